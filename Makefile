@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint peers bench
+
+demo: .venv/installed
+	$(BIN)/kerasgx demo
+
+test: .venv/installed
+	$(BIN)/pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# The libraries that the benchmarks compare with, each in an environment of its own.
+peers: .venv-torch/installed
+
+bench: .venv/installed peers
+	$(BIN)/python -m benchmarks.parse
+	$(BIN)/python -m benchmarks.explain_text
+
+.venv/installed: setup.cfg
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv-torch/installed:
+	$(PYTHON) -m venv .venv-torch
+	.venv-torch/bin/python -m pip install --quiet torch==2.13.0 torch_geometric captum
+	touch $@

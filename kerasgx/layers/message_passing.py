@@ -1,0 +1,128 @@
+"""What all graph layers share: both input forms, masks, dropout, bias and activation."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from kerasgx.layers.checks import check_count, check_edge_range, check_graph, check_rate
+from kerasgx.layers.neighbours import Adjacency, EdgeList, Neighbours, Tensor
+
+Shape = tuple[int | None, ...]
+
+
+class MessagePassing(keras.layers.Layer):
+    """Base class of the graph layers. A subclass's `call` runs `prepare`, its rule, `finish`."""
+
+    def __init__(
+        self,
+        units: int,
+        *,
+        self_loops: bool,
+        activation: Any = None,
+        use_bias: bool = True,
+        dropout: float = 0.0,
+        kernel_initializer: Any = "glorot_uniform",
+        bias_initializer: Any = "zeros",
+        kernel_regularizer: Any = None,
+        bias_regularizer: Any = None,
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        check_count("units", units)
+        check_rate("dropout", dropout)
+        self.units = int(units)
+        self.self_loops = self_loops
+        self.activation = keras.activations.get(activation)
+        self.use_bias = use_bias
+        self.dropout = dropout
+        self.kernel_initializer = keras.initializers.get(kernel_initializer)
+        self.bias_initializer = keras.initializers.get(bias_initializer)
+        self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)
+        self.bias_regularizer = keras.regularizers.get(bias_regularizer)
+        self.seed = seed
+        self.seed_generator = keras.random.SeedGenerator(seed)
+        self.supports_masking = True
+
+    @property
+    def output_units(self) -> int:
+        return self.units
+
+    def add_kernel(self, name: str, shape: Shape, regularizer: Any = None) -> keras.Variable:
+        # An unseeded Keras initializer repeats its draw, so each kernel gets a fresh one.
+        initializer = keras.initializers.get(keras.initializers.serialize(self.kernel_initializer))
+        regularizer = regularizer or self.kernel_regularizer
+        return self.add_weight(shape, initializer, regularizer=regularizer, name=name)
+
+    def build(self, x_shape: Shape) -> None:
+        self.num_features = x_shape[-1]
+        if self.use_bias:
+            self.bias = self.add_weight(
+                (self.output_units,),
+                self.bias_initializer,
+                regularizer=self.bias_regularizer,
+                name="bias",
+            )
+
+    def drop(self, x: Tensor, rate: float, training: bool | None) -> Tensor:
+        return keras.random.dropout(x, rate, seed=self.seed_generator) if training and rate else x
+
+    def prepare(
+        self,
+        x: Tensor,
+        adjacency: Tensor | None,
+        edges: Tensor | None,
+        mask: Tensor | None,
+        training: bool | None,
+        edge_features: Tensor | None = None,
+    ) -> tuple[Tensor, Neighbours]:
+        """Checks the inputs. Returns the features, masked and dropped out, and the graph."""
+        check_graph(x, adjacency, edges, edge_features)
+        if x.shape[-1] != self.num_features:
+            raise ValueError(
+                f"`x` must have the {self.num_features} features that this layer was built for. "
+                f"Received: x.shape={tuple(x.shape)}"
+            )
+        x = ops.cast(x, self.compute_dtype)
+        if mask is not None:
+            mask = ops.cast(mask, "bool")
+            x = ops.where(mask[..., None], x, 0)
+        graph: Neighbours
+        if adjacency is not None:
+            graph = Adjacency(adjacency, mask, self.self_loops)
+        elif isinstance(edges, EdgeList):
+            graph = edges
+        else:
+            x = check_edge_range(x, edges)
+            graph = EdgeList.from_pairs(edges, ops.shape(x)[:-1], mask, self.self_loops)
+        return self.drop(x, self.dropout, training), graph
+
+    def finish(self, h: Tensor, mask: Tensor | None) -> Tensor:
+        h = self.activation(h + self.bias if self.use_bias else h)
+        return h if mask is None else ops.where(ops.cast(mask, "bool")[..., None], h, 0)
+
+    def compute_output_spec(
+        self,
+        x: Tensor,
+        adjacency: Tensor | None = None,
+        edges: Tensor | None = None,
+        edge_features: Tensor | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        check_graph(x, adjacency, edges, edge_features)
+        return keras.KerasTensor((*x.shape[:-1], self.output_units), self.compute_dtype)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "units": self.units,
+            "self_loops": self.self_loops,
+            "activation": keras.activations.serialize(self.activation),
+            "use_bias": self.use_bias,
+            "dropout": self.dropout,
+            "kernel_initializer": keras.initializers.serialize(self.kernel_initializer),
+            "bias_initializer": keras.initializers.serialize(self.bias_initializer),
+            "kernel_regularizer": keras.regularizers.serialize(self.kernel_regularizer),
+            "bias_regularizer": keras.regularizers.serialize(self.bias_regularizer),
+            "seed": self.seed,
+        }

@@ -1,0 +1,193 @@
+"""The two forms of a graph, behind the few operations that message passing needs.
+
+A layer states its rule once, in terms of `at_sources`, `at_targets`, `softmax` and `aggregate`.
+Node tensors are `(..., N, heads, units)` or `(..., N, heads)`. Edge tensors lead with
+`(..., N, N)` for an adjacency matrix and with `(E,)` for an edge list.
+"""
+
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+from keras import ops
+
+Tensor = Any
+
+# Scores are normalised in float32 or wider, so this fits under any dtype policy.
+_MASKED_SCORE = -1e30
+
+
+class EdgeScores(NamedTuple):
+    """Attention over an edge list: one row for each distinct edge, added self-loops included."""
+
+    edges: Tensor
+    """`(E, 2)` rows of (source, target); for a batch, `(E, 3)` rows of (graph, source, target)."""
+    scores: Tensor
+    """`(E, heads)`."""
+
+
+def widen(x: Tensor) -> Tensor:
+    """`x` in at least float32."""
+    return x if x.dtype == "float64" else ops.cast(x, "float32")
+
+
+def masked_softmax(scores: Tensor, mask: Tensor, axis: int) -> Tensor:
+    """Softmax over the entries that `mask` selects; exactly 0 elsewhere."""
+    # Not ops.softmax, which warns about a graph of one node.
+    wide = ops.where(mask, widen(scores), _MASKED_SCORE)
+    shares = ops.exp(wide - ops.stop_gradient(ops.max(wide, axis, keepdims=True)))
+    weights = shares / ops.sum(shares, axis, keepdims=True)
+    return ops.cast(ops.where(mask, weights, 0), scores.dtype)
+
+
+class Adjacency:
+    """A graph, or a batch of graphs, whose row i marks the nodes that node i attends to."""
+
+    def __init__(self, adjacency: Tensor, node_mask: Tensor | None, self_loops: bool) -> None:
+        self._given = present = ops.cast(adjacency, "bool")
+        if self_loops:
+            nodes = ops.arange(ops.shape(adjacency)[-1])
+            present = ops.logical_or(present, ops.equal(nodes[:, None], nodes))
+        if node_mask is not None:
+            both_real = ops.logical_and(node_mask[..., :, None], node_mask[..., None, :])
+            present = ops.logical_and(present, both_real)
+        self._node_axis = len(adjacency.shape) - 2
+        self.present = present[..., None]
+
+    def at_sources(self, nodes: Tensor) -> Tensor:
+        return ops.expand_dims(nodes, self._node_axis)
+
+    def at_targets(self, nodes: Tensor) -> Tensor:
+        return ops.expand_dims(nodes, self._node_axis + 1)
+
+    def align(self, edge_features: Tensor) -> Tensor:
+        """The caller's edge features, with zeros for added self-loops."""
+        return ops.where(self._given[..., None], edge_features, 0)
+
+    def degrees(self) -> Tensor:
+        """`(..., N, 1)`: how many neighbours each node aggregates."""
+        return ops.sum(ops.cast(self.present, "float32"), axis=-2)
+
+    def softmax(self, scores: Tensor) -> Tensor:
+        return masked_softmax(scores, self.present, axis=-2)
+
+    def aggregate(self, weights: Tensor, nodes: Tensor, edge_terms: Tensor | None = None) -> Tensor:
+        """Each target's weighted sum of its sources' `nodes` (plus `edge_terms`)."""
+        total = ops.einsum("...tsh,...shu->...thu", weights, nodes)
+        if edge_terms is not None:
+            total += ops.sum(weights[..., None] * edge_terms, axis=-3)
+        return total
+
+    def report(self, weights: Tensor) -> Tensor:
+        return ops.moveaxis(weights, -1, self._node_axis)
+
+
+class EdgeList:
+    """A graph as (source, target) rows. A batch is treated as one graph of `B * N` nodes.
+
+    The constructor trusts its arguments: in range, and no present edge twice. Models that check
+    their data once build it directly and pass it as `edges=`; all else goes through `from_pairs`.
+    """
+
+    def __init__(
+        self,
+        sources: Tensor,
+        targets: Tensor,
+        node_shape: tuple[Tensor, ...],
+        present: Tensor | None = None,
+        feature_rows: Tensor | None = None,
+    ) -> None:
+        self.sources, self.targets = sources, targets
+        self._node_shape = node_shape
+        self._num_nodes = node_shape[0] if len(node_shape) == 1 else node_shape[0] * node_shape[1]
+        self._feature_rows = feature_rows
+        self.present = (ops.ones_like(sources, "bool") if present is None else present)[:, None]
+
+    @classmethod
+    def from_padded(cls, edges: Tensor, node_shape: tuple[Tensor, ...]) -> "EdgeList":
+        """From trusted `(E, 2)` or `(B, E, 2)` pairs in which `(-1, -1)` is padding."""
+        present = ops.reshape(edges[..., 0] >= 0, (-1,))
+        edges = ops.maximum(edges, 0)
+        if len(node_shape) == 2:
+            edges += (ops.arange(node_shape[0], dtype="int32") * node_shape[1])[:, None, None]
+        edges = ops.reshape(edges, (-1, 2))
+        return cls(edges[:, 0], edges[:, 1], node_shape, present)
+
+    @classmethod
+    def from_pairs(
+        cls,
+        edges: Tensor,
+        node_shape: tuple[Tensor, ...],
+        node_mask: Tensor | None,
+        self_loops: bool,
+    ) -> "EdgeList":
+        """Adds self-loops, and masks repeated edges and those that touch a masked node."""
+        given = cls.from_padded(ops.cast(edges, "int32"), node_shape)
+        sources, targets, present = given.sources, given.targets, given.present[:, 0]
+        if self_loops:
+            nodes = ops.arange(given._num_nodes, dtype="int32")
+            sources, targets = ops.concatenate([sources, nodes]), ops.concatenate([targets, nodes])
+            present = ops.concatenate([present, ops.ones_like(nodes, "bool")])
+        if node_mask is not None:
+            real = ops.reshape(node_mask, (-1,))
+            present = present & ops.take(real, sources) & ops.take(real, targets)
+
+        # Sorting brings repeats together without a shape that depends on the data (XLA).
+        keys = ops.cast(targets, "int64") * ops.cast(given._num_nodes, "int64")
+        keys = ops.where(present, keys + ops.cast(sources, "int64"), -1)
+        order = ops.argsort(keys)
+        keys = ops.take(keys, order)
+        first = ops.not_equal(keys, ops.pad(keys, [[1, 0]], constant_values=-1)[:-1])
+        return cls(ops.take(sources, order), ops.take(targets, order), node_shape, first, order)
+
+    def _flatten(self, nodes: Tensor) -> Tensor:
+        return ops.reshape(nodes, (self._num_nodes, *nodes.shape[len(self._node_shape) :]))
+
+    def _sum_at_targets(self, edge_values: Tensor) -> Tensor:
+        total = ops.segment_sum(edge_values, self.targets, num_segments=self._num_nodes)
+        return ops.reshape(total, (*self._node_shape, *edge_values.shape[1:]))
+
+    def at_sources(self, nodes: Tensor) -> Tensor:
+        return ops.take(self._flatten(nodes), self.sources, axis=0)
+
+    def at_targets(self, nodes: Tensor) -> Tensor:
+        return ops.take(self._flatten(nodes), self.targets, axis=0)
+
+    def align(self, edge_features: Tensor) -> Tensor:
+        """The caller's edge features in this list's order, with zeros for added self-loops."""
+        rows = ops.reshape(edge_features, (-1, edge_features.shape[-1]))
+        if self._feature_rows is not None:
+            added = ops.minimum(self._feature_rows, ops.shape(rows)[0])
+            rows = ops.take(ops.pad(rows, [[0, 1], [0, 0]]), added, axis=0)
+        return ops.where(self.present, rows, 0)
+
+    def degrees(self) -> Tensor:
+        """`(..., N, 1)`: how many neighbours each node aggregates."""
+        return self._sum_at_targets(ops.cast(self.present, "float32"))
+
+    def softmax(self, scores: Tensor) -> Tensor:
+        wide = ops.where(self.present, widen(scores), _MASKED_SCORE)
+        peaks = ops.segment_max(ops.stop_gradient(wide), self.targets, self._num_nodes)
+        shares = ops.exp(wide - ops.take(peaks, self.targets, axis=0))
+        # Each target's largest share is 1, so no total is 0.
+        weights = shares / self.at_targets(self._sum_at_targets(shares))
+        return ops.cast(weights * ops.cast(self.present, weights.dtype), scores.dtype)
+
+    def aggregate(self, weights: Tensor, nodes: Tensor, edge_terms: Tensor | None = None) -> Tensor:
+        """Each target's weighted sum of its sources' `nodes` (plus `edge_terms`)."""
+        messages = self.at_sources(nodes)
+        if edge_terms is not None:
+            messages += edge_terms
+        return self._sum_at_targets(weights[..., None] * messages)
+
+    def report(self, weights: Tensor) -> EdgeScores:
+        columns = [self.sources, self.targets]
+        if len(self._node_shape) == 2:
+            size = self._node_shape[1]
+            columns = [self.targets // size, self.sources % size, self.targets % size]
+        rows = tf.where(self.present[:, 0])[:, 0]
+        return EdgeScores(
+            ops.take(ops.stack(columns, axis=1), rows, axis=0), ops.take(weights, rows, axis=0)
+        )
+
+
+Neighbours = Adjacency | EdgeList

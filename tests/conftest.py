@@ -1,0 +1,73 @@
+import os
+import subprocess
+import sys
+
+import hypothesis
+import pytest
+
+hypothesis.settings.register_profile(
+    "kerasgx", derandomize=True, deadline=None, max_examples=15, database=None
+)
+hypothesis.settings.load_profile("kerasgx")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI has all the data and spaCy models, so there a skipped test is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("KERASGX_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"Skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def real_data():
+    if not os.environ.get("KERASGX_DATA"):
+        pytest.skip("KERASGX_DATA is not set")
+
+
+@pytest.fixture
+def english():
+    import spacy
+
+    if "en_core_web_md" not in spacy.util.get_installed_models():
+        pytest.skip("en_core_web_md is not installed")
+
+
+@pytest.fixture
+def run_python():
+    """Runs code in a new process and returns what it printed."""
+
+    def run(code, **environment):
+        result = subprocess.run(
+            [sys.executable, "-c", code],
+            capture_output=True,
+            text=True,
+            env=os.environ | environment,
+            check=False,
+        )
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def reviews():
+    import kerasgx as gx
+
+    return gx.datasets.load("reviews")
+
+
+@pytest.fixture(scope="session")
+def review_model(reviews):
+    """The default model, trained once. Tests must not change it."""
+    import keras
+
+    import kerasgx as gx
+
+    keras.utils.set_random_seed(0)
+    model = gx.models.TextGraphClassifier.from_data(*reviews.train, language="ja")
+    model.fit(*reviews.train, verbose=0)
+    return model
