@@ -1,0 +1,170 @@
+"""Texts in; tokens, spans and heads out."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from cachetools import LRUCache
+from rich.console import Console
+from rich.progress import track
+
+from kerasgx.text import pipelines
+from kerasgx.text.pieces import split_into_pieces
+from kerasgx.text.pipelines import PipelineSpec
+from kerasgx.text.vectors import WordVectors
+
+if TYPE_CHECKING:
+    from spacy.language import Language
+    from spacy.tokens import Doc
+
+MAX_CHARACTERS = 100_000
+_REMEMBERED_TOKENS = 10_000_000
+_BATCH_CHARACTERS = 2_000
+_PROGRESS_FROM_CHARACTERS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class ParsedText:
+    """A text and its tokens. Each field but `text` has one entry a token."""
+
+    text: str
+    spans: np.ndarray
+    """(start, end) character positions in `text`."""
+    words: tuple[str, ...]
+    """Normalised forms, by which vectors and embeddings are looked up."""
+    heads: np.ndarray
+    """The position of each token's head. A root is its own head."""
+    dependencies: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    @property
+    def tokens(self) -> list[str]:
+        return [self.text[start:end] for start, end in self.spans.tolist()]
+
+
+def as_texts(texts: Iterable[str]) -> list[str]:
+    """`texts` as a checked list. One string counts as one text."""
+    if getattr(texts, "ndim", 1) > 1:
+        raise ValueError("`texts` must be one column of strings. Received: a table")
+    checked = [texts] if isinstance(texts, str) else list(texts)
+    for position, text in enumerate(checked):
+        if not isinstance(text, str):
+            raise TypeError(f"`texts` must hold strings. Received: {text!r} at position {position}")
+        if len(text) > MAX_CHARACTERS:
+            raise ValueError(
+                f"A text may have at most {MAX_CHARACTERS:,} characters. "
+                f"Received: {len(text):,} at position {position}"
+            )
+    return checked
+
+
+class Parser:
+    """Runs a spaCy pipeline in batches, and remembers its results. See `get_parser`."""
+
+    def __init__(self, nlp: Language, spec: PipelineSpec) -> None:
+        self.nlp = nlp
+        self.spec = spec
+        self._parsed: LRUCache[str, ParsedText] = LRUCache(
+            _REMEMBERED_TOKENS, getsizeof=lambda parsed: len(parsed) + 10
+        )
+        # Neither Sudachi nor the cache may be used by two threads at once.
+        self._lock = threading.Lock()
+
+    @cached_property
+    def vectors(self) -> WordVectors:
+        return WordVectors.from_spacy(self.nlp.vocab)
+
+    @property
+    def finds_heads(self) -> bool:
+        from spacy.pipeline import DependencyParser
+
+        return any(
+            isinstance(component, DependencyParser)
+            or "token.head" in self.nlp.get_pipe_meta(name).assigns
+            for name, component in self.nlp.pipeline
+        )
+
+    def parse(self, texts: Iterable[str]) -> list[ParsedText]:
+        texts = as_texts(texts)
+        with self._lock:
+            results = {text: self._parsed.get(text) for text in texts}
+            new = [text for text, parsed in results.items() if parsed is None]
+            known = {text: parsed for text, parsed in results.items() if parsed is not None}
+            stream: Iterable[ParsedText] = self._run(new)
+            if sum(map(len, new)) >= _PROGRESS_FROM_CHARACTERS:
+                stream = track(stream, "Parsing", len(new), console=Console(stderr=True))
+            for parsed in stream:
+                known[parsed.text] = self._parsed[parsed.text] = parsed
+        return [known[text] for text in texts]
+
+    def _run(self, texts: list[str]) -> Iterator[ParsedText]:
+        from spacy.training.batchers import minibatch_by_words
+
+        pieces = [split_into_pieces(text) for text in texts]
+        # Batches of a fixed number of characters keep memory flat, however long the texts are.
+        batches = minibatch_by_words((p for of in pieces for _, p in of), _BATCH_CHARACTERS)
+        docs = (doc for batch in batches for doc in self.nlp.pipe(batch))
+        for text, own in zip(texts, pieces, strict=True):
+            yield _join(text, [(offset, next(docs)) for offset, _ in own])
+
+
+def _join(text: str, docs: list[tuple[int, Doc]]) -> ParsedText:
+    spans: list[tuple[int, int]] = []
+    words, heads, dependencies = [], [], []
+    for offset, doc in docs:
+        if not text.startswith(doc.text, offset):
+            raise ValueError(
+                f"The tokenizer must keep the text as it is, but gave {doc.text!r:.80}"
+            )
+        first = len(spans)
+        for token in doc:
+            spans.append((offset + token.idx, offset + token.idx + len(token)))
+            words.append(sys.intern(token.norm_))
+            heads.append(first + token.head.i)
+            # GiNZA's parser marks phrase heads in the label; a part that we skip strips the mark.
+            dependencies.append(sys.intern(token.dep_.removesuffix("_bunsetu")))
+    return ParsedText(
+        text,
+        np.array(spans, np.int32).reshape(-1, 2),
+        tuple(words),
+        np.array(heads, np.int32),
+        tuple(dependencies),
+    )
+
+
+def get_parser(
+    language: str | Language | Parser, *, split_mode: str | None = None, syntax: bool = True
+) -> Parser:
+    """The parser for `"ja"`, `"en"` or a spaCy `Language`.
+
+    Parsers for `"ja"` and `"en"` are shared within a process, and so is what they have parsed.
+    A `Language` is run whole and left unchanged.
+
+    Args:
+        split_mode: For `"ja"`: Sudachi's unit, from `"A"` (short) to `"C"` (long, the default).
+        syntax: False leaves out dependency parsing, which takes most of the time.
+    """
+    if isinstance(language, str):
+        return parser_from_spec(pipelines.choose(language, split_mode, syntax))
+    if split_mode is not None:
+        raise ValueError("`split_mode` goes with language='ja'. Set it on your own pipeline.")
+    if isinstance(language, Parser):
+        return language
+    if not hasattr(language, "pipe_names"):
+        raise TypeError(
+            f"`language` must be 'ja', 'en' or a spaCy `Language`. Received: language={language!r}"
+        )
+    return Parser(language, pipelines.describe(language))
+
+
+@cache
+def parser_from_spec(spec: PipelineSpec) -> Parser:
+    return Parser(pipelines.build(spec), spec)

@@ -1,0 +1,31 @@
+"""Cutting a text into pieces that every tokenizer accepts."""
+
+import re
+import unicodedata
+
+# Sudachi refuses more than 49,149 bytes, and has a like limit on the text once normalised.
+_MAX_BYTES = 48_000
+_BREAKS = [re.compile(r"[。！？\n]|[.!?]\s"), re.compile(r"[\s、,]")]
+
+
+def split_into_pieces(text: str, offset: int = 0) -> list[tuple[int, str]]:
+    """(offset, piece) pairs that cover all of `text` but the white space around each piece."""
+    offset += len(text) - len(text.lstrip())
+    text = text.strip()
+    if not text:
+        return []
+    if all(
+        len(form.encode()) <= _MAX_BYTES for form in (text, unicodedata.normalize("NFKC", text))
+    ):
+        return [(offset, text)]
+    cut = _best_cut(text)
+    return split_into_pieces(text[:cut], offset) + split_into_pieces(text[cut:], offset + cut)
+
+
+def _best_cut(text: str) -> int:
+    """Near the middle: after a sentence if possible, else after a word."""
+    middle = len(text) // 2
+    for pattern in _BREAKS:
+        if found := pattern.search(text, middle, middle + middle // 2):
+            return found.end()
+    return middle
