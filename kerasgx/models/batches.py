@@ -1,0 +1,47 @@
+"""Batches of examples of similar length, so that little time goes on padding."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from kerasgx.layers.checks import check_count
+
+Example = dict[str, np.ndarray]
+
+_MAX_POSITIONS = 2**14
+_LENGTH_JITTER = 0.2
+
+
+def length_buckets(
+    lengths: Sequence[int], batch_size: int, rng: np.random.Generator | None = None
+) -> list[np.ndarray]:
+    """The positions of each batch's examples. With `rng`, batches differ from call to call.
+
+    Long examples go in smaller batches, which bounds memory. The number of batches does not
+    depend on `rng`.
+    """
+    check_count("batch_size", batch_size)
+    sizes = np.maximum(lengths, 1)
+    order = np.argsort(sizes, kind="stable")
+    starts, count = [], batch_size
+    for rank, size in enumerate(sizes[order].tolist()):
+        if count == batch_size or (count + 1) * size > _MAX_POSITIONS:
+            starts.append(rank)
+            count = 0
+        count += 1
+    if rng is not None:
+        order = np.argsort(sizes * rng.uniform(1 - _LENGTH_JITTER, 1 + _LENGTH_JITTER, len(sizes)))
+    batches = np.split(order, starts)[1:]
+    return batches if rng is None else [batches[i] for i in rng.permutation(len(batches))]
+
+
+def pad(examples: Sequence[Example], fills: Mapping[str, int]) -> Example:
+    """Stacks each field, padded with 0 or its entry in `fills` to a length of at least 1."""
+    batch = {}
+    for name, first in examples[0].items():
+        length = max(1, *(len(example[name]) for example in examples))
+        shape = (len(examples), length, *first.shape[1:])
+        batch[name] = np.full(shape, fills.get(name, 0), first.dtype)
+        for row, example in zip(batch[name], examples, strict=True):
+            row[: len(example[name])] = example[name]
+    return batch

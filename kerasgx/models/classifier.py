@@ -1,0 +1,93 @@
+"""What all models of the zoo share."""
+
+import os
+import random
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from kerasgx.files import PathLike, staged
+from kerasgx.models.labels import Label, as_labels, to_indices
+
+FORMAT_VERSION = 1
+
+
+def new_rng() -> np.random.Generator:
+    """A generator that follows `keras.utils.set_random_seed`."""
+    return np.random.default_rng(random.getrandbits(64))
+
+
+class Classifier(keras.Model):
+    """A Keras model that knows its classes by name."""
+
+    def __init__(self, class_names: Sequence[Label], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._class_names = tuple(class_names)
+
+    @property
+    def class_names(self) -> list[Label]:
+        """The classes, in the order of `predict`'s columns."""
+        return list(self._class_names)
+
+    def class_indices(self, labels: Iterable[Any], count: int) -> np.ndarray:
+        return to_indices(as_labels(labels, count), self.class_names)
+
+    def example_weights(
+        self, labels: np.ndarray, class_weight: dict[Label, float] | None, sample_weight: Any
+    ) -> np.ndarray:
+        """One weight for each of the class indices `labels`."""
+        by_class = np.ones(len(self.class_names), np.float32)
+        if class_weight:
+            by_class[to_indices(class_weight, self.class_names)] = list(class_weight.values())
+        if sample_weight is None:
+            return by_class[labels]
+        if np.shape(sample_weight) != labels.shape:
+            raise ValueError(
+                f"`sample_weight` must have one weight for each of {len(labels)} examples. "
+                f"Received: shape {np.shape(sample_weight)}"
+            )
+        return by_class[labels] * np.asarray(sample_weight, np.float32)
+
+    def training_callbacks(
+        self, given: Iterable[keras.callbacks.Callback] | None, patience: int | None
+    ) -> list[keras.callbacks.Callback]:
+        """`given`, with weight averaging and early stopping unless it has its own."""
+        callbacks = list(given or [])
+
+        def lacks(kind: type) -> bool:
+            return not any(isinstance(callback, kind) for callback in callbacks)
+
+        if getattr(self.optimizer, "use_ema", False) and lacks(keras.callbacks.SwapEMAWeights):
+            callbacks.insert(0, keras.callbacks.SwapEMAWeights(swap_on_epoch=True))
+        if patience is not None and lacks(keras.callbacks.EarlyStopping):
+            stop = keras.callbacks.EarlyStopping(patience=patience, restore_best_weights=True)
+            callbacks.append(stop)
+        return callbacks
+
+    def save(self, filepath: PathLike, overwrite: bool = True, **kwargs: Any) -> None:
+        """As in Keras, but an earlier file stays whole if saving fails."""
+        if not overwrite and os.path.lexists(filepath):
+            raise FileExistsError(f"{filepath} exists, and overwrite=False.")
+        with staged(filepath) as draft:
+            super().save(draft, **kwargs)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "class_names": self.class_names,
+            "name": self.name,
+            "trainable": self.trainable,
+            "dtype": self.dtype_policy.name,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
+        config = dict(config)
+        if (version := config.pop("format_version")) > FORMAT_VERSION:
+            raise ValueError(
+                f"This model was saved in format {version}, but this kerasgx reads formats up to "
+                f"{FORMAT_VERSION}. Upgrade kerasgx."
+            )
+        return cls(**config)

@@ -1,0 +1,101 @@
+"""Everything with its arguments off their defaults, loaded in a new process."""
+
+import json
+
+import keras
+import numpy as np
+from numpy.testing import assert_allclose
+
+import kerasgx as gx
+from kerasgx.registry import SAVED_CLASSES
+
+
+def layers_model():
+    shared = {
+        "activation": "tanh",
+        "dropout": 0.2,
+        "kernel_initializer": "he_normal",
+        "bias_initializer": "ones",
+        "kernel_regularizer": "l2",
+        "bias_regularizer": "l1",
+        "seed": 4,
+    }
+    x, adjacency = keras.Input((None, 3)), keras.Input((None, None))
+    edge_features = keras.Input((None, None, 2))
+    h = gx.layers.GraphAttention(
+        4,
+        2,
+        attention="gatv2",
+        concat_heads=False,
+        residual=False,
+        self_loops=True,
+        attention_dropout=0.3,
+        negative_slope=0.7,
+        attention_regularizer="l1",
+        **shared,
+    )(x, adjacency, edge_features=edge_features)
+    h = gx.layers.GraphConvolution(5, self_loops=False, use_bias=False, **shared)(h, adjacency)
+    rng = np.random.default_rng(0)
+    data = [rng.normal(size=(2, 6, 3)), rng.random((2, 6, 6)) < 0.4, rng.normal(size=(2, 6, 6, 2))]
+    model = keras.Model([x, adjacency, edge_features], gx.layers.GraphPooling("attention")(h))
+    return model, data
+
+
+def text_model():
+    texts, labels = ["選挙管理委員会は良い。", "国家公務員は悪い。", "猫"], ["良", "悪", "他"]
+    model = gx.models.TextGraphClassifier.from_data(
+        texts,
+        labels,
+        "ja",
+        graph="similarity",
+        num_neighbors=2,
+        split_mode="A",
+        min_count=1,
+        units=12,
+        word_dropout=0.1,
+        adversarial=0.1,
+        num_layers=1,
+        num_heads=3,
+        attention="gatv2",
+        residual=False,
+        self_loops=True,
+        use_relations=False,
+        lstm=True,
+        pooling="attention",
+        dropout=0.1,
+        learning_rate=0.1,
+    )
+    model.fit(texts, labels, epochs=2, verbose=0)
+    return model, [*texts, "訓練になかった素晴らしい単語"]
+
+
+def test_models_load_after_a_bare_import(tmp_path, run_python):
+    models = {"layers": layers_model(), "text": text_model()}
+    for name, (model, data) in models.items():
+        model.save(tmp_path / f"{name}.keras")
+        (tmp_path / f"{name}.json").write_text(json.dumps(data, default=np.ndarray.tolist))
+    printed = run_python(f"""
+import json, os
+import kerasgx
+import keras, numpy as np
+os.chdir({str(tmp_path)!r})
+results = {{}}
+for name in {list(models)}:
+    model, data = keras.models.load_model(name + ".keras"), json.load(open(name + ".json"))
+    data = [np.array(part) for part in data] if name == "layers" else data
+    results[name] = model.predict(data, verbose=0).tolist(), float(sum(model.losses))
+print(json.dumps(results))
+""")
+    for name, (predictions, penalty) in json.loads(printed).items():
+        model, data = models[name]
+        assert_allclose(predictions, model.predict(data, verbose=0), atol=1e-6)
+        assert_allclose(penalty, sum(model.losses), rtol=1e-6)
+
+
+def test_every_saved_class_is_in_the_registry():
+    for package, names in SAVED_CLASSES.items():
+        module = getattr(gx, package)
+        classes = [name for name in module.__all__ if hasattr(getattr(module, name), "from_config")]
+        assert sorted(classes) == sorted(names)
+        for name in names:
+            assert keras.saving.get_registered_object(f"kerasgx>{name}") is getattr(module, name)
