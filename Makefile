@@ -15,11 +15,12 @@ lint: .venv/installed
 	$(BIN)/mypy
 
 # The libraries that the benchmarks compare with, each in an environment of its own.
-peers: .venv-torch/installed
+peers: .venv-torch/installed .venv-spektral/installed
 
 bench: .venv/installed peers
 	$(BIN)/python -m benchmarks.parse
 	$(BIN)/python -m benchmarks.explain_text
+	$(BIN)/python -m benchmarks.graphs
 
 .venv/installed: setup.cfg
 	$(PYTHON) -m venv .venv
@@ -29,4 +30,9 @@ bench: .venv/installed peers
 .venv-torch/installed:
 	$(PYTHON) -m venv .venv-torch
 	.venv-torch/bin/python -m pip install --quiet torch==2.13.0 torch_geometric captum
+	touch $@
+
+.venv-spektral/installed:
+	$(PYTHON) -m venv .venv-spektral
+	.venv-spektral/bin/python -m pip install --quiet 'tensorflow==2.15.*' 'scipy<1.14' spektral
 	touch $@

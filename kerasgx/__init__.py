@@ -9,16 +9,19 @@ from typing import TYPE_CHECKING, Any
 from kerasgx.registry import register_with_keras
 
 if TYPE_CHECKING:
-    from kerasgx import attribution, datasets, drawing, layers, models, runs, text
+    from kerasgx import attribution, datasets, drawing, graphs, layers, models, runs, text
     from kerasgx.attribution import Explanation, explain, integrated_gradients
+    from kerasgx.graphs import Graph
 
 __version__ = "0.1.0"
 __all__ = [
     "Explanation",
+    "Graph",
     "attribution",
     "datasets",
     "drawing",
     "explain",
+    "graphs",
     "integrated_gradients",
     "layers",
     "models",
@@ -28,6 +31,7 @@ __all__ = [
 
 _HOMES = {
     "Explanation": "attribution",
+    "Graph": "graphs",
     "explain": "attribution",
     "integrated_gradients": "attribution",
 }

@@ -9,7 +9,7 @@ import wrapt
 
 SAVED_CLASSES = {
     "layers": ["GraphAttention", "GraphConvolution", "GraphPooling"],
-    "models": ["TextGraphClassifier"],
+    "models": ["GraphClassifier", "NodeClassifier", "TextGraphClassifier"],
 }
 
 

@@ -1,6 +1,7 @@
 """Everything with its arguments off their defaults, loaded in a new process."""
 
 import json
+import pickle
 
 import keras
 import numpy as np
@@ -59,7 +60,7 @@ def text_model():
         attention="gatv2",
         residual=False,
         self_loops=True,
-        use_relations=False,
+        use_relations=True,
         lstm=True,
         pooling="attention",
         dropout=0.1,
@@ -69,21 +70,47 @@ def text_model():
     return model, [*texts, "訓練になかった素晴らしい単語"]
 
 
+def graph_model(classifier, **options):
+    rng = np.random.default_rng(0)
+    graphs = [
+        gx.Graph(rng.normal(5, 3, (6, 3)), rng.integers(6, size=(9, 2)), list("abcabc"), label=i)
+        for i in range(2)
+    ]
+    model = classifier.from_data(graphs, units=4, jumping_knowledge="max", **options)
+    model.jit_compile = False
+    model.fit(graphs, epochs=2, verbose=0)
+    return model, graphs
+
+
 def test_models_load_after_a_bare_import(tmp_path, run_python):
-    models = {"layers": layers_model(), "text": text_model()}
+    models = {
+        "layers": layers_model(),
+        "text": text_model(),
+        "nodes": graph_model(
+            gx.models.NodeClassifier,
+            architecture="gcnii",
+            num_layers=2,
+            form="batched",
+            teleport=0.4,
+        ),
+        "graphs": graph_model(
+            gx.models.GraphClassifier, architecture="gatv2", pooling="attention", normalize="rows"
+        ),
+    }
     for name, (model, data) in models.items():
         model.save(tmp_path / f"{name}.keras")
-        (tmp_path / f"{name}.json").write_text(json.dumps(data, default=np.ndarray.tolist))
+        (tmp_path / f"{name}.pickle").write_bytes(pickle.dumps(data))
     printed = run_python(f"""
-import json, os
+import json, os, pickle, warnings
 import kerasgx
 import keras, numpy as np
+warnings.simplefilter("error", UserWarning)
 os.chdir({str(tmp_path)!r})
 results = {{}}
 for name in {list(models)}:
-    model, data = keras.models.load_model(name + ".keras"), json.load(open(name + ".json"))
-    data = [np.array(part) for part in data] if name == "layers" else data
-    results[name] = model.predict(data, verbose=0).tolist(), float(sum(model.losses))
+    model = keras.models.load_model(name + ".keras")
+    data = pickle.load(open(name + ".pickle", "rb"))
+    results[name] = np.array(model.predict(data, verbose=0)).tolist(), float(sum(model.losses))
 print(json.dumps(results))
 """)
     for name, (predictions, penalty) in json.loads(printed).items():

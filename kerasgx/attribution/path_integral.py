@@ -14,7 +14,7 @@ from kerasgx.layers.checks import check_count
 MAX_STEPS = 4096
 ABSOLUTE_TOLERANCE = 1e-4
 _FIRST_STEPS = 8
-_CHUNK_VALUES = 2**18
+_CHUNK_VALUES = 2**20
 _CHUNK_POINTS = 2048
 # The path starts a hair away from the baseline, so that a mask made from the input's zeros
 # (Keras's Masking layer) is the same there as everywhere else on it.

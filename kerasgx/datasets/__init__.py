@@ -1,22 +1,34 @@
 """Public data sets."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from kerasgx.datasets.japanese import load_chabsa, load_jrte, load_reviews
 from kerasgx.datasets.text_dataset import TextDataset
+from kerasgx.datasets.tu import load_mutag, load_mutagenicity, read_tu
 
-__all__ = ["TextDataset", "load"]
+__all__ = ["TextDataset", "load", "read_tu"]
+
+
+def _load_citation(name: str, **options: Any) -> Any:
+    # Spektral imports TensorFlow, which the other data sets do not need.
+    from kerasgx.datasets.planetoid import load_citation
+
+    return load_citation(name, **options)
+
 
 _LOADERS: dict[str, Callable[..., Any]] = {
     "chabsa": load_chabsa,
     "jrte": load_jrte,
     "reviews": load_reviews,
-}
+    "mutag": load_mutag,
+    "mutagenicity": load_mutagenicity,
+} | {name: partial(_load_citation, name) for name in ("cora", "citeseer", "pubmed")}
 
 
 def load(name: str, **options: Any) -> Any:
     """Loads a data set from the folder `KERASGX_DATA` names, or else from a cached download."""
-    if name not in _LOADERS:
+    if name.lower() not in _LOADERS:
         raise ValueError(f"`name` must be one of {sorted(_LOADERS)}. Received: name={name!r}")
-    return _LOADERS[name](**options)
+    return _LOADERS[name.lower()](**options)

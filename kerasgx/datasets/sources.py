@@ -14,9 +14,11 @@ class Source:
     path: str
     url: str
     sha256: str | None = None
+    folder: str = ""
+    """The folder inside a zip archive that `path` stands for."""
 
     def open(self) -> Traversable:
-        """The file or, for a zip archive, its top folder. Archives are read in place."""
+        """The file or, for a zip archive, its folder. Archives are read in place."""
         if folder := os.environ.get("KERASGX_DATA"):
             path = Path(folder, self.path)
             if not path.exists():
@@ -31,7 +33,7 @@ class Source:
         if not zipfile.is_zipfile(path):
             path.unlink()
             raise OSError(f"{self.url} did not give a whole zip archive. Try again.")
-        return zipfile.Path(path)
+        return zipfile.Path(path, f"{self.folder}/" if self.folder else "")
 
     def _download(self) -> Path:
         import pooch

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kerasgx.drawing import fonts
-from kerasgx.drawing.curves import History, learning_curve
+from kerasgx.drawing.curves import History, learning_curves
 from kerasgx.drawing.style import templates
 
 
@@ -39,5 +39,5 @@ def report(
 
 def _curve_url(history: History, metric: str) -> str:
     file = io.BytesIO()
-    learning_curve(history, metric).savefig(file, format="svg", metadata={"Date": None})
+    learning_curves({"": history}, [metric]).savefig(file, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()

@@ -1,5 +1,6 @@
 """Errors for graph layers' arguments: each names the argument, the expectation and the value."""
 
+import math
 from collections.abc import Collection
 from numbers import Integral
 from typing import Any
@@ -9,6 +10,9 @@ import tensorflow as tf
 from keras import ops
 
 from kerasgx.layers.neighbours import EdgeList, Tensor
+from kerasgx.layers.xla import under_xla
+
+MAX_DENSE_VALUES = 2**28
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
@@ -66,13 +70,23 @@ def check_graph(x: Tensor, adjacency: Tensor, edges: Tensor, edge_features: Tens
         _check_shape("edge_features", edge_features, (*edge_axes, None), axes)
 
 
+def check_dense_size(shape: tuple[int | None, ...], values_per_edge: int) -> None:
+    values = math.prod(size or 1 for size in shape) * values_per_edge
+    if values > MAX_DENSE_VALUES:
+        raise ValueError(
+            f"An `adjacency` of shape {shape} needs several tensors of {4 * values / 2**30:.1f} GB "
+            f"here, and the limit is {4 * MAX_DENSE_VALUES / 2**30:.0f} GB each. Use the edge-list "
+            "form, whose cost grows with the edges (`edges=`, or form='edges' in a model)."
+        )
+
+
 def check_edge_range(x: Tensor, edges: Tensor) -> Tensor:
     """Raises for an edge that names no node. XLA cannot raise, so there `x` comes back as NaN."""
     num_nodes = ops.shape(x)[-2]
     pairs = ops.reshape(ops.cast(edges, "int64"), (-1, 2))
     known = ops.all((pairs >= 0) & (pairs < ops.cast(num_nodes, "int64")), axis=1)
     stray = ~(known | ops.all(ops.equal(pairs, -1), axis=1))
-    if tf.__internal__.get_enclosing_xla_context() is not None:
+    if under_xla():
         return ops.where(ops.any(stray), float("nan"), x)
     message = "`edges` must name nodes from 0 to {}, or be (-1, -1) as padding. Received: edge {}"
     strays = tf.boolean_mask(pairs, stray)

@@ -1,11 +1,21 @@
 from typing import Any
 
 import keras
+import tensorflow as tf
 from keras import ops
 
 from kerasgx.layers.checks import check_choice, check_count, check_rate
-from kerasgx.layers.message_passing import MessagePassing, Shape
+from kerasgx.layers.message_passing import MessagePassing, Shape, project
 from kerasgx.layers.neighbours import EdgeScores, Neighbours, Tensor
+
+Projections = dict[str, Tensor]
+
+
+def _project_all(x: Tensor, kernels: Projections) -> Projections:
+    """`x` times each kernel, in one pass over `x`."""
+    sizes = [kernel.shape[-1] for kernel in kernels.values()]
+    joined = project(x, ops.concatenate(list(kernels.values()), axis=-1))
+    return dict(zip(kernels, tf.split(joined, sizes, axis=-1), strict=True))
 
 
 @keras.saving.register_keras_serializable(package="kerasgx")
@@ -93,9 +103,11 @@ class GraphAttention(MessagePassing):
         self.edge_kernel = None
         if edge_features_shape is not None:
             self.edge_kernel = self.add_kernel("edge", (edge_features_shape[-1], width))
+        wide = self.attention == "gatv2" or edge_features_shape is not None
+        self.values_per_edge = width if wide else self.num_heads
         super().build(x_shape)
 
-    def call(
+    def call(  # type: ignore[override]
         self,
         x: Tensor,
         adjacency: Tensor | None = None,
@@ -111,48 +123,59 @@ class GraphAttention(MessagePassing):
         if (edge_features is None) != (self.edge_kernel is None):
             built = "without" if self.edge_kernel is None else "with"
             raise ValueError(f"This layer was built {built} `edge_features`: call it {built} them.")
-        edge_terms = None
+        kernels = self._message_kernels(self.kernel)
+        if self.attention == "gat":
+            kernels["target"] = self._times_vectors(self.kernel, self.target_kernel)
+        elif self.attention == "gatv2":
+            kernels["target"] = self.target_kernel
+        if self.residual:
+            kernels["residual"] = self.residual_kernel
+        nodes, links = _project_all(x, kernels), {}
         if edge_features is not None:
             edge_features = graph.align(ops.cast(edge_features, self.compute_dtype))
-            edge_terms = self._split_heads(ops.matmul(edge_features, self.edge_kernel))
+            links = _project_all(edge_features, self._message_kernels(self.edge_kernel))
 
-        values = self._split_heads(ops.matmul(x, self.kernel))
-        weights = graph.softmax(self._scores(graph, x, values, edge_terms))
-        kept = self.drop(weights, self.attention_dropout, training)
-        h = graph.aggregate(kept, values, edge_terms)
+        weights = graph.softmax(self._scores(graph, nodes, links))
+        h = graph.aggregate(
+            self.drop(weights, self.attention_dropout, training),
+            self._split_heads(nodes["message"]),
+            self._split_heads(links["message"]) if links else None,
+        )
         if self.concat_heads:
             h = ops.reshape(h, (*ops.shape(h)[:-2], self.output_units))
         else:
             h = ops.mean(h, axis=-2)
-        if self.residual:
-            h += ops.matmul(x, self.residual_kernel)
-        h = self.finish(h, mask)
+        h = self.finish(h + nodes["residual"] if self.residual else h, mask)
         return (h, graph.report(weights)) if return_attention_scores else h
 
-    def _split_heads(self, x: Tensor) -> Tensor:
-        return ops.reshape(x, (*ops.shape(x)[:-1], self.num_heads, self.units))
-
-    def _scores(
-        self, graph: Neighbours, x: Tensor, values: Tensor, edge_terms: Tensor | None
-    ) -> Tensor:
+    def _scores(self, graph: Neighbours, nodes: Projections, links: Projections) -> Tensor:
         """The scoring rule, for both forms of input."""
         if self.attention is None:
             zeros = ops.zeros_like(graph.present, self.compute_dtype)
             return ops.repeat(zeros, self.num_heads, axis=-1)
+        source = "source" if self.attention == "gat" else "message"
+        total = graph.at_targets(nodes["target"]) + graph.at_sources(nodes[source])
+        total = ops.leaky_relu(total + links[source] if links else total, self.negative_slope)
+        return (
+            total if self.attention == "gat" else self._times_vectors(total, self.attention_kernel)
+        )
 
-        def weigh(heads: Tensor, vector: Tensor = self.attention_kernel) -> Tensor:
-            return ops.sum(heads * vector, axis=-1)
+    def _message_kernels(self, kernel: Tensor) -> Projections:
+        if self.attention != "gat":
+            return {"message": kernel}
+        # GAT's vectors fold into the kernel, so only one number a head is gathered for a score.
+        return {"message": kernel, "source": self._times_vectors(kernel, self.attention_kernel)}
 
-        def rectified_sum(targets: Tensor, sources: Tensor, edges: Tensor | None) -> Tensor:
-            total = graph.at_targets(targets) + graph.at_sources(sources)
-            return ops.leaky_relu(total if edges is None else total + edges, self.negative_slope)
+    def _times_vectors(self, x: Tensor, vectors: Tensor) -> Tensor:
+        """Each head's part of `x` dotted with its vector, as one block-diagonal product."""
+        blocks = (
+            ops.expand_dims(vectors, -1)
+            * ops.eye(self.num_heads, dtype=self.compute_dtype)[:, None]
+        )
+        return ops.matmul(x, ops.reshape(blocks, (-1, self.num_heads)))
 
-        if self.attention == "gatv2":
-            targets = self._split_heads(ops.matmul(x, self.target_kernel))
-            return weigh(rectified_sum(targets, values, edge_terms))
-        # GAT's dot products come first, so only one number a head is gathered for each edge.
-        edges = None if edge_terms is None else weigh(edge_terms)
-        return rectified_sum(weigh(values, self.target_kernel), weigh(values), edges)
+    def _split_heads(self, x: Tensor) -> Tensor:
+        return ops.reshape(x, (*ops.shape(x)[:-1], self.num_heads, self.units))
 
     def compute_output_spec(
         self,

@@ -3,15 +3,15 @@ from typing import Any
 import keras
 from keras import ops
 
-from kerasgx.layers.message_passing import MessagePassing, Shape
+from kerasgx.layers.message_passing import MessagePassing, Shape, project
 from kerasgx.layers.neighbours import Neighbours, Tensor
 
 
-def normalized_sum(graph: Neighbours, x: Tensor) -> Tensor:
+def normalized_sum(graph: Neighbours, x: Tensor, weights: Tensor | None = None) -> Tensor:
     """`D^-1/2 A D^-1/2 x`, where D counts incoming edges, and at least 1."""
     scale = ops.cast(ops.rsqrt(ops.maximum(graph.degrees(), 1.0)), x.dtype)
-    weights = ops.cast(graph.present, x.dtype)
-    return graph.aggregate(weights, (x * scale)[..., None, :])[..., 0, :] * scale
+    weights = ops.cast(graph.present, x.dtype) if weights is None else weights
+    return ops.squeeze(graph.aggregate(weights, ops.expand_dims(x * scale, -2)), -2) * scale
 
 
 @keras.saving.register_keras_serializable(package="kerasgx")
@@ -40,15 +40,5 @@ class GraphConvolution(MessagePassing):
         self.kernel = self.add_kernel("kernel", (x_shape[-1], self.units))
         super().build(x_shape)
 
-    def call(
-        self,
-        x: Tensor,
-        adjacency: Tensor | None = None,
-        edges: Tensor | None = None,
-        training: bool | None = None,
-        mask: Tensor | None = None,
-        x_mask: Tensor | None = None,
-    ) -> Tensor:
-        mask = x_mask if mask is None else mask
-        x, graph = self.prepare(x, adjacency, edges, mask, training)
-        return self.finish(normalized_sum(graph, ops.matmul(x, self.kernel)), mask)
+    def propagate(self, x: Tensor, graph: Neighbours, training: bool | None) -> Tensor:
+        return normalized_sum(graph, project(x, self.kernel))

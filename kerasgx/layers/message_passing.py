@@ -5,14 +5,32 @@ from typing import Any
 import keras
 from keras import ops
 
-from kerasgx.layers.checks import check_count, check_edge_range, check_graph, check_rate
+from kerasgx.layers.checks import (
+    check_count,
+    check_dense_size,
+    check_edge_range,
+    check_graph,
+    check_rate,
+)
+from kerasgx.layers.dropout import dropout
 from kerasgx.layers.neighbours import Adjacency, EdgeList, Neighbours, Tensor
+from kerasgx.layers.sparse_features import SparseFeatures
 
 Shape = tuple[int | None, ...]
 
 
+def project(x: Tensor, kernel: Tensor) -> Tensor:
+    return x.times(kernel) if isinstance(x, SparseFeatures) else ops.matmul(x, kernel)
+
+
 class MessagePassing(keras.layers.Layer):
-    """Base class of the graph layers. A subclass's `call` runs `prepare`, its rule, `finish`."""
+    """Base class of the graph layers. A subclass states its rule in `propagate`.
+
+    One that takes more arguments has a `call` of its own, around `prepare` and `finish`.
+    """
+
+    values_per_edge = 1
+    """The size of the largest tensor kept for each entry of an adjacency."""
 
     def __init__(
         self,
@@ -66,7 +84,27 @@ class MessagePassing(keras.layers.Layer):
             )
 
     def drop(self, x: Tensor, rate: float, training: bool | None) -> Tensor:
-        return keras.random.dropout(x, rate, seed=self.seed_generator) if training and rate else x
+        if not (training and rate):
+            return x
+        if isinstance(x, SparseFeatures):
+            return x.dropout(rate, self.seed_generator)
+        return dropout(x, rate, self.seed_generator)
+
+    def call(
+        self,
+        x: Tensor,
+        adjacency: Tensor | None = None,
+        edges: Tensor | None = None,
+        training: bool | None = None,
+        mask: Tensor | None = None,
+        x_mask: Tensor | None = None,
+    ) -> Tensor:
+        mask = x_mask if mask is None else mask
+        x, graph = self.prepare(x, adjacency, edges, mask, training)
+        return self.finish(self.propagate(x, graph, training), mask)
+
+    def propagate(self, x: Tensor, graph: Neighbours, training: bool | None) -> Tensor:
+        raise NotImplementedError
 
     def prepare(
         self,
@@ -84,12 +122,14 @@ class MessagePassing(keras.layers.Layer):
                 f"`x` must have the {self.num_features} features that this layer was built for. "
                 f"Received: x.shape={tuple(x.shape)}"
             )
-        x = ops.cast(x, self.compute_dtype)
+        if not isinstance(x, SparseFeatures):
+            x = ops.cast(x, self.compute_dtype)
         if mask is not None:
             mask = ops.cast(mask, "bool")
             x = ops.where(mask[..., None], x, 0)
         graph: Neighbours
         if adjacency is not None:
+            check_dense_size(tuple(adjacency.shape), self.values_per_edge)
             graph = Adjacency(adjacency, mask, self.self_loops)
         elif isinstance(edges, EdgeList):
             graph = edges

@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 from keras import ops
 
+from kerasgx.layers.xla import under_xla, weighted_sum
+
 Tensor = Any
 
 # Scores are normalised in float32 or wider, so this fits under any dtype policy.
-_MASKED_SCORE = -1e30
+MASKED_SCORE = -1e30
 
 
 class EdgeScores(NamedTuple):
@@ -28,15 +30,6 @@ class EdgeScores(NamedTuple):
 def widen(x: Tensor) -> Tensor:
     """`x` in at least float32."""
     return x if x.dtype == "float64" else ops.cast(x, "float32")
-
-
-def masked_softmax(scores: Tensor, mask: Tensor, axis: int) -> Tensor:
-    """Softmax over the entries that `mask` selects; exactly 0 elsewhere."""
-    # Not ops.softmax, which warns about a graph of one node.
-    wide = ops.where(mask, widen(scores), _MASKED_SCORE)
-    shares = ops.exp(wide - ops.stop_gradient(ops.max(wide, axis, keepdims=True)))
-    weights = shares / ops.sum(shares, axis, keepdims=True)
-    return ops.cast(ops.where(mask, weights, 0), scores.dtype)
 
 
 class Adjacency:
@@ -68,7 +61,11 @@ class Adjacency:
         return ops.sum(ops.cast(self.present, "float32"), axis=-2)
 
     def softmax(self, scores: Tensor) -> Tensor:
-        return masked_softmax(scores, self.present, axis=-2)
+        # Not ops.softmax, which warns about a graph of one node.
+        wide = ops.where(self.present, widen(scores), MASKED_SCORE)
+        shares = ops.exp(wide - ops.stop_gradient(ops.max(wide, axis=-2, keepdims=True)))
+        weights = shares / ops.sum(shares, axis=-2, keepdims=True)
+        return ops.cast(ops.where(self.present, weights, 0), scores.dtype)
 
     def aggregate(self, weights: Tensor, nodes: Tensor, edge_terms: Tensor | None = None) -> Tensor:
         """Each target's weighted sum of its sources' `nodes` (plus `edge_terms`)."""
@@ -147,10 +144,10 @@ class EdgeList:
         return ops.reshape(total, (*self._node_shape, *edge_values.shape[1:]))
 
     def at_sources(self, nodes: Tensor) -> Tensor:
-        return ops.take(self._flatten(nodes), self.sources, axis=0)
+        return tf.gather(self._flatten(nodes), self.sources)
 
     def at_targets(self, nodes: Tensor) -> Tensor:
-        return ops.take(self._flatten(nodes), self.targets, axis=0)
+        return tf.gather(self._flatten(nodes), self.targets)
 
     def align(self, edge_features: Tensor) -> Tensor:
         """The caller's edge features in this list's order, with zeros for added self-loops."""
@@ -165,19 +162,27 @@ class EdgeList:
         return self._sum_at_targets(ops.cast(self.present, "float32"))
 
     def softmax(self, scores: Tensor) -> Tensor:
-        wide = ops.where(self.present, widen(scores), _MASKED_SCORE)
+        wide = ops.where(self.present, widen(scores), MASKED_SCORE)
         peaks = ops.segment_max(ops.stop_gradient(wide), self.targets, self._num_nodes)
-        shares = ops.exp(wide - ops.take(peaks, self.targets, axis=0))
+        shares = ops.exp(wide - tf.gather(peaks, self.targets))
         # Each target's largest share is 1, so no total is 0.
         weights = shares / self.at_targets(self._sum_at_targets(shares))
         return ops.cast(weights * ops.cast(self.present, weights.dtype), scores.dtype)
 
     def aggregate(self, weights: Tensor, nodes: Tensor, edge_terms: Tensor | None = None) -> Tensor:
         """Each target's weighted sum of its sources' `nodes` (plus `edge_terms`)."""
+        if (
+            edge_terms is None
+            and under_xla()
+            and weights.shape[0]
+            and nodes.shape.is_fully_defined()
+        ):
+            total = weighted_sum(weights, self._flatten(nodes), self.sources, self.targets)
+            return ops.reshape(total, nodes.shape)
         messages = self.at_sources(nodes)
         if edge_terms is not None:
             messages += edge_terms
-        return self._sum_at_targets(weights[..., None] * messages)
+        return self._sum_at_targets(ops.expand_dims(weights, -1) * messages)
 
     def report(self, weights: Tensor) -> EdgeScores:
         columns = [self.sources, self.targets]

@@ -1,5 +1,7 @@
 """The zoo: Keras models that take raw data, and that `gx.explain` can explain."""
 
+from kerasgx.models.graph_classifier import GraphClassifier
+from kerasgx.models.node_classifier import NodeClassifier
 from kerasgx.models.text_graph_classifier import TextGraphClassifier
 
-__all__ = ["TextGraphClassifier"]
+__all__ = ["GraphClassifier", "NodeClassifier", "TextGraphClassifier"]

@@ -1,10 +1,12 @@
 """Batches of examples of similar length, so that little time goes on padding."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from kerasgx.layers.checks import check_count
+from kerasgx.models.step_model import Step
 
 Example = dict[str, np.ndarray]
 
@@ -35,13 +37,34 @@ def length_buckets(
     return batches if rng is None else [batches[i] for i in rng.permutation(len(batches))]
 
 
-def pad(examples: Sequence[Example], fills: Mapping[str, int]) -> Example:
-    """Stacks each field, padded with 0 or its entry in `fills` to a length of at least 1."""
+def pad(examples: Sequence[Example]) -> Example:
+    """Stacks each field, padded to a length of at least 1: edges with -1, all else with 0."""
     batch = {}
     for name, first in examples[0].items():
         length = max(1, *(len(example[name]) for example in examples))
         shape = (len(examples), length, *first.shape[1:])
-        batch[name] = np.full(shape, fills.get(name, 0), first.dtype)
+        batch[name] = np.full(shape, -1 if name == "edges" else 0, first.dtype)
         for row, example in zip(batch[name], examples, strict=True):
             row[: len(example[name])] = example[name]
     return batch
+
+
+@dataclass(frozen=True)
+class LabelledTexts:
+    """Encoded texts, with a class index and a weight each."""
+
+    examples: list[Example]
+    labels: np.ndarray
+    weights: np.ndarray
+
+    @property
+    def lengths(self) -> list[int]:
+        return [len(example["words"]) for example in self.examples]
+
+    def select(self, mask: np.ndarray) -> "LabelledTexts":
+        examples = [self.examples[row] for row in np.flatnonzero(mask)]
+        return LabelledTexts(examples, self.labels[mask], self.weights[mask])
+
+    def steps(self, batch_size: int, rng: np.random.Generator | None = None) -> Iterator[Step]:
+        for rows in length_buckets(self.lengths, batch_size, rng):
+            yield pad([self.examples[row] for row in rows]), self.labels[rows], self.weights[rows]

@@ -1,15 +1,16 @@
 """What all models of the zoo share."""
 
+import math
 import os
 import random
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import keras
 import numpy as np
 
 from kerasgx.files import PathLike, staged
 from kerasgx.models.labels import Label, as_labels, to_indices
+from kerasgx.models.step_model import StepModel
 
 FORMAT_VERSION = 1
 
@@ -19,7 +20,12 @@ def new_rng() -> np.random.Generator:
     return np.random.default_rng(random.getrandbits(64))
 
 
-class Classifier(keras.Model):
+def averaging_momentum(steps_per_epoch: float) -> float:
+    """For a running average of the weights over about two epochs, and at most 100 steps."""
+    return 1 - 1 / min(100, 2 * math.ceil(steps_per_epoch))
+
+
+class Classifier(StepModel):
     """A Keras model that knows its classes by name."""
 
     def __init__(self, class_names: Sequence[Label], **kwargs: Any) -> None:
@@ -49,22 +55,6 @@ class Classifier(keras.Model):
                 f"Received: shape {np.shape(sample_weight)}"
             )
         return by_class[labels] * np.asarray(sample_weight, np.float32)
-
-    def training_callbacks(
-        self, given: Iterable[keras.callbacks.Callback] | None, patience: int | None
-    ) -> list[keras.callbacks.Callback]:
-        """`given`, with weight averaging and early stopping unless it has its own."""
-        callbacks = list(given or [])
-
-        def lacks(kind: type) -> bool:
-            return not any(isinstance(callback, kind) for callback in callbacks)
-
-        if getattr(self.optimizer, "use_ema", False) and lacks(keras.callbacks.SwapEMAWeights):
-            callbacks.insert(0, keras.callbacks.SwapEMAWeights(swap_on_epoch=True))
-        if patience is not None and lacks(keras.callbacks.EarlyStopping):
-            stop = keras.callbacks.EarlyStopping(patience=patience, restore_best_weights=True)
-            callbacks.append(stop)
-        return callbacks
 
     def save(self, filepath: PathLike, overwrite: bool = True, **kwargs: Any) -> None:
         """As in Keras, but an earlier file stays whole if saving fails."""

@@ -1,8 +1,7 @@
-"""Class names, class indices and stratified splits."""
+"""Class names and class indices."""
 
 import math
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,26 +41,3 @@ def to_indices(labels: Iterable[Label], class_names: Sequence[Label]) -> np.ndar
         raise ValueError(
             f"Labels must be among the model's classes {list(class_names)}. Received: {error}"
         ) from None
-
-
-def hold_out(
-    labels: np.ndarray,
-    fraction: float,
-    rng: np.random.Generator,
-    keys: Sequence[Hashable] | None = None,
-) -> np.ndarray:
-    """Marks about `fraction` of each class, but never all of one. Equal `keys` stay together."""
-    if not 0 <= fraction < 1:
-        raise ValueError(f"The share to hold out must be from 0 to below 1. Received: {fraction}")
-    groups = defaultdict(list)
-    for position, key in enumerate(range(len(labels)) if keys is None else keys):
-        groups[key].append(position)
-    sizes = np.bincount(labels)
-    room = np.minimum(np.round(fraction * sizes), sizes - 1)
-    held, members = np.zeros(len(labels), bool), list(groups.values())
-    for group in rng.permutation(len(members)):
-        needed = np.bincount(labels[members[group]], minlength=len(sizes))
-        if (needed <= room).all():
-            held[members[group]] = True
-            room -= needed
-    return held

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -11,11 +10,12 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
+from kerasgx.graphs.splits import hold_out
 from kerasgx.layers.checks import check_count, check_rate
 from kerasgx.layers.neighbours import Tensor
-from kerasgx.models.batches import Example, length_buckets, pad
-from kerasgx.models.classifier import Classifier, new_rng
-from kerasgx.models.labels import Label, hold_out
+from kerasgx.models.batches import Example, LabelledTexts, length_buckets, pad
+from kerasgx.models.classifier import Classifier, averaging_momentum, new_rng
+from kerasgx.models.labels import Label
 from kerasgx.models.token_embedding import TokenEmbedding
 from kerasgx.text import TextGraph, get_parser
 from kerasgx.text.encoder import KANJI_PER_WORD, TextEncoder
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 _BATCH_SIZE = 32
 _PREDICT_BATCH_SIZE = 128
-_FILLS = {"edges": -1}
 
 
 class TextClassifier(Classifier):
@@ -70,20 +69,15 @@ class TextClassifier(Classifier):
         )
 
     def compile_for(self, num_texts: int, learning_rate: float) -> None:
-        # The weights that are validated and kept are an average over about two epochs.
-        averaged_steps = min(100, 2 * math.ceil(num_texts / _BATCH_SIZE))
         optimizer = keras.optimizers.AdamW(
             learning_rate,
             weight_decay=0.3,
             global_clipnorm=1.0,
             use_ema=True,
-            ema_momentum=1 - 1 / averaged_steps,
+            ema_momentum=averaging_momentum(num_texts / _BATCH_SIZE),
         )
         optimizer.build(self.trainable_variables)
-        # XLA would compile again for every batch's length.
-        self.compile(
-            optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"], jit_compile=False
-        )
+        self.compile(optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"])
 
     def use_parser(self, nlp: Language) -> None:
         """Hands a loaded model the customised spaCy pipeline that it was trained with."""
@@ -98,7 +92,7 @@ class TextClassifier(Classifier):
     ) -> Iterator[tuple[np.ndarray, Example]]:
         """Padded batches for `call`, each with the positions in `graphs` of its rows."""
         for positions in length_buckets([len(graph) for graph in graphs], batch_size):
-            yield positions, pad([self.encoder.encode(graphs[i]) for i in positions], _FILLS)
+            yield positions, pad([self.encoder.encode(graphs[i]) for i in positions])
 
     def embed(self, batch: dict[str, Tensor], training: bool = False) -> Tensor:
         return self.drop_words(self.embedding(batch), training=training)
@@ -136,6 +130,9 @@ class TextClassifier(Classifier):
         batch, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
         return super().train_step((batch | {"labels": labels}, labels, weights))
 
+    def inputs_spec(self, training: bool) -> dict[str, tf.TensorSpec]:
+        return self.batch_spec
+
     def fit(
         self,
         x: Iterable[str],
@@ -148,103 +145,68 @@ class TextClassifier(Classifier):
         patience: int | None = 5,
         class_weight: dict[Label, float] | None = None,
         sample_weight: Sequence[float] | None = None,
-        callbacks: Iterable[keras.callbacks.Callback] | None = None,
         shuffle: bool = True,
-        **kwargs: Any,
+        **options: Any,
     ) -> keras.callbacks.History:
-        """Trains on texts `x` and labels `y`. Other arguments are as in Keras, except:
+        """Trains on texts `x` and labels `y`. Arguments are as in Keras, except:
 
         Args:
             validation_split: Drawn at random from each class; equal texts stay on one side.
             patience: Stop after this many epochs without a lower validation loss, and keep the
                 best weights. None, or no validation data, trains for all `epochs`.
             class_weight: Weights by class name.
+            **options: `callbacks`, `initial_epoch` and `verbose`.
         """
-        texts = as_texts(x)
-        labels = self.class_indices(y, len(texts))
-        weights = self.example_weights(labels, class_weight, sample_weight)
-        rng, validation = new_rng(), None
-        held = np.zeros(len(texts), bool)
-        if validation_data is not None:
-            validation = self._labelled_dataset(*validation_data)
-        elif (held := hold_out(labels, validation_split, rng, texts)).any():
-            rows = np.flatnonzero(held)
-            validation = self._dataset([texts[i] for i in rows], labels[rows], weights[rows])
-        rows = np.flatnonzero(~held)
-        training = self._dataset(
-            [texts[i] for i in rows],
-            labels[rows],
-            weights[rows],
-            batch_size,
-            rng if shuffle else None,
-        )
-        return super().fit(
-            training,
+        texts, rng = as_texts(x), new_rng()
+        data = self._labelled(texts, y, class_weight, sample_weight)
+        if validation_data is None:
+            held = hold_out(data.labels, validation_split, rng, texts)
+            data, validation = data.select(~held), data.select(held)
+        else:
+            validation = self._labelled(*validation_data)
+        return self.run_epochs(
+            lambda: data.steps(batch_size, rng if shuffle else None),
+            len(length_buckets(data.lengths, batch_size)),
+            list(validation.steps(_PREDICT_BATCH_SIZE)),
             epochs=epochs,
-            validation_data=validation,
-            callbacks=self.training_callbacks(callbacks, None if validation is None else patience),
-            shuffle=False,
-            **kwargs,
+            patience=patience,
+            **options,
         )
 
     def evaluate(
         self,
-        x: Any,
-        y: Iterable[Label] | None = None,
+        x: Iterable[str],
+        y: Iterable[Label],
         *,
-        batch_size: int | None = None,
+        batch_size: int = _PREDICT_BATCH_SIZE,
         sample_weight: Sequence[float] | None = None,
-        **kwargs: Any,
+        **options: Any,
     ) -> Any:
-        """The loss and metrics on texts `x` and labels `y`."""
-        if not isinstance(x, tf.data.Dataset):
-            x = self._labelled_dataset(x, y, sample_weight, batch_size or _PREDICT_BATCH_SIZE)
-        return super().evaluate(x, **kwargs)
+        """The loss and metrics. `options` are `return_dict`, `callbacks` and `verbose`."""
+        steps = self._labelled(x, y, None, sample_weight).steps(batch_size)
+        return self.run_evaluation(list(steps), **options)
 
     def predict(
         self, x: Iterable[str], *, batch_size: int = _PREDICT_BATCH_SIZE, verbose: Any = 0
     ) -> np.ndarray:
         """Probabilities: one row a text, one column for each of `class_names`."""
         graphs = self.to_graphs(x)
+        self.make_predict_function()
         probabilities = np.zeros((len(graphs), len(self.class_names)), np.float32)
-        progress = keras.utils.Progbar(len(graphs), verbose=int(bool(verbose)), unit_name="text")
         for positions, batch in self.batches(graphs, batch_size):
-            probabilities[positions] = self._probabilities(batch)
-            progress.add(len(positions))
+            probabilities[positions] = self.predict_function(batch)
         return probabilities
 
-    # Keras's own predict loop takes tens of milliseconds to set up, on every call.
-    @tf.function(input_signature=[batch_spec], autograph=False)
-    def _probabilities(self, batch: dict[str, Tensor]) -> Tensor:
-        return self(batch, training=False)
-
-    def _labelled_dataset(
-        self, x: Any, y: Any, weights: Any = None, batch_size: int = _PREDICT_BATCH_SIZE
-    ) -> tf.data.Dataset:
-        texts = as_texts(x)
-        labels = self.class_indices(y, len(texts))
-        return self._dataset(texts, labels, self.example_weights(labels, None, weights), batch_size)
-
-    def _dataset(
-        self,
-        texts: list[str],
-        labels: np.ndarray,
-        weights: np.ndarray,
-        batch_size: int = _PREDICT_BATCH_SIZE,
-        rng: np.random.Generator | None = None,
-    ) -> tf.data.Dataset:
-        if not texts:
+    def _labelled(
+        self, x: Iterable[str], y: Iterable[Label], class_weight: Any = None, weights: Any = None
+    ) -> LabelledTexts:
+        if not (texts := as_texts(x)):
             raise ValueError("`x` must hold at least one text. Received: none")
-        examples = [self.encoder.encode(graph) for graph in self.to_graphs(texts)]
-        lengths = [len(example["words"]) for example in examples]
-
-        def epoch() -> Iterator[tuple[Example, np.ndarray, np.ndarray]]:
-            for rows in length_buckets(lengths, batch_size, rng):
-                yield pad([examples[i] for i in rows], _FILLS), labels[rows], weights[rows]
-
-        spec = (self.batch_spec, tf.TensorSpec([None], "int32"), tf.TensorSpec([None], "float32"))
-        count = tf.data.experimental.assert_cardinality(len(length_buckets(lengths, batch_size)))
-        return tf.data.Dataset.from_generator(epoch, output_signature=spec).apply(count)
+        labels = self.class_indices(y, len(texts))
+        weights = self.example_weights(labels, class_weight, weights)
+        return LabelledTexts(
+            [self.encoder.encode(g) for g in self.to_graphs(texts)], labels, weights
+        )
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {

@@ -48,7 +48,7 @@ class TextGraphClassifier(TextClassifier):
         attention: str | None = "gat",
         residual: bool = True,
         self_loops: bool = False,
-        use_relations: bool = True,
+        use_relations: bool = False,
         lstm: bool = False,
         pooling: str = "sum",
         dropout: float = 0.3,
@@ -90,6 +90,9 @@ class TextGraphClassifier(TextClassifier):
                 residual=residual,
                 self_loops=self_loops,
                 activation="relu",
+                # With no bias, a text without words gives zeros whatever its graph, so an
+                # explanation's scores account for the whole prediction. They converge faster too.
+                use_bias=False,
                 dropout=dropout,
                 **policy,
             )

@@ -8,7 +8,7 @@ from keras import ops
 
 from kerasgx.layers.neighbours import Tensor
 from kerasgx.text.encoder import TextEncoder
-from kerasgx.text.vocabulary import PADDING
+from kerasgx.text.vocabulary import UNKNOWN
 
 # Pretrained vectors of this length learn at about the pace of the embeddings beside them.
 _VECTOR_LENGTH = 3.0
@@ -17,13 +17,15 @@ _VECTOR_LENGTH = 3.0
 class TokenEmbedding(keras.layers.Layer):
     """A word's projected pretrained vector, plus learned embeddings of the word and its kanji.
 
-    The learned parts start at zero, so a word that training never saw is its vector alone.
+    Padding, and words and kanji outside the vocabulary, have no learned part.
     """
 
     def __init__(self, encoder: TextEncoder, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.units = units
-        self.words = self.add_weight((len(encoder.words), units), "zeros", name="words")
+        # Not zeros: no gradient passes a ReLU at zero, and a word may have nothing else.
+        small = keras.initializers.RandomNormal(stddev=0.02)
+        self.words = self.add_weight((len(encoder.words), units), small, name="words")
         self.kanji = self.add_weight((len(encoder.kanji), units), "zeros", name="kanji")
         self.has_vectors = encoder.vectors_shape[1] > 0
         if self.has_vectors:
@@ -44,7 +46,7 @@ class TokenEmbedding(keras.layers.Layer):
 
     def call(self, batch: dict[str, Tensor]) -> Tensor:
         def look_up(table: Tensor, ids: Tensor) -> Tensor:
-            return ops.where((ids != PADDING)[..., None], ops.take(table, ids, axis=0), 0)
+            return ops.where((ids > UNKNOWN)[..., None], ops.take(table, ids, axis=0), 0)
 
         x = look_up(self.words, batch["words"]) + ops.sum(look_up(self.kanji, batch["kanji"]), -2)
         if self.has_vectors:

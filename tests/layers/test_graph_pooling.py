@@ -28,6 +28,14 @@ def test_pools_real_nodes_only(method):
     assert np.isfinite(tape.gradient(pooled, padded)).all()
 
 
+@pytest.mark.parametrize("method", FORMULAS)
+def test_pools_joined_graphs(method):
+    x, layer = np.random.default_rng(0).normal(size=(5, 4)).astype("float32"), GraphPooling(method)
+    pooled = layer(x, graph_ids=np.array([2, 0, 2, 0, 2]), num_graphs=3)
+    expected = [FORMULAS[method](x[1::2], layer), np.zeros(4), FORMULAS[method](x[::2], layer)]
+    assert_allclose(pooled, expected, atol=1e-6)
+
+
 def test_an_unknown_method_is_named():
     with pytest.raises(ValueError, match=r"`method` must be one of.*'average'"):
         GraphPooling("average")

@@ -1,0 +1,80 @@
+"""Explaining parsed sentences, beside Captum on the same architecture and weights."""
+
+import pickle
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import memory_mb, reset_peak_memory, run, show, timed
+
+SENTENCES = 500
+
+
+def prepare(folder):
+    """Trains the default model, and saves its weights and inputs for the peer."""
+    import keras
+
+    import kerasgx as gx
+
+    keras.utils.set_random_seed(0)
+    data = gx.datasets.load("chabsa")
+    model = gx.models.TextGraphClassifier.from_data(*data.train, language="ja")
+    model.fit(*data.train, verbose=0)
+    model.save(Path(folder, "model.keras"))
+
+    def arrays(layer):
+        return {weight.name: weight.numpy().tolist() for weight in layer.weights}
+
+    shared = {name: arrays(getattr(model, name)) for name in ("embedding", "head")} | {
+        "layers": [arrays(layer) for layer in model.graph_layers],
+        "examples": [
+            {name: array.tolist() for name, array in model.encoder.encode(graph).items()}
+            for graph in model.to_graphs(data.test[0][:SENTENCES])
+        ],
+    }
+    Path(folder, "shared.pickle").write_bytes(pickle.dumps(shared))
+    return {}
+
+
+def ours(folder):
+    import keras
+
+    import kerasgx as gx
+
+    model = keras.models.load_model(Path(folder, "model.keras"))
+    texts = gx.datasets.load("chabsa").test[0][:SENTENCES]
+    model.to_graphs(texts)
+    before = reset_peak_memory()
+    first, seconds, explanations = timed(lambda: gx.explain(model, texts))
+    added = memory_mb() - before
+    one = timed(lambda: [gx.explain(model, text) for text in texts[:50]], repeats=0)[0] / 50
+    return {
+        "seconds": seconds,
+        "first_call_s": first,
+        "one_text_ms": 1000 * one,
+        "mean_steps": np.mean([why.steps for why in explanations]),
+        "within_1%": sum(why.converged for why in explanations),
+        "added_mb": added,
+        "scores": [why.scores.tolist() for why in explanations],
+        "at_50": [why.scores.tolist() for why in gx.explain(model, texts, steps=50)],
+    }
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        run("benchmarks.explain_text:prepare", folder)
+        rows = {"kerasgx": run("benchmarks.explain_text:ours", folder)}
+        for size in (1, 4, 8, 16):
+            rows[f"Captum, {size} texts a batch"] = run(
+                "benchmarks.peers.captum_text:explain", folder, size, environment="torch"
+            )
+    expected = np.concatenate(rows["kerasgx"].pop("at_50"))
+    for row in rows.values():
+        row["differs_from_50_steps"] = np.abs(np.concatenate(row.pop("scores")) - expected).max()
+        row["times_ours"] = row["seconds"] / rows["kerasgx"]["seconds"]
+    show(f"Explaining {SENTENCES} parsed chABSA sentences", rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,175 @@
+"""GAT through `fit` and `predict`, beside PyG and Spektral: same architecture, same dropout.
+
+Arguments choose among the parts: citation, large, molecules. With none, all run.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import memory_mb, run, show, timed
+
+CITATION = ("cora", "citeseer", "pubmed")
+COLD_EPOCHS = 100
+
+
+def load(name):
+    import kerasgx as gx
+
+    if name in CITATION:
+        return gx.datasets.load(name).replace(validation_mask=None)
+    rng, nodes = np.random.default_rng(0), 100_000
+    edges = rng.integers(nodes, size=(int(name), 2))
+    features, labels = rng.standard_normal((nodes, 64), "float32"), rng.integers(8, size=nodes)
+    return gx.Graph(features, edges, labels, train_mask=np.arange(nodes) < nodes // 10)
+
+
+def save_for_peers(name, path):
+    import kerasgx as gx
+    from kerasgx.graphs.batching import join_edges
+    from kerasgx.models.feature_scaling import FeatureScaling, dense
+
+    if name == "molecules":
+        graphs = gx.datasets.load("mutagenicity")
+        np.savez(
+            path,
+            features=np.concatenate([graph.features for graph in graphs]),
+            edges=np.concatenate([graph.edges for graph in graphs]),
+            sizes=[(graph.num_nodes, len(graph.edges)) for graph in graphs],
+            labels=[graph.label == "mutagen" for graph in graphs],
+        )
+        return {}
+    graph = load(name)
+    np.savez(
+        path,
+        features=dense(FeatureScaling.fitted(graph.features, "auto")(graph.features)),
+        edges=join_edges([graph], self_loops=True),
+        labels=np.where(graph.labelled, graph.labels, 0).astype(int),
+        train=np.flatnonzero(graph.train_mask),
+    )
+    return {}
+
+
+def save_layer_outputs(path):
+    """Our layers' weights and outputs on a directed graph, for PyG to reproduce."""
+    import kerasgx as gx
+
+    rng = np.random.default_rng(0)
+    graph = gx.Graph(rng.normal(size=(50, 7)), rng.integers(50, size=(200, 2)))
+    arrays = {"x": graph.features, "edges": graph.edges}
+    for rule in ("gat", "gatv2"):
+        layer = gx.layers.GraphAttention(5, 3, attention=rule, residual=False, self_loops=True)
+        arrays[rule] = layer(graph.features, edges=graph.edges)
+        arrays |= {f"{rule}_{weight.name}": weight.numpy() for weight in layer.weights}
+    np.savez(path, **arrays)
+    return {}
+
+
+def train_nodes(name, epochs, all_nodes=False):
+    import kerasgx as gx
+
+    graph = load(name)
+    if all_nodes:
+        graph = graph.replace(train_mask=None, test_mask=None)
+    model = gx.models.NodeClassifier.from_data(graph, "gat")
+    return (
+        lambda: model.fit(graph, epochs=epochs, validation_split=0, verbose=0),
+        lambda: model.predict(graph),
+    )
+
+
+def train_all_nodes(name, epochs):
+    """With a label on every node, so that a step cannot leave any part of the graph out."""
+    return train_nodes(name, epochs, all_nodes=True)
+
+
+def train_molecules(name, epochs, architecture="sage"):
+    import kerasgx as gx
+
+    graphs = gx.datasets.load("mutagenicity")
+    model = gx.models.GraphClassifier.from_data(graphs, architecture=architecture)
+    return (
+        lambda: model.fit(graphs, epochs=epochs, validation_split=0, verbose=0),
+        lambda: model.predict(graphs),
+    )
+
+
+def train_molecules_gat(name, epochs):
+    return train_molecules(name, epochs, "gat")
+
+
+def measure(contender, data, epochs, cold):
+    """`contender` names a function that gives (train for `epochs`, predict)."""
+    module, function = contender.split(":")
+    train, predict = getattr(__import__(module, fromlist=[function]), function)(data, epochs)
+    if cold:
+        train()
+        predict()
+        return {}
+    before = memory_mb("VmRSS")
+    first, seconds, _ = timed(train, repeats=3)
+    first_predict, predict_seconds, _ = timed(predict, repeats=max(3, epochs))
+    return {
+        "epoch_ms": 1000 * seconds / epochs,
+        "predict_ms": 1000 * predict_seconds,
+        "added_mb": memory_mb() - before,
+        "compile_s": max(0, first - seconds + first_predict - predict_seconds),
+    }
+
+
+def compare(name, title, ours, peers, epochs, cold_epochs, folder):
+    path = str(Path(folder, f"{name}.npz"))
+    if peers:
+        run("benchmarks.graphs:save_for_peers", name, path)
+    contenders = {"kerasgx": (f"benchmarks.graphs:{ours}", name, None)} | {
+        label: (f"benchmarks.peers.{function}", path, environment)
+        for label, (function, environment) in peers.items()
+    }
+    if name in CITATION:
+        contenders["kerasgx, all nodes labelled"] = (
+            "benchmarks.graphs:train_all_nodes",
+            name,
+            None,
+        )
+    rows = {}
+    for label, (function, data, environment) in contenders.items():
+        arguments = ("benchmarks.graphs:measure", function, data)
+        rows[label] = run(*arguments, epochs, False, environment=environment)
+        if cold_epochs and "," not in label:
+            start = time.perf_counter()
+            run(*arguments, cold_epochs, True, environment=environment)
+            rows[label][f"cold_{cold_epochs}_epochs_s"] = time.perf_counter() - start
+        for column in ("epoch_ms", "predict_ms", "peak_mb"):
+            rows[label][f"{column.split('_')[0]}_x"] = rows[label][column] / rows["kerasgx"][column]
+    show(title, rows)
+
+
+def main(parts):
+    pyg = {"PyG": ("pyg:train_nodes", "torch")}
+    with tempfile.TemporaryDirectory() as folder:
+        path = str(Path(folder, "layers.npz"))
+        run("benchmarks.graphs:save_layer_outputs", path)
+        differences = run("benchmarks.peers.pyg:check_layers", path, environment="torch")
+        print(f"Largest difference from PyG's layers: {max(differences['layers']):.1e}")
+        if "citation" in parts:
+            peers = pyg | {
+                "PyG, sparse features": ("pyg:train_nodes_sparse", "torch"),
+                "Spektral": ("spektral_gat:train_nodes", "spektral"),
+            }
+            for name in CITATION:
+                compare(name, name, "train_nodes", peers, 20, COLD_EPOCHS, folder)
+        if "large" in parts:
+            for edges, peers in ((1_000_000, pyg), (10_000_000, {})):
+                title = f"100,000 nodes, {edges:,} edges, 64 dense features"
+                compare(str(edges), title, "train_nodes", peers, 3, None, folder)
+        if "molecules" in parts:
+            for title, function in (("GAT", "train_molecules_gat"), ("SAGE", "train_molecules")):
+                peers = {"PyG": (f"pyg:{function}", "torch")}
+                compare("molecules", f"Mutagenicity, {title}", function, peers, 4, 20, folder)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["citation", "large", "molecules"])

@@ -1,0 +1,78 @@
+"""Sets of graphs in the TU format (Morris et al., 2020).
+
+Spektral's `TUDataset` cannot be used: it looks names up on the web, and its reader fails on
+current scikit-learn.
+"""
+
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+import numpy as np
+
+from kerasgx.datasets.sources import Source
+from kerasgx.files import PathLike
+from kerasgx.graphs import Graph
+
+MUTAG = Source("tu/MUTAG", "https://www.chrsmrrs.com/graphkerneldatasets/MUTAG.zip", folder="MUTAG")
+MUTAGENICITY = Source(
+    "tu/Mutagenicity",
+    "https://github.com/flyingdoog/PGExplainer/raw/"
+    "51edc7b3000e980635f68618af027ae24297f6e5/dataset/Mutagenicity.zip",
+    "20c0134bad28fa23a1dd928c6cf5afa6b6f1db10758d8622cfac7245207a95ca",
+)
+
+
+def load_mutag() -> list[Graph]:
+    return _read(MUTAG.open(), "MUTAG", {1: "mutagen", -1: "non-mutagen"})
+
+
+def load_mutagenicity() -> list[Graph]:
+    return _read(MUTAGENICITY.open(), "Mutagenicity", {0: "mutagen", 1: "non-mutagen"})
+
+
+def read_tu(folder: PathLike) -> list[Graph]:
+    """The graphs in a folder of `NAME_A.txt` and its companions.
+
+    A node's features are its attributes and its one-hot label, or a constant if it has neither.
+    """
+    found = list(Path(folder).glob("*_A.txt"))
+    if len(found) != 1:
+        raise FileNotFoundError(f"{folder} must hold one file NAME_A.txt. Found: {len(found)}")
+    return _read(Path(folder), found[0].name.removesuffix("_A.txt"), {})
+
+
+def _read(folder: Traversable, name: str, class_names: dict[int, str]) -> list[Graph]:
+    def table(part: str, dtype: type = int, rows: int | None = None) -> np.ndarray:
+        file = folder / f"{name}_{part}.txt"
+        try:
+            lines = [line for line in file.read_text("utf-8-sig").splitlines() if line.strip()]
+            values: np.ndarray = np.loadtxt(lines, dtype, delimiter=",", ndmin=2)
+        except ValueError as error:
+            raise ValueError(f"{file.name}: {error}") from error
+        if rows not in (None, len(values)):
+            raise ValueError(f"{file.name} must have {rows} rows. Found: {len(values)}")
+        return values
+
+    def has(part: str) -> bool:
+        return (folder / f"{name}_{part}.txt").is_file()
+
+    owners, edges = table("graph_indicator")[:, 0] - 1, table("A") - 1
+    if owners[0] != 0 or not np.isin(np.diff(owners), (0, 1)).all():
+        raise ValueError(f"{name}_graph_indicator.txt must number the graphs from 1, in order.")
+    in_range = edges.shape[1] == 2 and edges.min() >= 0 and edges.max() < len(owners)
+    if not in_range or np.ptp(owners[edges], axis=1).any():
+        raise ValueError(f"Each row of {name}_A.txt must name two nodes of one graph, from 1.")
+    labels = table("graph_labels", rows=owners[-1] + 1)[:, 0].tolist()
+
+    columns = [table("node_attributes", float, len(owners))] if has("node_attributes") else []
+    for kinds in table("node_labels", rows=len(owners)).T if has("node_labels") else []:
+        columns.append(kinds[:, None] == np.unique(kinds))
+    features = np.hstack(columns or [np.ones((len(owners), 1))])
+
+    edges = edges[np.argsort(edges[:, 0])]
+    starts = np.searchsorted(owners, np.arange(len(labels) + 1))
+    own_edges = np.split(edges, np.searchsorted(edges[:, 0], starts[1:-1]))
+    return [
+        Graph(features[start:end], own - start, label=class_names.get(label, label))
+        for start, end, own, label in zip(starts[:-1], starts[1:], own_edges, labels, strict=True)
+    ]

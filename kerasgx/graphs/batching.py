@@ -1,0 +1,103 @@
+"""Several graphs as one, or as padded matrices."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import scipy.sparse
+
+from kerasgx.graphs.graph import Features, Graph
+
+
+def join_features(graphs: Sequence[Graph]) -> Features:
+    if not graphs:
+        raise ValueError("Expected at least one graph. Received: none")
+    if len(widths := {graph.num_features for graph in graphs}) > 1:
+        raise ValueError(f"All graphs need the same number of features. Received: {sorted(widths)}")
+    parts = [graph.features for graph in graphs]
+    if len(parts) == 1:
+        return parts[0]
+    if any(map(scipy.sparse.issparse, parts)):
+        return scipy.sparse.vstack([scipy.sparse.csr_array(part) for part in parts], "csr")
+    return np.concatenate(parts)
+
+
+def join_edges(graphs: Sequence[Graph], self_loops: bool) -> np.ndarray:
+    """The edges of the disjoint union, sorted by target. With `self_loops`, one for each node."""
+    sizes = np.array([graph.num_nodes for graph in graphs], np.int32)
+    offsets = np.repeat(np.cumsum(sizes) - sizes, [len(graph.edges) for graph in graphs])
+    edges = np.concatenate([graph.edges for graph in graphs]) + offsets[:, None].astype(np.int32)
+    if not self_loops:
+        return edges
+    edges, nodes = edges[edges[:, 0] != edges[:, 1]], np.arange(sizes.sum(), dtype=np.int32)
+    return np.insert(edges, np.searchsorted(edges[:, 1], nodes), nodes[:, None], axis=0)
+
+
+def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """`arange(start, start + size)` for each pair, joined."""
+    return np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+
+
+class GraphSet:
+    """Graphs stored end to end, from which a batch is cut with no loop over its graphs."""
+
+    def __init__(self, graphs: Sequence[Graph], features: np.ndarray, self_loops: bool) -> None:
+        self.features, self.edges = features, join_edges(graphs, self_loops)
+        self.node_counts = np.array([graph.num_nodes for graph in graphs])
+        bounds = np.concatenate([[0], np.cumsum(self.node_counts)])
+        edge_bounds = np.searchsorted(self.edges[:, 1], bounds)
+        self.edge_counts = np.diff(edge_bounds)
+        self._first_nodes, self._first_edges = bounds[:-1], edge_bounds[:-1]
+
+    def batch(self, rows: np.ndarray, spare: tuple[int, int] = (0, 0)) -> dict[str, np.ndarray]:
+        """The graphs at `rows` as one. `spare` nodes and edges make up one more, last graph."""
+        nodes, edges = self.node_counts[rows], self.edge_counts[rows]
+        shifts = np.repeat(np.cumsum(nodes) - nodes - self._first_nodes[rows], edges)
+        pairs = self.edges.take(ranges(self._first_edges[rows], edges), axis=0) + shifts[:, None]
+        features = self.features.take(ranges(self._first_nodes[rows], nodes), axis=0)
+        # Spread out, because a chain of updates to one node is slow.
+        loops = nodes.sum() + np.arange(spare[1]) % max(1, spare[0])
+        return {
+            "features": np.concatenate(
+                [features, np.zeros((spare[0], features.shape[1]), "float32")]
+            ),
+            "sources": np.concatenate([pairs[:, 0], loops], dtype=np.int32),
+            "targets": np.concatenate([pairs[:, 1], loops], dtype=np.int32),
+            "graph_ids": np.repeat(np.arange(len(rows) + 1, dtype=np.int32), [*nodes, spare[0]]),
+            "node_counts": nodes.astype(np.int32),
+        }
+
+
+class EvenBatches:
+    """Random batches that are padded to the same size, because XLA compiles for each size.
+
+    A batch takes one graph from each band of sizes, so the totals are close and padding is small.
+    """
+
+    def __init__(
+        self, graphs: GraphSet, rows: np.ndarray, batch_size: int, rng: np.random.Generator
+    ) -> None:
+        self._graphs, self._rows, self._rng = graphs, rows, rng
+        self._batch_size = min(batch_size, len(rows))
+        self._counts = np.stack([graphs.node_counts, graphs.edge_counts], axis=1)
+        # A fixed sample, so that the same graphs give the same size in every call to `fit`.
+        sample = np.random.default_rng(0)
+        totals = np.concatenate([self._counts[self._deal(sample)].sum(axis=1) for _ in range(10)])
+        usual = np.minimum(1.03 * totals.max(axis=0), 1.5 * np.median(totals, axis=0))
+        self._capacity = usual.astype(int) + 2
+
+    def __len__(self) -> int:
+        return -(-len(self._rows) // self._batch_size)
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
+        """One epoch of (rows, batch)."""
+        for rows in self._deal(self._rng):
+            needed, capacity = self._counts[rows].sum(axis=0), self._capacity
+            while (needed >= capacity).any():
+                capacity = 2 * capacity
+            nodes, edges = capacity - needed
+            yield rows, self._graphs.batch(rows, (nodes, edges))
+
+    def _deal(self, rng: np.random.Generator) -> np.ndarray:
+        rows = np.resize(rng.permutation(self._rows), len(self) * self._batch_size)
+        by_size = rows[np.argsort(self._counts[rows].sum(axis=1), kind="stable")]
+        return rng.permuted(by_size.reshape(self._batch_size, -1), axis=1).T

@@ -1,0 +1,109 @@
+"""The named graph networks, with their papers' settings."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from kerasgx.layers.checks import check_choice, check_count, check_rate
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """A graph network and how to train it. Each field is an option of `from_data`."""
+
+    name: str
+    units: int = 64
+    """Size of a hidden layer; in GAT, of each head."""
+    num_layers: int = 2
+    dropout: float = 0.5
+    edge_dropout: float = 0.0
+    """Of attention weights (GAT) or of propagated edges (APPNP)."""
+    jumping_knowledge: str | None = None
+    """`"concat"` or `"max"`: classify from all layers' outputs (Xu et al., 2018)."""
+
+    num_heads: int = 1
+    output_heads: int = 1
+    attention: str | None = None
+    """`GraphAttention`'s rule. None makes a GAT take the plain mean."""
+    residual: bool = False
+    """In GAT: residual node features in place of self-loops."""
+    steps: int = 0
+    """APPNP's propagation steps."""
+    teleport: float = 0.1
+    """APPNP's and GCNII's alpha."""
+    identity_strength: float = 0.5
+    """GCNII's lambda."""
+
+    learning_rate: float = 0.01
+    weight_decay: float = 5e-4
+    """An L2 penalty of half this, on the first layer's weights."""
+    later_weight_decay: float = 0.0
+    """The same for the layers after it."""
+    consistency: float = 0.0
+    """Weight of a loss that makes two dropout passes agree on all nodes (Feng et al., 2020)."""
+    weight_averaging: float = 0.0
+    """Momentum of a running average of the weights, which is what is validated and kept."""
+    epochs: int = 1000
+    patience: int = 100
+
+    def __post_init__(self) -> None:
+        for name in ("units", "num_layers", "num_heads", "output_heads"):
+            check_count(name, getattr(self, name))
+        check_count("steps", self.steps, minimum=0)
+        check_rate("dropout", self.dropout)
+        check_rate("edge_dropout", self.edge_dropout)
+        check_choice("jumping_knowledge", self.jumping_knowledge, (None, "concat", "max"))
+
+    @property
+    def self_loops(self) -> bool:
+        return not self.residual
+
+    @property
+    def hops(self) -> int:
+        """How many edges away a node can influence another."""
+        rounds = self.steps if self.name in ("appnp", "mlp") else self.num_layers
+        # Convolutions also read the degree of the farthest nodes.
+        return rounds + (self.name in ("gcn", "gcnii", "appnp"))
+
+
+_GAT = {
+    "units": 8,
+    "num_heads": 8,
+    "dropout": 0.6,
+    "edge_dropout": 0.6,
+    "learning_rate": 0.005,
+    "later_weight_decay": 5e-4,
+}
+PRESETS: dict[str, dict[str, Any]] = {
+    "gat": _GAT | {"attention": "gat"},
+    "gatv2": _GAT | {"attention": "gatv2"},
+    "gcn": {"units": 16, "epochs": 200},
+    "sage": {"units": 256, "residual": True, "later_weight_decay": 5e-4, "epochs": 200},
+    "appnp": {"steps": 10, "edge_dropout": 0.5, "weight_decay": 5e-3},
+    "gcnii": {"num_layers": 64, "dropout": 0.6, "later_weight_decay": 0.01, "epochs": 1500},
+    "mlp": {"later_weight_decay": 5e-4},
+}
+
+_ONLY_IN = {
+    "num_heads": ("gat", "gatv2"),
+    "output_heads": ("gat", "gatv2"),
+    "attention": ("gat", "gatv2"),
+    "residual": ("gat", "gatv2"),
+    "edge_dropout": ("gat", "gatv2", "sage", "appnp"),
+    "steps": ("appnp",),
+    "teleport": ("appnp", "gcnii"),
+    "identity_strength": ("gcnii",),
+}
+
+
+def preset(name: str, defaults: dict[str, Any], options: dict[str, Any]) -> Architecture:
+    """The named architecture, with a model's own `defaults` and then a user's `options`."""
+    check_choice("architecture", name, PRESETS)
+    known = [f.name for f in fields(Architecture)[1:] if name in _ONLY_IN.get(f.name, [name])]
+    if unknown := sorted(options.keys() - known):
+        raise ValueError(f"The options of {name!r} are {known}. Received: {unknown}")
+    if options.get("jumping_knowledge") in (True, False):
+        options = options | {
+            "jumping_knowledge": "concat" if options["jumping_knowledge"] else None
+        }
+    defaults = {key: value for key, value in defaults.items() if key in known}
+    return replace(Architecture(name, **PRESETS[name]), **defaults | options)

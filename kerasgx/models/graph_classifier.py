@@ -1,0 +1,207 @@
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import ops
+
+from kerasgx.graphs import Graph
+from kerasgx.graphs.batching import EvenBatches, GraphSet, join_features
+from kerasgx.graphs.converters import as_graphs
+from kerasgx.graphs.splits import hold_out
+from kerasgx.layers import GraphPooling
+from kerasgx.layers.checks import check_count
+from kerasgx.layers.neighbours import EdgeList, Tensor
+from kerasgx.models.architectures import Architecture, preset
+from kerasgx.models.classifier import averaging_momentum, new_rng
+from kerasgx.models.feature_scaling import FeatureScaling, dense
+from kerasgx.models.graph_model import GraphModel, relative
+from kerasgx.models.graph_network import GraphNetwork
+from kerasgx.models.labels import Label, as_labels, find_classes
+from kerasgx.models.step_model import Step
+
+_DEFAULTS = {
+    "units": 64,
+    "num_layers": 4,
+    "num_heads": 4,
+    "residual": True,
+    "dropout": 0.0,
+    "edge_dropout": 0.0,
+    "jumping_knowledge": "concat",
+    "learning_rate": 4e-3,
+    "weight_decay": 0.0,
+    "later_weight_decay": 0.0,
+    "epochs": 200,
+    "patience": 20,
+}
+_HEAD_UNITS = 64
+_BATCH_SIZE = 64
+_PREDICT_BATCH_SIZE = 256
+
+Labels = Iterable[Label] | None
+
+
+@keras.saving.register_keras_serializable(package="kerasgx")
+class GraphClassifier(GraphModel):
+    """Classifies whole graphs of any size: graph network -> pooling -> MLP. See `from_data`.
+
+    Wherever it takes `graphs`, that is a list of `gx.Graph` or a Spektral `Dataset`, and `labels`
+    defaults to the graphs' own.
+    """
+
+    def __init__(
+        self,
+        class_names: Sequence[Label],
+        architecture: Architecture,
+        scaling: FeatureScaling,
+        pooling: str = "sum",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(class_names, architecture, scaling, **kwargs)
+        self.network = GraphNetwork(
+            architecture, scaling.num_features, None, dtype=self.dtype_policy
+        )
+        self.pool = GraphPooling(pooling, dtype="float32")
+        self.hidden = keras.layers.Dense(_HEAD_UNITS, activation="relu", dtype="float32")
+        # Sums over many nodes are large, so the last layer starts small.
+        small = keras.initializers.RandomNormal(stddev=0.01)
+        self.head = keras.layers.Dense(
+            len(class_names), "softmax", kernel_initializer=small, dtype="float32"
+        )
+        self.pool.build((None, self.network.output_units))
+        self.hidden.build((None, self.network.output_units))
+        self.head.build((None, _HEAD_UNITS))
+        self.built = True
+
+    @classmethod
+    def from_data(
+        cls,
+        graphs: Any,
+        labels: Labels = None,
+        architecture: str = "sage",
+        *,
+        pooling: str = "sum",
+        normalize: str | None = "auto",
+        **options: Any,
+    ) -> GraphClassifier:
+        """A compiled model, sized for these graphs and labels.
+
+        Args:
+            architecture, normalize, **options: As for `NodeClassifier`. The defaults suit small
+                graphs: four layers of 64, no dropout, jumping knowledge and weight averaging.
+            pooling: A method of `GraphPooling`.
+        """
+        if "consistency" in options:
+            raise ValueError("`consistency` is an option of NodeClassifier only.")
+        graphs = as_graphs(graphs, node_labels=False)
+        scaling = FeatureScaling.fitted(join_features(graphs), normalize)
+        defaults = _DEFAULTS | ({"units": 16} if architecture in ("gat", "gatv2") else {})
+        defaults["weight_averaging"] = averaging_momentum(len(graphs) / _BATCH_SIZE)
+        settings = preset(architecture, defaults, options)
+        model = cls(find_classes(_labels_of(graphs, labels)), settings, scaling, pooling)
+        model.compile_defaults()
+        return model
+
+    def call(self, batch: dict[str, Tensor], training: bool = False) -> Tensor:
+        """Probabilities for a `GraphSet.batch`."""
+        x, count = batch["features"], ops.shape(batch["node_counts"])[0]
+        edges = EdgeList(batch["sources"], batch["targets"], ops.shape(x)[:1])
+        h = self.network(x, edges=edges, training=training)
+        pooled = self.pool(h, graph_ids=batch["graph_ids"], num_graphs=count + 1)[:count]
+        return self.head(self.hidden(pooled))
+
+    def inputs_spec(self, training: bool) -> dict[str, tf.TensorSpec] | None:
+        # One pass over graphs of new sizes would not repay compiling for them.
+        names = ("sources", "targets", "graph_ids", "node_counts")
+        spec = {name: tf.TensorSpec([None], "int32") for name in names}
+        return (
+            None
+            if training
+            else spec | {"features": tf.TensorSpec([None, self.scaling.num_features])}
+        )
+
+    def fit(
+        self,
+        graphs: Any,
+        labels: Labels = None,
+        *,
+        batch_size: int = _BATCH_SIZE,
+        validation_split: float = 0.1,
+        validation_data: Any = None,
+        class_weight: dict[Label, float] | None = None,
+        sample_weight: Sequence[float] | None = None,
+        **options: Any,
+    ) -> keras.callbacks.History:
+        """Trains on random batches of equal size; a few graphs an epoch may be drawn twice.
+
+        Args:
+            validation_split: Drawn at random from each class, if there is no `validation_data`.
+            validation_data: Graphs, or a tuple (graphs, labels).
+            class_weight: Weights by class name.
+            **options: `epochs`, `patience`, `callbacks`, `initial_epoch` and `verbose`, as for
+                `NodeClassifier.fit`.
+        """
+        check_count("batch_size", batch_size)
+        data, y = self._labelled(graphs, labels)
+        weights = relative(self.example_weights(y, class_weight, sample_weight))
+        rng, held = new_rng(), np.zeros(len(y), bool)
+        if validation_data is None:
+            held = hold_out(y, validation_split, rng)
+            validation = _steps(data, y, weights, np.flatnonzero(held))
+        else:
+            pair = isinstance(validation_data, tuple) and not isinstance(validation_data[0], Graph)
+            validation = self._test_steps(*validation_data if pair else (validation_data, None))
+        batches = EvenBatches(data, np.flatnonzero(~held), batch_size, rng)
+
+        def epoch() -> Iterator[Step]:
+            return ((batch, y[rows], weights[rows]) for rows, batch in batches)
+
+        return self.run_epochs(epoch, len(batches), validation, **self.schedule | options)
+
+    def evaluate(self, graphs: Any, labels: Labels = None, **options: Any) -> Any:
+        """The loss and metrics. `options` are `return_dict`, `callbacks` and `verbose`."""
+        return self.run_evaluation(self._test_steps(graphs, labels), **options)
+
+    def predict(
+        self, graphs: Any, *, batch_size: int = _PREDICT_BATCH_SIZE, verbose: Any = 0
+    ) -> np.ndarray:
+        """Probabilities: one row a graph, one column for each of `class_names`."""
+        check_count("batch_size", batch_size)
+        graphs = as_graphs(graphs, node_labels=False)
+        probabilities = np.zeros((len(graphs), len(self.class_names)), np.float32)
+        if graphs:
+            self.make_predict_function()
+            data = self._store(graphs)
+            for rows in _in_batches(np.arange(len(graphs)), batch_size):
+                probabilities[rows] = self.predict_function(data.batch(rows))
+        return probabilities
+
+    def _store(self, graphs: list[Graph]) -> GraphSet:
+        features = dense(self.scaling(join_features(graphs)))
+        return GraphSet(graphs, features, self.architecture.self_loops)
+
+    def _labelled(self, graphs: Any, labels: Labels) -> tuple[GraphSet, np.ndarray]:
+        graphs = as_graphs(graphs, node_labels=False)
+        return self._store(graphs), self.class_indices(_labels_of(graphs, labels), len(graphs))
+
+    def _test_steps(self, graphs: Any, labels: Labels) -> list[Step]:
+        data, y = self._labelled(graphs, labels)
+        return _steps(data, y, np.ones(len(y), np.float32), np.arange(len(y)))
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"pooling": self.pool.method}
+
+
+def _labels_of(graphs: list[Graph], labels: Labels) -> list[Label]:
+    return as_labels([graph.label for graph in graphs] if labels is None else labels, len(graphs))
+
+
+def _in_batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _steps(data: GraphSet, y: np.ndarray, weights: np.ndarray, rows: np.ndarray) -> list[Step]:
+    return [(data.batch(r), y[r], weights[r]) for r in _in_batches(rows, _PREDICT_BATCH_SIZE)]

@@ -1,0 +1,202 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import ops
+
+from kerasgx.graphs import Graph
+from kerasgx.graphs.batching import join_features
+from kerasgx.graphs.converters import as_graphs
+from kerasgx.graphs.splits import hold_out
+from kerasgx.layers.checks import check_choice, check_dense_size
+from kerasgx.layers.neighbours import EdgeList, Tensor
+from kerasgx.layers.sparse_features import SparseFeatures
+from kerasgx.models.architectures import Architecture, preset
+from kerasgx.models.auto_architecture import choose_architecture
+from kerasgx.models.classifier import new_rng
+from kerasgx.models.feature_scaling import FeatureScaling
+from kerasgx.models.graph_model import GraphModel, relative
+from kerasgx.models.graph_network import GraphNetwork
+from kerasgx.models.labels import Label, as_labels, find_classes
+from kerasgx.models.node_data import NodeInputs, evaluation_weights, node_labels, node_weights
+from kerasgx.models.step_model import Step
+
+_SHARPNESS = 2
+
+
+@keras.saving.register_keras_serializable(package="kerasgx")
+class NodeClassifier(GraphModel):
+    """Classifies the nodes of a graph. See `from_data`.
+
+    Wherever it takes a `graph`, that is a `gx.Graph`, a list of them or a Spektral `Dataset`.
+    """
+
+    def __init__(
+        self,
+        class_names: Sequence[Label],
+        architecture: Architecture,
+        scaling: FeatureScaling,
+        form: str = "edges",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(class_names, architecture, scaling, **kwargs)
+        check_choice("form", form, ("edges", "batched"))
+        self.form = form
+        self._node_inputs = NodeInputs(scaling, architecture, form)
+        self.network = GraphNetwork(
+            architecture, scaling.num_features, len(class_names), dtype=self.dtype_policy
+        )
+        self.built = True
+
+    @classmethod
+    def from_data(
+        cls,
+        graph: Any,
+        architecture: str | None = None,
+        *,
+        form: str = "edges",
+        normalize: str | None = "auto",
+        **options: Any,
+    ) -> NodeClassifier:
+        """A compiled model, sized for this graph.
+
+        Args:
+            architecture: `"gat"`, `"gatv2"`, `"gcn"`, `"sage"`, `"appnp"` or `"gcnii"`, with its
+                paper's settings; or `"mlp"`, which ignores edges. By default it is chosen by how
+                far the edges help to predict the training labels.
+            form: `"edges"` works on edge lists. `"batched"` works on padded adjacency matrices,
+                with the same weights and results, at a cost that grows with the nodes squared.
+            normalize: `"rows"` makes each node's features sum to 1, `"standard"` standardises
+                each feature, and None does neither. `"auto"` takes rows for sparse features.
+            **options: Fields of `Architecture`, such as `units`, `num_layers`, `dropout`,
+                `learning_rate` and `jumping_knowledge`.
+        """
+        graphs = as_graphs(graph, node_labels=True)
+        scaling = FeatureScaling.fitted(join_features(graphs), normalize)
+        labels = [label for label in node_labels(graphs) if label is not None]
+        class_names = find_classes(as_labels(labels, len(labels)))
+        defaults: dict[str, Any] = {}
+        if architecture is None:
+            architecture, defaults = choose_architecture(graphs, scaling)
+        model = cls(class_names, preset(architecture, defaults, options), scaling, form)
+        model.compile_defaults()
+        return model
+
+    def call(self, inputs: dict[str, Any], training: bool = False) -> Tensor:
+        """Probabilities for all nodes, or for those in `inputs["rows"]`."""
+        logits = self._logits(inputs, training)
+        if training and self.architecture.consistency:
+            passes = ops.softmax(ops.stack([logits, self._logits(inputs, training)]))
+            goal = ops.stop_gradient(ops.mean(passes, axis=0)) ** _SHARPNESS
+            goal /= ops.sum(goal, axis=-1, keepdims=True)
+            disagreement = ops.mean(ops.sum(ops.square(passes - goal), axis=-1))
+            self.add_loss(self.architecture.consistency * disagreement)
+        if "rows" in inputs:
+            logits = ops.take(logits, inputs["rows"], axis=0)
+        return keras.activations.softmax(logits)
+
+    def _logits(self, inputs: dict[str, Any], training: bool) -> Tensor:
+        x = inputs.get("features")
+        if self.form == "batched":
+            logits = self.network(
+                x, adjacency=inputs["adjacency"], mask=inputs["mask"], training=training
+            )
+            logits = ops.take(ops.reshape(logits, (-1, logits.shape[-1])), inputs["real_rows"], 0)
+        else:
+            count = inputs["nodes"].shape[0]
+            if x is None:
+                shape = (count, self.scaling.num_features)
+                x = SparseFeatures(shape, inputs["by_row"], inputs.get("by_column"))
+            edges = EdgeList(inputs["sources"], inputs["targets"], (count,))
+            logits = self.network(x=x, edges=edges, training=training)
+        return ops.cast(logits, "float32")
+
+    def fit(
+        self,
+        graph: Any,
+        *,
+        validation_split: float = 0.1,
+        validation_data: Any = None,
+        class_weight: dict[Label, float] | None = None,
+        **options: Any,
+    ) -> keras.callbacks.History:
+        """Trains on the labels of the graph's `train_mask`, one step an epoch.
+
+        Args:
+            validation_split: The share of each class's training nodes to validate on, if there is
+                no `validation_mask` and no `validation_data`.
+            validation_data: Another graph to validate on.
+            class_weight: Weights by class name.
+            **options: `callbacks`, `initial_epoch` and `verbose`, as in Keras. `epochs` and
+                `patience` (None for no early stopping) default to the architecture's.
+        """
+        graphs = self._read(graph)
+        weights, held = evaluation_weights(graphs, "train"), node_weights(graphs, "validation")
+        if validation_data is not None:
+            others = self._read(validation_data)
+            validation = [self._step(others, evaluation_weights(others, "validation"))]
+        else:
+            if not held.any():
+                rows = np.flatnonzero(weights)
+                rows = rows[hold_out(self._classes_at(graphs, rows), validation_split, new_rng())]
+                held[rows], weights[rows] = weights[rows], 0
+            validation = [self._step(graphs, held, class_weight)] if held.any() else []
+        step = self._step(graphs, weights, class_weight, training=True)
+        return self.run_epochs(lambda: [step], 1, validation, **self.schedule | options)
+
+    def evaluate(self, graph: Any, split: str = "test", **options: Any) -> Any:
+        """The loss and metrics on `"train"`, `"validation"` or `"test"` nodes.
+
+        A graph with no masks is evaluated on all its labelled nodes. `options` are `return_dict`,
+        `callbacks` and `verbose`.
+        """
+        graphs = self._read(graph)
+        return self.run_evaluation(
+            [self._step(graphs, evaluation_weights(graphs, split))], **options
+        )
+
+    def predict(self, graph: Any, *, verbose: Any = 0) -> Any:
+        """Probabilities, one row a node; for several graphs, a list of such arrays."""
+        graphs = self._read(graph)
+        self.make_predict_function()
+        probabilities = self.predict_function(self._node_inputs.for_all(graphs)).numpy()
+        if len(graphs) == 1 and not isinstance(graph, list | tuple):
+            return probabilities
+        return np.split(
+            probabilities, np.cumsum([each.num_nodes for each in graphs[:-1]], dtype=int)
+        )
+
+    def _read(self, graph: Any) -> list[Graph]:
+        graphs = as_graphs(graph, node_labels=True)
+        if self.form == "batched":
+            nodes = max(graph.num_nodes for graph in graphs)
+            for layer in [*self.network.hidden, *self.network.head]:
+                check_dense_size((len(graphs), nodes, nodes), layer.values_per_edge)
+        return graphs
+
+    def _classes_at(self, graphs: list[Graph], rows: np.ndarray) -> np.ndarray:
+        return self.class_indices(node_labels(graphs)[rows], len(rows))
+
+    def _step(
+        self,
+        graphs: list[Graph],
+        weights: np.ndarray,
+        class_weight: dict[Label, float] | None = None,
+        training: bool = False,
+    ) -> Step:
+        """Only the labels of the nodes with a weight are read."""
+        rows = np.flatnonzero(weights)
+        y = self._classes_at(graphs, rows)
+        weights = relative(self.example_weights(y, class_weight, weights[rows]))
+        return (
+            self._node_inputs.for_rows(graphs, rows, training),
+            tf.constant(y),
+            tf.constant(weights),
+        )
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"form": self.form}

@@ -1,0 +1,153 @@
+"""The training loop of the zoo."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+Step = tuple[dict[str, Any], Any, Any]
+"""(inputs, class indices, weights)."""
+Callbacks = Iterable[keras.callbacks.Callback] | None
+
+
+class StepModel(keras.Model):
+    """Runs Keras's steps, metrics and callbacks on prepared arrays.
+
+    Keras's own loop builds a new `tf.data` iterator for each epoch and each call to `predict`,
+    which takes longer than the work itself on a small graph or one text.
+    """
+
+    train_function: Any
+    test_function: Any
+    predict_function: Any = None
+
+    def inputs_spec(self, training: bool) -> dict[str, tf.TensorSpec] | None:
+        """Shapes to trace once for, without XLA; or None, to compile for each shape."""
+        return None
+
+    def make_train_function(self, force: bool = False) -> None:
+        if force or self.train_function is None:
+            self.train_function = self._traced(self.train_step, training=True)
+
+    def make_test_function(self, force: bool = False) -> None:
+        if force or self.test_function is None:
+            self.test_function = self._traced(self.test_step)
+
+    def make_predict_function(self, force: bool = False) -> None:
+        if force or self.predict_function is None:
+            self.predict_function = self._traced(self.predict_step, labelled=False)
+
+    def _resolve_auto_jit_compile(self) -> bool:
+        # Keras leaves XLA off on a CPU, but these models are written for it.
+        return True
+
+    def _traced(
+        self, step: Callable[..., Any], training: bool = False, labelled: bool = True
+    ) -> Callable[..., Any]:
+        if self.run_eagerly:
+            return step
+        if (inputs := self.inputs_spec(training)) is None:
+            return tf.function(step, jit_compile=self.jit_compile, autograph=False)
+        targets = (tf.TensorSpec([None], "int32"), tf.TensorSpec([None], "float32"))
+        return tf.function(step, [(inputs, *targets) if labelled else inputs], autograph=False)
+
+    def run_epochs(
+        self,
+        epoch: Callable[[], Iterable[Step]],
+        num_steps: int,
+        validation: Sequence[Step],
+        *,
+        epochs: int,
+        patience: int | None,
+        callbacks: Callbacks = None,
+        initial_epoch: int = 0,
+        verbose: int | str = "auto",
+    ) -> keras.callbacks.History:
+        self._assert_compile_called("fit")
+        hooks = keras.callbacks.CallbackList(
+            self._with_default_callbacks(callbacks, patience if validation else None),
+            add_history=True,
+            add_progbar=verbose != 0,
+            model=self,
+            verbose=2 if verbose == "auto" and num_steps == 1 else verbose,
+            epochs=epochs,
+            steps=num_steps,
+        )
+        self.stop_training = False
+        self.make_train_function()
+        logs: dict[str, float] = {}
+        hooks.on_train_begin()
+        for index in range(self._initial_epoch or initial_epoch, epochs):
+            hooks.on_epoch_begin(index)
+            logs = self._run(
+                self.train_function, epoch(), hooks.on_train_batch_begin, hooks.on_train_batch_end
+            )
+            if validation:
+                logs |= {f"val_{k}": v for k, v in self._test(validation, hooks).items()}
+            hooks.on_epoch_end(index, logs)
+            if self.stop_training:
+                break
+        self.optimizer.finalize_variable_values(self.trainable_weights)
+        hooks.on_train_end(logs)
+        return self.history
+
+    def run_evaluation(
+        self,
+        steps: Sequence[Step],
+        *,
+        return_dict: bool = False,
+        callbacks: Callbacks = None,
+        verbose: int | str = 0,
+    ) -> Any:
+        self._assert_compile_called("evaluate")
+        hooks = keras.callbacks.CallbackList(
+            callbacks,
+            add_progbar=verbose != 0,
+            model=self,
+            verbose=verbose,
+            epochs=1,
+            steps=len(steps),
+        )
+        logs = self._test(steps, hooks)
+        return logs if return_dict else self._flatten_metrics_in_order(logs)
+
+    def _test(self, steps: Sequence[Step], hooks: keras.callbacks.CallbackList) -> dict[str, float]:
+        self.make_test_function()
+        hooks.on_test_begin()
+        logs = self._run(
+            self.test_function, steps, hooks.on_test_batch_begin, hooks.on_test_batch_end
+        )
+        hooks.on_test_end(logs)
+        return logs
+
+    def _run(
+        self,
+        function: Callable[[Step], Any],
+        steps: Iterable[Step],
+        begin: Callable[..., None],
+        end: Callable[..., None],
+    ) -> dict[str, float]:
+        self.reset_metrics()
+        logs = {}
+        for index, step in enumerate(steps):
+            begin(index)
+            logs = {name: value.numpy().tolist() for name, value in function(step).items()}
+            end(index, logs)
+        return logs
+
+    def _with_default_callbacks(
+        self, given: Callbacks, patience: int | None
+    ) -> list[keras.callbacks.Callback]:
+        """`given`, with weight averaging and early stopping unless it has its own."""
+        callbacks = list(given or [])
+
+        def lacks(kind: type) -> bool:
+            return not any(isinstance(callback, kind) for callback in callbacks)
+
+        if getattr(self.optimizer, "use_ema", False) and lacks(keras.callbacks.SwapEMAWeights):
+            callbacks.insert(0, keras.callbacks.SwapEMAWeights(swap_on_epoch=True))
+        if patience is not None and lacks(keras.callbacks.EarlyStopping):
+            stop = keras.callbacks.EarlyStopping(patience=patience, restore_best_weights=True)
+            callbacks.append(stop)
+        return callbacks
