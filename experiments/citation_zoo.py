@@ -1,5 +1,6 @@
 """Every node classifier on Cora, Citeseer and Pubmed (public splits), beside published figures."""
 
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import keras
@@ -26,7 +27,11 @@ PUBMED_GAT = {
     "weight_decay": 1e-3,
     "later_weight_decay": 1e-3,
 }
+# Not the paper's 5e-4: chosen on the validation nodes.
+CITESEER_GAT = {"weight_decay": 1e-3, "later_weight_decay": 1e-3}
 OPTIONS = {
+    ("citeseer", "gat"): CITESEER_GAT,
+    ("citeseer", "gatv2"): CITESEER_GAT,
     ("pubmed", "gat"): PUBMED_GAT,
     ("pubmed", "gatv2"): PUBMED_GAT,
     ("citeseer", "gcnii"): {"num_layers": 32, "identity_strength": 0.6, "dropout": 0.7},
@@ -68,4 +73,6 @@ def summarise(results):
 
 if __name__ == "__main__":
     runs = [(name, model, seed) for name in GRAPHS for model in MODELS for seed in SEEDS]
-    summarise({run: train(*run) for run in runs})
+    # A process each: TensorFlow never frees what XLA has compiled.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        summarise(dict(zip(runs, pool.map(train, *zip(*runs, strict=True)), strict=True)))

@@ -44,7 +44,9 @@ class GraphPooling(keras.layers.Layer):
         mask: Tensor | None = None,
         graph_ids: Tensor | None = None,
         num_graphs: Tensor | None = None,
+        x_mask: Tensor | None = None,
     ) -> Tensor:
+        mask = x_mask if mask is None else mask
         total, peak, at_nodes = _reductions(graph_ids, num_graphs)
 
         def real(values: Tensor, fill: float = 0) -> Tensor:
@@ -73,7 +75,7 @@ class GraphPooling(keras.layers.Layer):
         return None
 
     def compute_output_spec(
-        self, x: Tensor, mask: Any = None, graph_ids: Any = None, num_graphs: Any = None
+        self, x: Tensor, mask: Any = None, graph_ids: Any = None, **kwargs: Any
     ) -> Tensor:
         graphs = x.shape[:-2] if graph_ids is None else (None,)
         return keras.KerasTensor((*graphs, x.shape[-1]), self.compute_dtype)

@@ -42,6 +42,8 @@ class Architecture:
     """Weight of a loss that makes two dropout passes agree on all nodes (Feng et al., 2020)."""
     weight_averaging: float = 0.0
     """Momentum of a running average of the weights, which is what is validated and kept."""
+    validate_penalty: bool = True
+    """Whether the validation and test loss include the weight penalty, as they do in Keras."""
     epochs: int = 1000
     patience: int = 100
 
@@ -71,6 +73,7 @@ _GAT = {
     "dropout": 0.6,
     "edge_dropout": 0.6,
     "learning_rate": 0.005,
+    "validate_penalty": False,
     "later_weight_decay": 5e-4,
 }
 PRESETS: dict[str, dict[str, Any]] = {

@@ -23,7 +23,15 @@ _MARGIN = 0.97
 
 _CHOICES: dict[str, tuple[str, dict[str, Any]]] = {
     "features alone": ("mlp", {}),
-    "like neighbours": ("appnp", {"consistency": 1.0}),
+    "like neighbours": (
+        "appnp",
+        {
+            "consistency": 1.0,
+            "weight_decay": 5e-4,
+            "later_weight_decay": 5e-4,
+            "weight_averaging": 0.9,
+        },
+    ),
     "telling neighbours": ("sage", {"units": 64, "epochs": 1000}),
 }
 

@@ -41,6 +41,17 @@ class GraphModel(Classifier):
         optimizer.build(self.trainable_variables)
         self.compile(optimizer, "sparse_categorical_crossentropy", weighted_metrics=["accuracy"])
 
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Any:
+        loss = super().compute_loss(x, y, y_pred, sample_weight, training)
+        return loss if training or self.architecture.validate_penalty else loss - sum(self.losses)
+
     @property
     def schedule(self) -> dict[str, Any]:
         """`fit`'s defaults."""
