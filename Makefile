@@ -21,6 +21,7 @@ bench: .venv/installed peers
 	$(BIN)/python -m benchmarks.parse
 	$(BIN)/python -m benchmarks.explain_text
 	$(BIN)/python -m benchmarks.graphs
+	$(BIN)/python -m benchmarks.sequence_step
 
 .venv/installed: setup.cfg
 	$(PYTHON) -m venv .venv

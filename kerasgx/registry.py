@@ -8,7 +8,7 @@ from typing import Any
 import wrapt
 
 SAVED_CLASSES = {
-    "layers": ["GraphAttention", "GraphConvolution", "GraphPooling"],
+    "layers": ["BiLSTM", "GraphAttention", "GraphConvolution", "GraphPooling", "SeqSelfAttention"],
     "models": ["GraphClassifier", "NodeClassifier", "TextGraphClassifier"],
 }
 

@@ -36,6 +36,8 @@ def layers_model():
         **shared,
     )(x, adjacency, edge_features=edge_features)
     h = gx.layers.GraphConvolution(5, self_loops=False, use_bias=False, **shared)(h, adjacency)
+    h = gx.layers.SeqSelfAttention(3, 2, history_only=True, attention_activation="tanh")(h)
+    h = gx.layers.BiLSTM(2, return_sequences=True, dropout=0.4)(h)
     rng = np.random.default_rng(0)
     data = [rng.normal(size=(2, 6, 3)), rng.random((2, 6, 6)) < 0.4, rng.normal(size=(2, 6, 6, 2))]
     model = keras.Model([x, adjacency, edge_features], gx.layers.GraphPooling("attention")(h))

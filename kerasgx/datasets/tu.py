@@ -46,12 +46,14 @@ def _read(folder: Traversable, name: str, class_names: dict[int, str]) -> list[G
         file = folder / f"{name}_{part}.txt"
         try:
             lines = [line for line in file.read_text("utf-8-sig").splitlines() if line.strip()]
-            values: np.ndarray = np.loadtxt(lines, dtype, delimiter=",", ndmin=2)
+            values = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)
         except ValueError as error:
             raise ValueError(f"{file.name}: {error}") from error
         if rows not in (None, len(values)):
             raise ValueError(f"{file.name} must have {rows} rows. Found: {len(values)}")
-        return values
+        if dtype is int and len(odd := values[values % 1 != 0]):
+            raise ValueError(f"{file.name} must hold whole numbers. Found: {odd[0]}")
+        return values.astype(dtype)
 
     def has(part: str) -> bool:
         return (folder / f"{name}_{part}.txt").is_file()

@@ -1,8 +1,17 @@
-"""Graph layers for any Keras model."""
+"""Graph and sequence layers for any Keras model."""
 
+from kerasgx.layers.bilstm import BiLSTM
 from kerasgx.layers.graph_attention import GraphAttention
 from kerasgx.layers.graph_convolution import GraphConvolution
 from kerasgx.layers.graph_pooling import GraphPooling
 from kerasgx.layers.neighbours import EdgeScores
+from kerasgx.layers.seq_self_attention import SeqSelfAttention
 
-__all__ = ["EdgeScores", "GraphAttention", "GraphConvolution", "GraphPooling"]
+__all__ = [
+    "BiLSTM",
+    "EdgeScores",
+    "GraphAttention",
+    "GraphConvolution",
+    "GraphPooling",
+    "SeqSelfAttention",
+]

@@ -32,6 +32,15 @@ def widen(x: Tensor) -> Tensor:
     return x if x.dtype == "float64" else ops.cast(x, "float32")
 
 
+def masked_softmax(scores: Tensor, mask: Tensor, axis: int) -> Tensor:
+    """Softmax over the entries that `mask` selects; exactly 0 elsewhere."""
+    # Not ops.softmax, which warns about an axis of one entry.
+    wide = ops.where(mask, widen(scores), MASKED_SCORE)
+    shares = ops.exp(wide - ops.stop_gradient(ops.max(wide, axis=axis, keepdims=True)))
+    weights = shares / ops.sum(shares, axis=axis, keepdims=True)
+    return ops.cast(ops.where(mask, weights, 0), scores.dtype)
+
+
 class Adjacency:
     """A graph, or a batch of graphs, whose row i marks the nodes that node i attends to."""
 
@@ -61,11 +70,7 @@ class Adjacency:
         return ops.sum(ops.cast(self.present, "float32"), axis=-2)
 
     def softmax(self, scores: Tensor) -> Tensor:
-        # Not ops.softmax, which warns about a graph of one node.
-        wide = ops.where(self.present, widen(scores), MASKED_SCORE)
-        shares = ops.exp(wide - ops.stop_gradient(ops.max(wide, axis=-2, keepdims=True)))
-        weights = shares / ops.sum(shares, axis=-2, keepdims=True)
-        return ops.cast(ops.where(self.present, weights, 0), scores.dtype)
+        return masked_softmax(scores, self.present, axis=-2)
 
     def aggregate(self, weights: Tensor, nodes: Tensor, edge_terms: Tensor | None = None) -> Tensor:
         """Each target's weighted sum of its sources' `nodes` (plus `edge_terms`)."""

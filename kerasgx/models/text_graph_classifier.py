@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import keras
 from keras import ops
 
-from kerasgx.layers import GraphAttention, GraphPooling
+from kerasgx.layers import BiLSTM, GraphAttention, GraphPooling
 from kerasgx.layers.checks import check_count, check_rate
 from kerasgx.layers.neighbours import EdgeList, Tensor
 from kerasgx.models.labels import Label, as_labels, find_classes
@@ -70,10 +70,7 @@ class TextGraphClassifier(TextClassifier):
         policy = {"dtype": self.dtype_policy}
         self.drop = keras.layers.Dropout(dropout, **policy)
         if lstm:
-            one_way = keras.layers.LSTM(self.units // 2, return_sequences=True, **policy)
-            self.bilstm = keras.layers.Bidirectional(one_way, **policy)
-            for part in (self.bilstm, self.bilstm.forward_layer, self.bilstm.backward_layer):
-                part.supports_masking = True  # They do use the mask, but Keras 3.16 warns.
+            self.bilstm = BiLSTM(self.units // 2, return_sequences=True, **policy)
             self.bilstm.build((None, None, self.units))
         relations_shape = None
         if use_relations and num_layers:

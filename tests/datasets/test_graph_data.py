@@ -95,7 +95,7 @@ def test_molecules(real_data, name, mutagens, others, nodes, edges):
 @pytest.fixture
 def tu_folder(tmp_path):
     files = {
-        "A": "4, 3\r\n1, 2\r\n\r\n",
+        "A": "4.0, 3e0\r\n1, 2\r\n\r\n",
         "graph_indicator": "\ufeff1\n1\n2\n2\n2\n3",
         "graph_labels": "1\n-1\n1\n",
         "node_labels": "7\n9\n7\n7\n7\n9\n",
@@ -128,6 +128,8 @@ def test_a_tu_archive_is_read_in_place(tu_folder, server, monkeypatch):
     [
         ("A", "1, 3", "two nodes of one graph"),
         ("A", "0, 1", "two nodes of one graph"),
+        ("A", "1, 2\n#N/A, 1", "MUTAG_A.txt.*#N/A"),
+        ("graph_labels", "1\n0.5\n1", "whole numbers"),
         ("A", "1; 2", "MUTAG_A.txt"),
         ("graph_labels", "1", "must have 3 rows"),
         ("graph_indicator", "1\n2\n1", "in order"),

@@ -1,0 +1,113 @@
+"""BiLSTM against Keras, and SeqSelfAttention against keras-self-attention."""
+
+import keras
+import keras_self_attention
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose, assert_array_equal
+
+from kerasgx.layers import BiLSTM, SeqSelfAttention, additive_scores
+
+X = tf.constant(np.random.default_rng(0).normal(size=(4, 11, 5)), "float32")
+MASK = np.array([[1] * 11, [1] * 6 + [0] * 5, [0, 0, 1, 1, 0, 1] + [1] * 5, [0] * 11], bool)
+OPTIONS = [
+    {},
+    {"attention_type": "multiplicative", "attention_activation": "tanh"},
+    {"attention_width": 4, "attention_activation": "sigmoid"},
+    {"attention_width": 3, "history_only": True, "use_additive_bias": False},
+    {"attention_width": 7, "attention_type": "multiplicative", "use_attention_bias": False},
+    {"history_only": True},
+    {"attention_width": 3, "attention_regularizer_weight": 0.5},
+]
+
+
+def results(layer, x, **arguments):
+    """The output, the added loss, and the gradients of both."""
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        output = layer(x, **arguments)
+        penalty = sum(layer.losses, tf.zeros(()))
+        loss = tf.reduce_sum(tf.sin(output + 1)) + penalty
+    gradients = tape.gradient(loss, [x, *(w.value for w in layer.trainable_weights)])
+    return [output, penalty, *map(tf.convert_to_tensor, gradients)]
+
+
+def assert_same(ours, theirs, **arguments):
+    for layer in (ours, theirs):
+        layer.build(X.shape)
+    rng = np.random.default_rng(1)
+    theirs.set_weights([rng.normal(0, 0.5, weight.shape) for weight in theirs.get_weights()])
+    ours.set_weights(theirs.get_weights())
+    expected = results(theirs, X, **arguments)
+    any_length = [tf.TensorSpec([None, None, 5])]
+    traced = tf.function(lambda x: results(ours, x, **arguments), any_length, autograph=False)
+    for found in (results(ours, X, **arguments), traced(X)):
+        for one, other in zip(found, expected, strict=True):
+            assert_allclose(one, other, atol=5e-5, rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:Layer .* was passed an input with a mask")
+@pytest.mark.parametrize("return_sequences", [False, True])
+@pytest.mark.parametrize("mask", [None, MASK], ids=["plain", "masked"])
+def test_bilstm_is_keras_bidirectional_lstm(return_sequences, mask):
+    theirs = keras.layers.Bidirectional(keras.layers.LSTM(3, return_sequences=return_sequences))
+    assert_same(BiLSTM(3, return_sequences=return_sequences), theirs, mask=mask)
+
+
+def test_bilstm_dropout_acts_in_training_only():
+    layer = BiLSTM(3, dropout=0.5)
+    assert_array_equal(layer(X), layer(X))
+    assert not np.allclose(layer(X, training=True), layer(X))
+
+
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
+def test_attention_equals_the_original_on_unpadded_input(options, monkeypatch):
+    monkeypatch.setattr(additive_scores, "_PIECE_VALUES", 500)
+    assert_same(SeqSelfAttention(3, **options), keras_self_attention.SeqSelfAttention(3, **options))
+
+
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
+def test_padding_changes_nothing(options):
+    layer = SeqSelfAttention(3, **options)
+    alone = results(layer, X[1:2, :6])
+    padded = results(layer, tf.where(MASK[1:2, :, None], X[1:2], np.nan), mask=MASK[1:2])
+    for one, other in zip(
+        [padded[0][:, :6], padded[1], *padded[3:]], [*alone[:2], *alone[3:]], strict=True
+    ):
+        assert_allclose(one, other, atol=2e-5)
+    output, scores = layer(X, mask=MASK, return_attention_scores=True)
+    assert_allclose(output, layer(X, mask=MASK), atol=1e-5)
+    assert_allclose(np.sum(scores, axis=-1), MASK, atol=1e-6)
+    assert not output.numpy()[~MASK].any()
+    assert not scores.numpy().transpose(0, 2, 1)[~MASK].any()
+
+
+def test_a_window_needs_memory_for_length_times_width_only():
+    x = tf.random.normal((1, 200_000, 2), seed=0)  # As a matrix, 160 GB.
+    layer = SeqSelfAttention(2, attention_width=15)
+    assert_allclose(layer(x)[:, -20:], layer(x[:, -30:])[:, -20:], atol=1e-5)
+
+
+@pytest.mark.parametrize(("dtype", "jit_compile"), [("mixed_float16", False), ("float32", True)])
+def test_both_train_behind_a_masking_embedding(dtype, jit_compile, tmp_path):
+    layers = [
+        keras.Input((None,), dtype="int32"),
+        keras.layers.Embedding(9, 4, "normal", mask_zero=True),
+        SeqSelfAttention(3, dtype=dtype),
+        BiLSTM(3, dropout=0.1, dtype=dtype),
+    ]
+    model, ids = keras.Sequential(layers), np.array([[5, 6, 7, 0, 0], [0] * 5])
+    model.compile("sgd", "mse", jit_compile=jit_compile)
+    assert np.isfinite(model.train_on_batch(ids, np.ones((2, 6))))
+    model.save(tmp_path / "model.keras")
+    padded = keras.models.load_model(tmp_path / "model.keras")(ids).numpy()
+    assert_allclose(padded[:1], model(ids[:1, :3]), atol=1e-3)
+    assert not padded[1].any()
+
+
+def test_the_classic_sizes():
+    layers = SeqSelfAttention(), BiLSTM(356)
+    for layer in layers:
+        layer.build((None, 691, 300))
+    assert [layer.count_params() for layer in layers] == [19_265, 1_871_136]
