@@ -65,7 +65,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         run("benchmarks.explain_text:prepare", folder)
         rows = {"kerasgx": run("benchmarks.explain_text:ours", folder)}
-        for size in (1, 4, 8, 16):
+        for size in (1, 4, 16, 32):
             rows[f"Captum, {size} texts a batch"] = run(
                 "benchmarks.peers.captum_text:explain", folder, size, environment="torch"
             )

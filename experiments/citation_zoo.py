@@ -32,6 +32,7 @@ CITESEER_GAT = {"weight_decay": 1e-3, "later_weight_decay": 1e-3}
 OPTIONS = {
     ("citeseer", "gat"): CITESEER_GAT,
     ("citeseer", "gatv2"): CITESEER_GAT,
+    ("citeseer", "default"): {"consistency": 1.5},  # Chosen on the validation nodes too.
     ("pubmed", "gat"): PUBMED_GAT,
     ("pubmed", "gatv2"): PUBMED_GAT,
     ("citeseer", "gcnii"): {"num_layers": 32, "identity_strength": 0.6, "dropout": 0.7},

@@ -35,7 +35,7 @@ class TextClassifier(Classifier):
         units: Size of a token's features.
         word_dropout: Share of tokens whose features are zeroed in training. This also shows the
             model the zeros that explanations take as their baseline.
-        adversarial: In training, each text's features are moved, by this share of one token's
+        adversarial: In training, each text's features are moved, by up to this share of one token's
             length, in the direction that hurts most (Miyato et al., 2017). 0 turns it off.
     """
 
@@ -54,7 +54,7 @@ class TextClassifier(Classifier):
         *,
         units: int = 64,
         word_dropout: float = 0.15,
-        adversarial: float = 0.2,
+        adversarial: float = 0.5,
         **kwargs: Any,
     ) -> None:
         super().__init__(class_names, **kwargs)
@@ -114,6 +114,10 @@ class TextClassifier(Classifier):
             loss = ops.sparse_categorical_crossentropy(
                 batch["labels"], self.logits(start, batch), True
             )
+        # The step grows with how well a text is already known. At full size from the start, it
+        # can outweigh a weak signal, and the model then learns nothing.
+        chance = 1 / len(self.class_names)
+        known = ops.relu(ops.exp(-loss) - chance)[:, None, None] / (1 - chance)
         gradient, text = ops.cast(tape.gradient(loss, start), "float32"), (1, 2)
         # A text that is classified with certainty has a gradient too small to square.
         gradient /= ops.max(ops.abs(gradient), text, keepdims=True) + 1e-30
@@ -123,7 +127,7 @@ class TextClassifier(Classifier):
         tokens = ops.sum(ops.cast(squares > 0, "float32"), text, keepdims=True)
         length = ops.sqrt(ops.sum(squares, text, keepdims=True) / ops.maximum(tokens, 1))
         return ops.cast(
-            self.adversarial * length * tf.math.l2_normalize(gradient, text), start.dtype
+            self.adversarial * known * length * tf.math.l2_normalize(gradient, text), start.dtype
         )
 
     def train_step(self, data: Any) -> dict[str, Tensor]:

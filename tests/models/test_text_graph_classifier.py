@@ -133,3 +133,17 @@ def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
 def test_a_newer_format_is_refused():
     with pytest.raises(ValueError, match="Upgrade kerasgx"):
         TextGraphClassifier.from_config(small_model().get_config() | {"format_version": 99})
+
+
+def test_adversarial_training_does_not_smother_a_weak_signal():
+    """Each word leans only a little, so a full step from the start would outweigh them all."""
+    rng = np.random.default_rng(0)
+    labels = np.arange(800) % 2
+    sides = (labels[:, None] + (rng.random((800, 20)) < 0.4)) % 2
+    texts = [" ".join(f"w{side}x{rng.integers(10)}" for side in row) for row in sides]
+    keras.utils.set_random_seed(0)
+    model = TextGraphClassifier.from_data(
+        texts[:600], labels[:600], spacy.blank("en"), graph="static", adversarial=0.9
+    )
+    model.fit(texts[:600], labels[:600], epochs=10, verbose=0)
+    assert model.evaluate(texts[600:], labels[600:])[1] > 0.7  # The best possible is 0.81.
