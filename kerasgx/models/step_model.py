@@ -11,6 +11,13 @@ Step = tuple[dict[str, Any], Any, Any]
 Callbacks = Iterable[keras.callbacks.Callback] | None
 
 
+class _OnThisThread(keras.callbacks.Callback):
+    """Unless some callback has a batch hook, Keras runs them all on a thread, which slows steps."""
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        pass
+
+
 class StepModel(keras.Model):
     """Runs Keras's steps, metrics and callbacks on prepared arrays.
 
@@ -140,7 +147,7 @@ class StepModel(keras.Model):
         self, given: Callbacks, patience: int | None
     ) -> list[keras.callbacks.Callback]:
         """`given`, with weight averaging and early stopping unless it has its own."""
-        callbacks = list(given or [])
+        callbacks = [*(given or []), _OnThisThread()]
 
         def lacks(kind: type) -> bool:
             return not any(isinstance(callback, kind) for callback in callbacks)
