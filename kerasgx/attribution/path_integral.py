@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import roots_legendre
 
+from kerasgx.graphs.batching import in_batches
 from kerasgx.layers.checks import check_count
 
 MAX_STEPS = 4096
@@ -114,7 +115,7 @@ class PathIntegral:
         gap, steps = np.zeros(count), np.zeros(count, int)
         pending = np.arange(count)
         for num_steps in quadrature.schedule():
-            for rows in _chunks(pending, max(1, chunk // num_steps)):
+            for rows in in_batches(pending, max(1, chunk // num_steps)):
                 arguments = _take((inputs, baselines, fixed, target), rows)
                 parts = self._integrate(arguments, num_steps, chunk)
                 for attribution, part in zip(attributions, parts, strict=True):
@@ -126,14 +127,14 @@ class PathIntegral:
         return Attributions(attributions, target, outputs, delta, gap, steps, gap <= allowed)
 
     def _evaluate(self, points: Arrays, fixed: Any, chunk: int) -> np.ndarray:
-        chunks = _chunks(np.arange(len(points[0])), chunk)
+        chunks = in_batches(np.arange(len(points[0])), chunk)
         outputs = [self.evaluate(*_take((points, fixed), rows)).numpy() for rows in chunks]
         return np.concatenate(outputs).astype(float)
 
     def _integrate(self, arguments: Any, num_steps: int, chunk: int) -> Arrays:
         alphas, weights = _gauss_legendre(num_steps)
         totals = [np.zeros_like(x) for x in arguments[0]]
-        for points in _chunks(np.arange(num_steps), chunk):
+        for points in in_batches(np.arange(num_steps), chunk):
             parts = self.weighted_gradients(*arguments, alphas[points], weights[points])
             for total, part in zip(totals, parts, strict=True):
                 total += part.numpy()
@@ -177,10 +178,6 @@ def _gauss_legendre(steps: int) -> tuple[np.ndarray, np.ndarray]:
     """Points and weights on (0, 1); exact for polynomials of degree below `2 * steps`."""
     points, weights = roots_legendre(steps)
     return (points + 1) / 2, weights / 2
-
-
-def _chunks(rows: np.ndarray, size: int) -> list[np.ndarray]:
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 def _take(arrays: Any, rows: np.ndarray) -> Any:

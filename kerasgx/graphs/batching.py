@@ -1,4 +1,4 @@
-"""Several graphs as one, or as padded matrices."""
+"""Several graphs as one, and batches cut from them."""
 
 from collections.abc import Iterator, Sequence
 
@@ -30,6 +30,10 @@ def join_edges(graphs: Sequence[Graph], self_loops: bool) -> np.ndarray:
         return edges
     edges, nodes = edges[edges[:, 0] != edges[:, 1]], np.arange(sizes.sum(), dtype=np.int32)
     return np.insert(edges, np.searchsorted(edges[:, 1], nodes), nodes[:, None], axis=0)
+
+
+def in_batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:

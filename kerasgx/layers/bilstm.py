@@ -39,6 +39,7 @@ class BiLSTM(keras.layers.Bidirectional):
             layer.supports_masking = True  # They do use the mask, but Keras 3.16 warns.
 
     def build(self, sequences_shape: Any) -> None:
+        # Keras matches these arguments to `call`'s, and ours takes no initial state.
         super().build(sequences_shape)
 
     def call(

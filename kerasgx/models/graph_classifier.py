@@ -9,7 +9,7 @@ import tensorflow as tf
 from keras import ops
 
 from kerasgx.graphs import Graph
-from kerasgx.graphs.batching import EvenBatches, GraphSet, join_features
+from kerasgx.graphs.batching import EvenBatches, GraphSet, in_batches, join_features
 from kerasgx.graphs.converters import as_graphs
 from kerasgx.graphs.splits import hold_out
 from kerasgx.layers import GraphPooling
@@ -114,14 +114,12 @@ class GraphClassifier(GraphModel):
         return self.head(self.hidden(pooled))
 
     def inputs_spec(self, training: bool) -> dict[str, tf.TensorSpec] | None:
+        if training:
+            return None
         # One pass over graphs of new sizes would not repay compiling for them.
         names = ("sources", "targets", "graph_ids", "node_counts")
         spec = {name: tf.TensorSpec([None], "int32") for name in names}
-        return (
-            None
-            if training
-            else spec | {"features": tf.TensorSpec([None, self.scaling.num_features])}
-        )
+        return spec | {"features": tf.TensorSpec([None, self.scaling.num_features])}
 
     def fit(
         self,
@@ -175,7 +173,7 @@ class GraphClassifier(GraphModel):
         if graphs:
             self.make_predict_function()
             data = self._store(graphs)
-            for rows in _in_batches(np.arange(len(graphs)), batch_size):
+            for rows in in_batches(np.arange(len(graphs)), batch_size):
                 probabilities[rows] = self.predict_function(data.batch(rows))
         return probabilities
 
@@ -199,9 +197,5 @@ def _labels_of(graphs: list[Graph], labels: Labels) -> list[Label]:
     return as_labels([graph.label for graph in graphs] if labels is None else labels, len(graphs))
 
 
-def _in_batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
-
-
 def _steps(data: GraphSet, y: np.ndarray, weights: np.ndarray, rows: np.ndarray) -> list[Step]:
-    return [(data.batch(r), y[r], weights[r]) for r in _in_batches(rows, _PREDICT_BATCH_SIZE)]
+    return [(data.batch(r), y[r], weights[r]) for r in in_batches(rows, _PREDICT_BATCH_SIZE)]
