@@ -55,9 +55,9 @@ class BiLSTM(keras.layers.Bidirectional):
             x = steps
             if training and self.dropout:
                 x = keras.random.dropout(x, self.dropout, (1, None, None), cell.seed_generator)
-            projected = ops.matmul(x, cell.kernel) + cell.bias
+            projected = tf.nn.bias_add(ops.matmul(x, cell.kernel), cell.bias)
             kernel = tf.convert_to_tensor(cell.recurrent_kernel.value)
-            states = _recurrence(projected, kernel, ops.cast(real, x.dtype), reverse)
+            states = _recurrence(projected, kernel, real, reverse)
             outputs.append(states if self.return_sequences else states[0 if reverse else -1])
         joined = ops.concatenate(outputs, axis=-1)
         return (
@@ -82,51 +82,58 @@ class BiLSTM(keras.layers.Bidirectional):
 
 
 def _recurrence(projected: Tensor, kernel: Tensor, real: Tensor, reverse: bool) -> Tensor:
-    """The hidden state after each step, `(T, B, units)`. Where `real` is 0, states carry over."""
-    units = kernel.shape[0]
+    """The hidden state after each step, `(T, B, units)`. Where `real` is false, states carry over."""
+    units, length = kernel.shape[0], tf.shape(projected)[0]
 
-    def previous(states: Tensor) -> Tensor:
-        zeros = tf.zeros_like(states[:1])
-        return tf.concat([states[1:], zeros] if reverse else [zeros, states[:-1]], axis=0)
+    def loop(body: Any, state: tuple[Any, ...], reverse: bool) -> Any:
+        def step(i: Tensor, state: tuple[Any, ...]) -> tuple[Any, ...]:
+            return i + 1, body(length - 1 - i if reverse else i, *state)
 
-    def gates(z: Tensor) -> tuple[Tensor, ...]:
-        enter, forget, candidate, leave = tf.split(z, 4, axis=-1)
-        return tf.sigmoid(enter), tf.sigmoid(forget), tf.tanh(candidate), tf.sigmoid(leave)
+        return tf.while_loop(lambda i, _: i < length, step, (0, state), maximum_iterations=length)[1]
+
+    def by_step(width: int) -> tf.TensorArray:
+        return tf.TensorArray(kernel.dtype, length, element_shape=(projected.shape[1], width))
 
     @tf.custom_gradient
     def run(projected: Tensor, kernel: Tensor) -> tuple[Tensor, Any]:
-        def forward(state: tuple[Tensor, ...], step: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-            (h, c, _), (z, keep) = state, step
-            z += tf.matmul(h, kernel)
-            enter, forget, candidate, leave = gates(z)
+        def forward(t: Tensor, h: Tensor, c: Tensor, hs: Any, kept: Any) -> tuple[Any, ...]:
+            enter, forget, candidate, leave = tf.split(projected[t] + tf.matmul(h, kernel), 4, -1)
+            enter, forget, leave = map(tf.sigmoid, (enter, forget, leave))
+            candidate, keep = tf.tanh(candidate), real[t, :, 0]
             new_c = forget * c + enter * candidate
-            return h + keep * (leave * tf.tanh(new_c) - h), c + keep * (new_c - c), z
+            values = (enter, forget, candidate, leave, c)
+            kept = [array.write(t, value) for array, value in zip(kept, values, strict=True)]
+            h = tf.compat.v1.where(keep, leave * tf.tanh(new_c), h)
+            return h, tf.compat.v1.where(keep, new_c, c), hs.write(t, h), kept
 
-        wide = tf.zeros_like(projected[0])
-        zeros = wide[:, :units]
-        hs, cs, zs = tf.scan(forward, (projected, real), (zeros, zeros, wide), reverse=reverse)
+        zeros = tf.zeros_like(projected[0, :, :units])
+        start = (zeros, zeros, by_step(units), [by_step(units) for _ in range(5)])
+        *_, hs, kept = loop(forward, start, reverse)
+        hs = hs.stack()
 
         def gradient(upstream: Tensor) -> tuple[Tensor, Tensor]:
-            transposed = tf.transpose(kernel)
+            upstream, transposed = tf.convert_to_tensor(upstream), tf.transpose(kernel)
+            weights = tf.cast(real, kernel.dtype)
 
-            def backward(state: tuple[Tensor, ...], step: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-                (d_h, d_c, _), (d_output, z, c, old_c, keep) = state, step
-                enter, forget, candidate, leave = gates(z)
-                squashed, d_h = tf.tanh(c), d_h + d_output
+            def backward(t: Tensor, d_h: Tensor, d_c: Tensor, d_zs: Any) -> tuple[Any, ...]:
+                enter, forget, candidate, leave, c = (array.read(t) for array in kept)
+                squashed = tf.tanh(forget * c + enter * candidate)
+                d_h, keep = d_h + upstream[t], weights[t]
                 own_h, own_c = keep * d_h, keep * d_c
                 d_new_c = own_c + tf.raw_ops.TanhGrad(y=squashed, dy=own_h * leave)
                 parts = [
                     tf.raw_ops.SigmoidGrad(y=enter, dy=d_new_c * candidate),
-                    tf.raw_ops.SigmoidGrad(y=forget, dy=d_new_c * old_c),
+                    tf.raw_ops.SigmoidGrad(y=forget, dy=d_new_c * c),
                     tf.raw_ops.TanhGrad(y=candidate, dy=d_new_c * enter),
                     tf.raw_ops.SigmoidGrad(y=leave, dy=own_h * squashed),
                 ]
                 d_z = tf.concat(parts, axis=-1)
-                return d_h - own_h + tf.matmul(d_z, transposed), d_c - own_c + d_new_c * forget, d_z
+                d_h = d_h - own_h + tf.matmul(d_z, transposed)
+                return d_h, d_c - own_c + d_new_c * forget, d_zs.write(t, d_z)
 
-            saved = (tf.convert_to_tensor(upstream), zs, cs, previous(cs), real)
-            *_, d_zs = tf.scan(backward, saved, (zeros, zeros, wide), reverse=not reverse)
-            rows = tf.reshape(previous(hs), (-1, units)), tf.reshape(d_zs, (-1, 4 * units))
+            d_zs = loop(backward, (zeros, zeros, by_step(4 * units)), not reverse)[-1].stack()
+            before, after = (hs[1:], d_zs[:-1]) if reverse else (hs[:-1], d_zs[1:])
+            rows = tf.reshape(before, (-1, units)), tf.reshape(after, (-1, 4 * units))
             return d_zs, tf.matmul(*rows, transpose_a=True)
 
         return hs, gradient

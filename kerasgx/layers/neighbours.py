@@ -36,9 +36,7 @@ def masked_softmax(scores: Tensor, mask: Tensor, axis: int) -> Tensor:
     """Softmax over the entries that `mask` selects; exactly 0 elsewhere."""
     # Not ops.softmax, which warns about an axis of one entry.
     wide = ops.where(mask, widen(scores), MASKED_SCORE)
-    shares = ops.exp(wide - ops.stop_gradient(ops.max(wide, axis=axis, keepdims=True)))
-    weights = shares / ops.sum(shares, axis=axis, keepdims=True)
-    return ops.cast(ops.where(mask, weights, 0), scores.dtype)
+    return ops.cast(ops.where(mask, tf.nn.softmax(wide, axis), 0), scores.dtype)
 
 
 class Adjacency:

@@ -42,6 +42,8 @@ class SeqSelfAttention(keras_self_attention.SeqSelfAttention):
 
         def pick(sequences: Tensor, positions: Tensor) -> Tensor:
             """`(B, T, ...)` as `(B * blocks, positions, ...)`; zeros outside the sequence."""
+            if self.attention_width is None:
+                return sequences
             padding = [(0, 0), (1, 1)] + [(0, 0)] * (len(sequences.shape) - 2)
             inside = tf.clip_by_value(positions + 1, 0, length + 1)
             blocks = tf.gather(tf.pad(sequences, padding), inside, axis=1)
@@ -60,7 +62,8 @@ class SeqSelfAttention(keras_self_attention.SeqSelfAttention):
         if self.attention_width is not None:
             ahead = key_at[0] - query_at[0][:, None] + self._behind
             allowed &= (ahead >= 0) & (ahead < self.attention_width)
-        weights = masked_softmax(scores, allowed, axis=-1)
+        all_allowed = mask is None and self.attention_width is None
+        weights = tf.nn.softmax(scores) if all_allowed else masked_softmax(scores, allowed, axis=-1)
         output = tf.reshape(tf.matmul(weights, values), (tf.shape(x)[0], -1, x.shape[-1]))
         output = tf.ensure_shape(output[:, :length], x.shape)
 

@@ -111,3 +111,22 @@ def test_the_classic_sizes():
     for layer in layers:
         layer.build((None, 691, 300))
     assert [layer.count_params() for layer in layers] == [19_265, 1_871_136]
+
+
+@pytest.mark.parametrize("spread", [0, 0.05, 0.5, 1.5, 30])
+def test_long_sequences_get_the_exact_additive_scores_and_gradients(spread):
+    """All but the widest spread take the series."""
+    rng = np.random.default_rng(0)
+    queries, keys = rng.normal(size=(2, 7, 3)), 2 + spread * rng.normal(size=(2, 600, 3))
+    vector, upstream = rng.normal(size=(3, 1)), rng.normal(size=(2, 7, 600))
+    tensors = [tf.constant(array, "float32") for array in (queries, keys, vector)]
+    with tf.GradientTape() as tape:
+        tape.watch(tensors)
+        scores = additive_scores.additive_scores(*tensors)
+    hidden = np.tanh(queries[:, :, None] + keys[:, None])
+    assert_allclose(scores, hidden @ vector[:, 0], atol=1e-5)
+    slopes = upstream[..., None] * (1 - hidden**2) * vector[:, 0]
+    expected = slopes.sum(2), slopes.sum(1), np.einsum("bqk,bqku->u", upstream, hidden)[:, None]
+    gradients = tape.gradient(scores, tensors, tf.constant(upstream, "float32"))
+    for found, exact in zip(gradients, expected, strict=True):
+        assert_allclose(found, exact, atol=1e-4 * np.abs(exact).max())
