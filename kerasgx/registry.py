@@ -9,7 +9,13 @@ import wrapt
 
 SAVED_CLASSES = {
     "layers": ["BiLSTM", "GraphAttention", "GraphConvolution", "GraphPooling", "SeqSelfAttention"],
-    "models": ["GraphClassifier", "NodeClassifier", "TextGraphClassifier"],
+    "models": [
+        "GraphClassifier",
+        "NodeClassifier",
+        "TableClassifier",
+        "TextAttentionClassifier",
+        "TextGraphClassifier",
+    ],
 }
 
 

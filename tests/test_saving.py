@@ -5,6 +5,7 @@ import pickle
 
 import keras
 import numpy as np
+import pandas as pd
 from numpy.testing import assert_allclose
 
 import kerasgx as gx
@@ -64,12 +65,32 @@ def text_model():
         self_loops=True,
         use_relations=True,
         lstm=True,
+        bidirectional=False,
+        jumping_knowledge=True,
         pooling="attention",
         dropout=0.1,
         learning_rate=0.1,
     )
     model.fit(texts, labels, epochs=2, verbose=0)
     return model, [*texts, "訓練になかった素晴らしい単語"]
+
+
+def attention_model():
+    texts, labels = ["選挙管理委員会は良い。", "国家公務員は悪い。", "猫"], ["良", "悪", "他"]
+    options = {"window": 3, "order": "attention-first", "attention_type": "additive"}
+    options |= {"units": 6, "lstm_units": 4, "pooling": "last", "features": ["words", "kanji"]}
+    model = gx.models.TextAttentionClassifier.from_data(texts, labels, "ja", **options)
+    model.fit(texts, labels, epochs=1, verbose=0)
+    return model, [*texts, "訓練になかった悪い単語"]
+
+
+def table_model():
+    size = pd.Categorical(["S", "L", None], ["S", "L"], ordered=True)
+    table = pd.DataFrame({"数": [1e9, 1e9 + 1, None], "size": size, "kind": ["a", "b", "a"]})
+    options = {"units": [3], "l1": 0.01, "dropout": 0.2, "ordinal": "rank"}
+    model = gx.models.TableClassifier.from_data(table, [True, False, True], **options)
+    model.fit(table, [True, False, True], epochs=1, verbose=0)
+    return model, table
 
 
 def graph_model(classifier, **options):
@@ -88,6 +109,8 @@ def test_models_load_after_a_bare_import(tmp_path, run_python):
     models = {
         "layers": layers_model(),
         "text": text_model(),
+        "attention": attention_model(),
+        "table": table_model(),
         "nodes": graph_model(
             gx.models.NodeClassifier,
             architecture="gcnii",

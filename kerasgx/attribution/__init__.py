@@ -1,8 +1,8 @@
-"""Why a model answered as it did, with a check of that answer."""
+"""Why a model answered as it did, and how far to trust that answer.
 
-from kerasgx.attribution.explain_text import explain
-from kerasgx.attribution.explanation import Explanation
-from kerasgx.attribution.gradients import integrated_gradients
-from kerasgx.attribution.path_integral import Attributions
+Names are imported on first use: an `Explanation` needs no TensorFlow.
+"""
 
-__all__ = ["Attributions", "Explanation", "explain", "integrated_gradients"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,16 +1,42 @@
 """Integrated gradients (Sundararajan et al., 2017) for any Keras model."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import keras
 import numpy as np
 
-from kerasgx.attribution.keras_model import DifferentiableModel, declared_inputs
-from kerasgx.attribution.path_integral import MAX_STEPS, Arrays, Attributions, Quadrature
+from kerasgx.attribution.keras_model import DifferentiableModel
+from kerasgx.attribution.model_inputs import ModelInputs
+from kerasgx.attribution.path_integral import PREDICTED, PathIntegral, Paths
+from kerasgx.attribution.quadrature import MAX_STEPS, Quadrature
 
-_TRACED: WeakKeyDictionary[keras.Model, dict[Any, DifferentiableModel]] = WeakKeyDictionary()
+Traced = tuple[DifferentiableModel, PathIntegral]
+_TRACED: WeakKeyDictionary[keras.Model, dict[Any, Traced]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Attributions:
+    """The result of `integrated_gradients`. Its arrays have one row an example."""
+
+    attributions: Any
+    """In the structure and shapes of the inputs."""
+    target: np.ndarray
+    outputs: np.ndarray
+    """`f` for every class, at the input."""
+    delta: np.ndarray
+    """`f(input) - f(baseline)` for the target."""
+    completeness_gap: np.ndarray
+    """`|sum(attributions) - delta|`."""
+    steps: np.ndarray
+    converged: np.ndarray
+    """Whether the gap is at most `tolerance * |delta| + 1e-4`."""
+    baseline: Any
+    """`"zeros"`, or the `baseline` or `background` that was given."""
+    tokens: Any
+    """Like `attributions`: for strings that a `TextVectorization` splits, their tokens."""
 
 
 def integrated_gradients(
@@ -20,119 +46,103 @@ def integrated_gradients(
     baseline: Any = None,
     tolerance: float = 0.01,
     *,
+    background: Any = None,
+    output: str | int | None = None,
+    layer: Any = None,
+    fixed: str | int | Iterable[str | int] = (),
     steps: int | None = None,
     max_steps: int = MAX_STEPS,
     chunk_size: int | None = None,
 ) -> Attributions:
     """Shares `f(inputs) - f(baseline)` out among the input values, where `f` is the model's output.
 
-    Ids that go straight into an `Embedding` get one score each. Inputs that no gradient reaches,
-    such as masks, edges and adjacency matrices, stay as they are and get zeros.
+    Ids get one score each, at their `Embedding`; strings before a `TextVectorization` one a token.
+    Inputs that no gradient reaches, and those named "mask" or "..._mask", stay as they are and
+    get zeros.
 
     Args:
-        model: A Keras model with one output, `(batch,)` or `(batch, classes)`.
         inputs: An array, or a list or dict of arrays, with one example a row.
-        target: A class index, or one for each example; by default the predicted class. One
-            sigmoid unit `p` counts as two classes, `1 - p` and `p`.
+        target: An index into the output, or one for each example; by default that of its largest
+            value. One sigmoid unit `p` counts as two classes, `1 - p` and `p`.
         baseline: Values in the structure of `inputs` that broadcast to them. By default zeros,
             and for ids a zero embedding.
         tolerance: Steps are doubled, example by example, until the completeness gap is at most
             `tolerance * |delta| + 1e-4`.
+        background: Instead of `baseline`: a sample of examples, each of which serves as one. The
+            result is the mean over them (expected gradients).
+        output: The name or position of the output to explain, if there are several.
+        layer: The layer, or its name, whose output stands for its input, in place of `Embedding`s.
+        fixed: Names or positions of more inputs to leave as they are, such as a float adjacency.
         steps: A fixed number of Gauss-Legendre steps instead.
         max_steps: Where doubling stops. An example that still misses is not `converged`.
         chunk_size: Path points in one batch; by default set from the size of an example.
     """
-    quadrature = Quadrature(tolerance, steps, max_steps, chunk_size)
-    inputs = _lists_to_arrays(inputs)
-    arrays = _read_inputs(model, inputs)
+    rule = Quadrature(tolerance, steps, max_steps, chunk_size).rule()
     if not model.built:
         raise ValueError("`model` must be built: train it, or load its weights, first.")
-    key = (
-        str(keras.tree.map_structure(lambda _: 0, inputs)),
-        tuple((array.dtype, array.ndim) for array in arrays),
-        tuple(id(layer) for layer in model.layers),
-    )
-    traced = _TRACED.setdefault(model, {})
-    if key not in traced:
-        traced[key] = DifferentiableModel(model, inputs, arrays)
-    function = traced[key]
+    if baseline is not None and background is not None:
+        raise ValueError("Pass `baseline` or `background`, not both.")
+    given = ModelInputs.read(model, inputs)
+    function, integral = _traced(model, given, held_inputs(given, fixed), layer, output)
 
-    moving, fixed = function.split(arrays)
-    if baseline is None:
-        baselines = [np.broadcast_to(x.dtype.type(0), x.shape) for x in moving]
+    moving, still = function.split(given.arrays)
+    if background is not None:
+        starts, _ = function.split(ModelInputs.read(model, background, "background").arrays)
+    elif baseline is not None:
+        starts, _ = function.split(given.like(baseline))
     else:
-        baselines, _ = function.split(_read_baseline(baseline, arrays))
-    result = function.integral(moving, baselines, fixed, _read_target(target, arrays), quadrature)
-
-    scores = [np.zeros(array.shape, moving[0].dtype) for array in arrays]
-    for position, part in zip(function.positions, result.attributions, strict=True):
-        scores[position] += part.reshape(*arrays[position].shape, -1).sum(axis=-1)
-    return replace(result, attributions=keras.tree.pack_sequence_as(inputs, scores))
-
-
-def _lists_to_arrays(values: Any) -> Any:
-    """Nested lists of plain numbers are one array, not a structure of many inputs."""
-    if isinstance(values, dict):
-        return {name: _lists_to_arrays(value) for name, value in values.items()}
-    plain = all(np.isscalar(leaf) for leaf in keras.tree.flatten(values))
-    return np.asarray(values) if plain else values
-
-
-def _read_inputs(model: keras.Model, inputs: Any) -> Arrays:
-    declared = declared_inputs(model, inputs)
-    arrays: Arrays = []
-    for position, (path, value) in enumerate(keras.tree.flatten_with_path(inputs)):
-        name = "`inputs" + "".join(f"[{key!r}]" for key in path) + "`"
-        array = np.asarray(value)
-        if array.dtype.kind not in "biuf":
-            raise TypeError(f"{name} must hold numbers. Received: dtype {array.dtype}")
-        if not np.isfinite(array).all():
-            where = np.argwhere(~np.isfinite(array))[0].tolist()
-            raise ValueError(f"{name} must be finite. Received: {array[tuple(where)]} at {where}")
-        if array.ndim == 0 or len(array) == 0 or (arrays and len(array) != len(arrays[0])):
-            raise ValueError(
-                f"{name} must have one row for each example. Received: shape {array.shape}"
-            )
-        if declared is None:
-            dtype = model.variable_dtype if array.dtype.kind == "f" else array.dtype
-        else:
-            dtype, shape = declared[position].dtype, (None, *declared[position].shape[1:])
-            if len(shape) != array.ndim or any(
-                size not in (None, given) for size, given in zip(shape, array.shape, strict=True)
-            ):
-                raise ValueError(f"{name} must have shape {shape}. Received: {array.shape}")
-        arrays.append(array.astype(dtype, copy=False))
-    return arrays
-
-
-def _read_baseline(baseline: Any, arrays: Arrays) -> Arrays:
-    values = keras.tree.flatten(baseline)
-    if np.isscalar(baseline):
-        values *= len(arrays)
-    elif len(arrays) == 1:
-        values = keras.tree.flatten(_lists_to_arrays(baseline))
-    try:
-        baselines = [
-            np.broadcast_to(np.asarray(value, array.dtype), array.shape)
-            for value, array in zip(values, arrays, strict=True)
-        ]
-    except ValueError as error:
+        starts = [np.zeros((1, *x.shape[1:]), x.dtype) for x in moving]
+    if (shapes := [x.shape[1:] for x in starts]) != [x.shape[1:] for x in moving]:
         raise ValueError(
-            f"`baseline` must broadcast to the inputs' shapes {[a.shape for a in arrays]}. "
-            f"Received: shapes {[np.shape(value) for value in values]}"
-        ) from error
-    if not all(np.isfinite(value).all() for value in baselines):
-        raise ValueError("`baseline` must be finite. Received: NaN or infinity")
-    return baselines
+            f"A baseline must have the shapes of an example, {[x.shape[1:] for x in moving]}, "
+            f"after any embedding. Received: {shapes}"
+        )
+    paths = Paths(moving, starts, still, 1 if background is None else len(starts[0]))
+    result = integral(paths, _read_target(target, len(given)), rule, chunk_size)
+    if result.target.max() >= (classes := result.outputs.shape[1]):
+        raise ValueError(f"`target` must be from 0 to {classes - 1}. Received: target={target}")
+
+    scores = function.at_inputs(result.attributions, given.arrays)
+    used = next(value for value in (background, baseline, "zeros") if value is not None)
+    tokens = given.pack(function.tokens(given.arrays))
+    return Attributions(given.pack(scores), *result[1:], used, tokens)
 
 
-def _read_target(target: Any, arrays: Arrays) -> np.ndarray | None:
+def held_inputs(inputs: ModelInputs, fixed: Any = ()) -> frozenset[int]:
+    masks = [name for name in inputs.names if name.lower().rpartition("_")[2] == "mask"]
+    return inputs.positions(fixed) | inputs.positions(masks)
+
+
+def _traced(
+    model: keras.Model, inputs: ModelInputs, held: frozenset[int], layer: Any, output: Any
+) -> Traced:
+    """Traces anew only for a shape that the last trace does not cover, and then for both."""
+    kinds = tuple((array.dtype, array.ndim) for array in inputs.arrays)
+    layers = tuple(map(id, model._layers))
+    key = (str(inputs.structure), kinds, layers, held, layer, output)
+    cache = _TRACED.setdefault(model, {})
+    earlier = cache[key][0].specs if key in cache else None
+    if earlier and all(
+        size in (None, given)
+        for spec, array in zip(earlier, inputs.arrays, strict=True)
+        for size, given in zip(spec.shape.as_list(), array.shape, strict=True)
+    ):
+        return cache[key]
+    specs = inputs.specs()
+    if earlier:
+        specs = [a.most_specific_common_supertype([b]) for a, b in zip(specs, earlier, strict=True)]
+    function = DifferentiableModel(model, inputs, specs, held, layer, output)
+    cache[key] = function, PathIntegral(function.outputs, *function.split_specs())
+    return cache[key]
+
+
+def _read_target(target: Any, count: int) -> np.ndarray:
     if target is None:
-        return None
-    count, given = len(arrays[0]), np.asarray(target)
-    if given.dtype.kind not in "iu" or given.shape not in ((), (count,)):
+        return np.full(count, PREDICTED, np.int32)
+    given = np.asarray(target)
+    if given.dtype.kind not in "iu" or given.shape not in ((), (count,)) or given.min() < 0:
         raise ValueError(
             f"`target` must be one class index, or one for each of the {count} examples. "
             f"Received: target={target!r}"
         )
-    return np.broadcast_to(given, (count,))
+    return np.broadcast_to(given, (count,)).astype(np.int32)

@@ -4,148 +4,163 @@ import weakref
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from kerasgx.attribution.path_integral import Arrays, PathIntegral
-
-
-class _Tap(keras.layers.Layer):
-    """Stands in for an `Embedding` in a private twin of a model, and gives out `value`."""
-
-    def __init__(self, embedding: keras.layers.Embedding) -> None:
-        super().__init__(name=embedding.name)
-        self.embedding = embedding
-        self.value: tf.Tensor | None = None
-        self.built = True
-
-    def call(self, ids: tf.Tensor) -> tf.Tensor:
-        return tf.identity(self.value)
-
-    def compute_mask(self, ids: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor | None:
-        return self.embedding.compute_mask(ids)
-
-    def compute_output_spec(self, ids: keras.KerasTensor) -> keras.KerasTensor:
-        return self.embedding.compute_output_spec(ids)
+from kerasgx.attribution.embedding_calls import EmbeddingCalls
+from kerasgx.attribution.model_inputs import ModelInputs
+from kerasgx.attribution.path_integral import Arrays, Tensors
+from kerasgx.attribution.tracing import traced
 
 
 class DifferentiableModel:
-    """Splits a model's inputs into those that move along the path and those that stay.
+    """Splits a model's inputs into what moves along the path and what stays.
 
-    Float inputs move if a gradient reaches them. Ids that go straight into an `Embedding` stay,
-    so their mask holds, and their embeddings move.
+    Float inputs move if a gradient reaches them. Ids stay, so their mask holds, and their
+    embeddings move. `moving` is those inputs and then those embeddings; `fixed` is the rest.
     """
 
-    def __init__(self, model: keras.Model, structure: Any, arrays: Arrays) -> None:
-        self._structure = keras.tree.map_structure(lambda _: 0, structure)
+    def __init__(
+        self,
+        model: keras.Model,
+        inputs: ModelInputs,
+        specs: list[tf.TensorSpec],
+        held: frozenset[int],
+        layer: Any,
+        output: Any,
+    ) -> None:
         # This object is cached for as long as the model lives, and must not keep it alive.
-        self._model = weakref.proxy(model)
-        self._taps: list[tuple[int, _Tap]] = []
-        declared = declared_inputs(model, structure)
-        if declared is not None:
-            self._tap_embeddings(model, declared)
-        self._count = len(arrays)
-        self._moving = [i for i, array in enumerate(arrays) if array.dtype.kind == "f"]
-        self._moving = self._reached_inputs(arrays)
-        if not self._moving and not self._taps:
+        self._model, self._structure, self._output = weakref.proxy(model), inputs.structure, output
+        self.specs = specs
+        self._embeddings = EmbeddingCalls(model, self._forward, specs, layer)
+        calls = self._embeddings.calls
+        self._embed = traced(self._embedded, *specs)
+        self._arguments = traced(self._embedding_arguments, *specs)
+        self._all_specs = specs + [call.spec for call in calls]
+        self._moving = [
+            *(i for i, spec in enumerate(specs) if spec.dtype.is_floating and i not in held),
+            *(len(specs) + i for i, c in enumerate(calls) if c.moves and c.source not in held),
+        ]
+        tf.function(self._keep_reached, self._all_specs, autograph=False).get_concrete_function()
+        if not self._moving:
             raise ValueError(
-                "No gradient reaches any input. Pass float arrays. Ids are explained where they "
-                "go straight into an `Embedding` of a Sequential or Functional model; otherwise "
-                "pass the embedded ids and a model of the layers after the embedding."
-            )
-        self.positions = self._moving + [position for position, _ in self._taps]
-        """The input that each moving tensor belongs to."""
-        specs = None
-        if declared is not None:
-            shapes = [tensor.shape[1:] for tensor in declared]
-            specs = self._specs(arrays, shapes)
-        self.integral = PathIntegral(self._outputs, specs)
-
-    @property
-    def _fixed(self) -> list[int]:
-        return [i for i in range(self._count) if i not in self._moving]
-
-    def split(self, arrays: Arrays) -> tuple[Arrays, Arrays]:
-        """(moving, fixed), as `integral` takes them."""
-        embedded = [tap.embedding(arrays[position]).numpy() for position, tap in self._taps]
-        return [arrays[i] for i in self._moving] + embedded, [arrays[i] for i in self._fixed]
-
-    def _tap_embeddings(self, model: keras.Model, declared: list[keras.KerasTensor]) -> None:
-        taps = {
-            layer.name: (position, _Tap(layer))
-            for layer in model.layers
-            if isinstance(layer, keras.layers.Embedding)
-            for position, tensor in enumerate(declared)
-            if _is_only_input(layer, tensor, model)
-        }
-        if taps:
-            self._taps = list(taps.values())
-            self._model = keras.models.clone_model(
-                model, clone_function=lambda layer: taps.get(layer.name, (0, layer))[1]
+                "No gradient reaches any input. Pass float arrays to a model that takes floats. "
+                "For ids that go into something other than an `Embedding`, pass `layer=` to name "
+                "the layer that turns them into floats."
             )
 
-    def _specs(self, arrays: Arrays, shapes: list[tuple[int | None, ...]]) -> Any:
-        moving, _ = self.split([array[:1] for array in arrays])
-        moving_specs = [
-            tf.TensorSpec((None, *shapes[i], *array.shape[arrays[i].ndim :]), array.dtype)
-            for i, array in zip(self.positions, moving, strict=True)
-        ]
-        return moving_specs, [
-            tf.TensorSpec((None, *shapes[i]), arrays[i].dtype) for i in self._fixed
-        ]
+    def _forward(self, inputs: Tensors) -> Any:
+        return self._model(keras.tree.pack_sequence_as(self._structure, inputs), training=False)
 
-    def _reached_inputs(self, arrays: Arrays) -> list[int]:
-        first = self.split([array[:1] for array in arrays])
-        moving, fixed = tf.nest.map_structure(tf.constant, first)
+    def _embedded(self, *inputs: tf.Tensor) -> Tensors:
+        return self._embeddings.arguments_and_outputs(list(inputs))[1]
+
+    def _embedding_arguments(self, *inputs: tf.Tensor) -> Tensors:
+        return self._embeddings.arguments_and_outputs(list(inputs), run=False)[0]
+
+    def _keep_reached(self, *tensors: tf.Tensor) -> None:
+        moving, fixed = self._split(list(tensors))
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(moving)
-            outputs = self._outputs(moving, fixed)
+            outputs = self.outputs(moving, fixed)
         gradients = tape.gradient(outputs, moving) if moving else []
-        return [i for i, g in zip(self._moving, gradients, strict=False) if g is not None]
+        self._moving = [i for i, g in zip(self._moving, gradients, strict=True) if g is not None]
 
-    def _outputs(self, moving: list[tf.Tensor], fixed: list[tf.Tensor]) -> tf.Tensor:
-        tensors = dict(zip(self._fixed + self._moving, fixed + moving, strict=False))
-        for (_, tap), value in zip(self._taps, moving[len(self._moving) :], strict=True):
-            tap.value = value
-        inputs = keras.tree.pack_sequence_as(self._structure, [tensors[i] for i in sorted(tensors)])
-        outputs = keras.tree.flatten(self._model(inputs, training=False))
-        if len(outputs) != 1 or outputs[0].shape.rank not in (1, 2):
-            raise ValueError(
-                "The model must have one output, of shape (batch,) or (batch, classes). "
-                f"Received: outputs of shapes {[tuple(output.shape) for output in outputs]}"
-            )
-        output = outputs[0] if outputs[0].shape.rank == 2 else outputs[0][:, None]
+    def _split(self, values: list[Any]) -> tuple[list[Any], list[Any]]:
+        fixed = [value for i, value in enumerate(values) if i not in self._moving]
+        return [values[i] for i in self._moving], fixed
+
+    def split_specs(self) -> tuple[list[tf.TensorSpec], list[tf.TensorSpec]]:
+        return self._split(self._all_specs)
+
+    def split(self, arrays: Arrays) -> tuple[Arrays, Arrays]:
+        """Inputs as (moving, fixed)."""
+        embedded = self._embed(*arrays) if self._embeddings.calls else []
+        return self._split(arrays + [value.numpy() for value in embedded])
+
+    def split_tensors(self, inputs: Tensors) -> tuple[Tensors, Tensors]:
+        return self._split(inputs + self._embedded(*inputs))
+
+    def outputs(self, moving: Tensors, fixed: Tensors) -> tf.Tensor:
+        """`(rows, classes)`."""
+        sources = iter(moving), iter(fixed)
+        values = [next(sources[i not in self._moving]) for i in range(len(self._all_specs))]
+        count = len(self.specs)
+        output = self._chosen(self._embeddings.replaced(values[:count], values[count:]))
+        if output.shape.rank != 2:
+            width = output.shape[1:].num_elements()
+            output = tf.reshape(output, (tf.shape(output)[0], -1 if width is None else width))
         if output.shape[1] == 1 and _comes_from_sigmoid(output):
             return tf.concat([1 - output, output], axis=1)
         return output
 
-
-def declared_inputs(model: keras.Model, structure: Any) -> list[keras.KerasTensor] | None:
-    """A Sequential or Functional model's inputs, in the order of the flattened `structure`."""
-    declared = getattr(model, "inputs", None)
-    if declared is None:
-        return None
-    names = [tensor.name for tensor in declared]
-    if isinstance(structure, dict) and sorted(structure) == sorted(names):
-        declared = sorted(declared, key=lambda tensor: tensor.name)
-    if len(declared) != (received := len(keras.tree.flatten(structure))):
-        raise ValueError(
-            f"`inputs` must hold one array for each of the model's inputs {names}. "
-            f"Received: {received} values"
+    def _chosen(self, outputs: Any) -> tf.Tensor:
+        flat = keras.tree.flatten(outputs)
+        names = (
+            sorted(outputs)
+            if isinstance(outputs, dict)
+            else getattr(self._model, "output_names", [])
         )
-    return declared
+        known = dict(enumerate(flat)) | dict(zip(names or [], flat, strict=False))
+        if self._output is None and len(flat) == 1:
+            return flat[0]
+        if self._output not in known:
+            raise ValueError(
+                f"`output` must choose one of the model's outputs: {list(known)}. "
+                f"Received: output={self._output!r}"
+            )
+        return known[self._output]
 
+    def at_inputs(self, parts: Arrays, arrays: Arrays) -> Arrays:
+        """The attributions of the moving tensors, added up at the input values they come from."""
+        scores: list[Any] = [None] * len(arrays)
+        for position, part in zip(self._moving, parts, strict=True):
+            if position >= len(arrays):
+                call = self._embeddings.calls[position - len(arrays)]
+                part = part.sum(axis=tuple(range(call.rank, part.ndim)))
+                position, part = call.source, self._at_source(position - len(arrays), part, arrays)
+            scores[position] = part if scores[position] is None else scores[position] + part
+        return [
+            np.zeros(array.shape, parts[0].dtype) if score is None else score
+            for score, array in zip(scores, arrays, strict=True)
+        ]
 
-def _is_only_input(layer: keras.Layer, tensor: keras.KerasTensor, model: keras.Model) -> bool:
-    # Keras has no public record of a layer's calls within one model.
-    graph = getattr(model, "_functional", None) or model
-    nodes = [node for level in graph._nodes_by_depth.values() for node in level]
-    calls = [node.input_tensors[0] for node in nodes if node.operation is layer]
-    return len(calls) == 1 and calls[0] is tensor
+    def _at_source(self, index: int, scores: np.ndarray, arrays: Arrays) -> np.ndarray:
+        call = self._embeddings.calls[index]
+        source = arrays[call.source]
+        if call.rearranged and source.dtype != object:
+            # Run on the values' positions, the model shows where it takes each id from.
+            numbered = [array[:1] for array in arrays]
+            numbered[call.source] = np.arange(source[0].size).reshape(1, *source.shape[1:])
+            numbered[call.source] = numbered[call.source].astype(source.dtype)
+            origins = self._arguments(*numbered)[index].numpy().astype(int).ravel()
+            total = np.zeros((len(source), source[0].size), scores.dtype)
+            np.add.at(total.T, origins, scores.reshape(len(source), -1).T)
+            return total.reshape(source.shape)
+        if scores[0].size == source[0].size and not self._vectorizers(call.source):
+            return scores.reshape(source.shape)
+        if source.dtype == object:
+            return scores
+        raise ValueError(
+            f"Layer {call.layer.name!r} takes values of shape {scores.shape}, which cannot be "
+            f"traced to those of its input, {source.shape}. Pass a model that starts at that layer."
+        )
+
+    def _vectorizers(self, source: int) -> list[int]:
+        calls = self._embeddings.calls
+        return [i for i, call in enumerate(calls) if call.source == source and not call.moves]
+
+    def tokens(self, arrays: Arrays) -> list[np.ndarray | None]:
+        """For each input that a `TextVectorization` splits: the token that each score is for."""
+        found: list[np.ndarray | None] = [None] * len(arrays)
+        for source in range(len(arrays)):
+            for index in self._vectorizers(source):
+                vocabulary = np.array(self._embeddings.calls[index].layer.get_vocabulary(), object)
+                found[source] = vocabulary[self._embed(*arrays)[index].numpy()]
+        return found
 
 
 def _comes_from_sigmoid(output: tf.Tensor) -> bool:
-    if not tf.is_symbolic_tensor(output):
-        return False
     while output.op.type in ("Identity", "Cast", "Reshape", "Squeeze", "StridedSlice"):
         output = output.op.inputs[0]
     return bool(output.op.type == "Sigmoid")

@@ -1,20 +1,17 @@
-"""The numerical core of integrated gradients: quadrature, chunking and the completeness rule."""
+"""The numerical core of integrated gradients, as one TensorFlow graph that a server can run too."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
-from scipy.special import roots_legendre
 
+from kerasgx.attribution.quadrature import RULE_SPEC, Rule
 from kerasgx.graphs.batching import in_batches
-from kerasgx.layers.checks import check_count
 
-MAX_STEPS = 4096
 ABSOLUTE_TOLERANCE = 1e-4
-_FIRST_STEPS = 8
+PREDICTED = -1
+"""As a target: the class with the largest output."""
 _CHUNK_VALUES = 2**20
 _CHUNK_POINTS = 2048
 # The path starts a hair away from the baseline, so that a mask made from the input's zeros
@@ -22,163 +19,237 @@ _CHUNK_POINTS = 2048
 _START = 1e-20
 
 Arrays = list[np.ndarray]
-Outputs = Callable[[list[tf.Tensor], Any], tf.Tensor]
+Tensors = list[tf.Tensor]
+Outputs = Callable[[Tensors, Any], tf.Tensor]
+"""(moving, fixed) -> `(rows, classes)`."""
 
 
-@dataclass(frozen=True)
-class Quadrature:
-    """How finely to integrate. See `integrated_gradients` for the fields."""
-
-    tolerance: float = 0.01
-    steps: int | None = None
-    max_steps: int = MAX_STEPS
-    chunk_size: int | None = None
-
-    def __post_init__(self) -> None:
-        if not self.tolerance >= 0:
-            raise ValueError(f"`tolerance` must be at least 0. Received: {self.tolerance!r}")
-        for name in ("steps", "max_steps", "chunk_size"):
-            if (value := getattr(self, name)) is not None:
-                check_count(name, value)
-                if value > MAX_STEPS:
-                    raise ValueError(f"`{name}` may be at most {MAX_STEPS}. Received: {value}")
-
-    def schedule(self) -> list[int]:
-        if self.steps is not None:
-            return [self.steps]
-        counts = [min(_FIRST_STEPS, self.max_steps)]
-        while counts[-1] < self.max_steps:
-            counts.append(min(2 * counts[-1], self.max_steps))
-        return counts
-
-
-@dataclass(frozen=True)
-class Attributions:
-    """The result of `integrated_gradients`. Every field but the first has one entry an example."""
+class Integral(NamedTuple):
+    """Tensors or arrays, with one row an example. See `Attributions`."""
 
     attributions: Any
-    """Arrays in the structure and shapes of the inputs."""
-    target: np.ndarray
-    outputs: np.ndarray
-    """`f` for every class, at the input."""
-    delta: np.ndarray
-    """`f(input) - f(baseline)` for the target."""
-    completeness_gap: np.ndarray
-    """`|sum(attributions) - delta|`."""
-    steps: np.ndarray
-    converged: np.ndarray
-    """Whether the gap is at most `tolerance * |delta| + 1e-4`."""
+    target: Any
+    outputs: Any
+    delta: Any
+    completeness_gap: Any
+    steps: Any
+    converged: Any
+
+
+class Paths(NamedTuple):
+    """Straight lines from baselines to inputs, `each` of them for every example."""
+
+    inputs: Any
+    baselines: Any
+    """Path p starts at row `p % rows`: one row for all, one an example, or `each` shared ones."""
+    fixed: Any
+    """What stays the same along an example's paths."""
+    each: Any = 1
+
+    def ends(self, paths: tf.Tensor) -> tuple[Tensors, Tensors]:
+        """(baselines, inputs) of the paths with these numbers."""
+        baselines = [tf.gather(b, paths % tf.shape(b)[0]) for b in self.baselines]
+        return baselines, take(self.inputs, paths // self.each)
+
+
+def take(tensors: Any, rows: tf.Tensor) -> Any:
+    return tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), tensors)
+
+
+def chunk_size(tensors: Any) -> tf.Tensor:
+    """How many points of these sizes to run at once."""
+    values = tf.add_n([tf.reduce_prod(tf.shape(x)[1:]) for x in tf.nest.flatten(tensors)])
+    return tf.clip_by_value(_CHUNK_VALUES // tf.maximum(values, 1), 1, _CHUNK_POINTS)
+
+
+def in_chunks(count: tf.Tensor, size: tf.Tensor, step: Callable[..., Any], state: Any) -> Any:
+    """`state = step(rows, state)` for `size` rows at a time, one chunk after another."""
+
+    def body(start: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
+        return start + size, step(tf.range(start, tf.minimum(start + size, count)), state)
+
+    return tf.while_loop(lambda start, _: start < count, body, (0, state), parallel_iterations=1)[1]
+
+
+def map_chunks(count: tf.Tensor, size: tf.Tensor, function: Callable[..., tf.Tensor]) -> tf.Tensor:
+    """The `(rows, n)` results of `function(rows)`, joined, as float64."""
+
+    def step(rows: tf.Tensor, parts: tf.TensorArray) -> tf.TensorArray:
+        return parts.write(rows[0] // size, tf.cast(function(rows), "float64"))
+
+    parts = tf.TensorArray("float64", -(-count // size), infer_shape=False)
+    return tf.ensure_shape(in_chunks(count, size, step, parts).concat(), (None, None))
+
+
+def integrate(
+    outputs: Outputs, paths: Paths, target: tf.Tensor, rule: Rule, chunk: tf.Tensor | int = 0
+) -> Integral:
+    """Integrates the gradient of the target's output, averaged over each example's paths.
+
+    Args:
+        target: A class index, or `PREDICTED`, for each example.
+        chunk: Points to run at once; 0 chooses by their size.
+    """
+    count = tf.size(target)
+    chunk = tf.where(chunk > 0, chunk, chunk_size((paths.inputs, paths.fixed)))
+    at_inputs, at_baselines = _outputs_at_ends(outputs, paths, count, chunk)
+    target = tf.where(target == PREDICTED, tf.argmax(at_inputs, 1, "int32"), target)
+    chosen = tf.one_hot(target, tf.shape(at_inputs)[1], True, False)
+    delta = tf.reduce_sum(tf.where(chosen, at_inputs - at_baselines, 0), axis=1)
+    allowed = rule.tolerance * tf.abs(delta) + ABSOLUTE_TOLERANCE
+
+    def one_round(index: Any, pending: Any, totals: Tensors, gap: Any, steps: Any) -> Any:
+        points = slice(rule.bounds[index], rule.bounds[index + 1])
+        alphas, weights = rule.alphas[points], rule.weights[points] / tf.cast(paths.each, "float64")
+        parts = _integrals(outputs, paths, pending, target, alphas, weights, chunk)
+        total = tf.add_n([_row_sums(part) for part in parts])
+        missed = tf.abs(total - tf.gather(delta, pending))
+
+        def update(whole: tf.Tensor, part: tf.Tensor) -> tf.Tensor:
+            return tf.tensor_scatter_nd_update(whole, pending[:, None], part)
+
+        return (
+            index + 1,
+            tf.gather(pending, tf.where(missed > tf.gather(allowed, pending))[:, 0]),
+            [update(whole, part) for whole, part in zip(totals, parts, strict=True)],
+            update(gap, missed),
+            update(steps, tf.zeros_like(pending) + tf.size(alphas)),
+        )
+
+    zeros = [tf.zeros_like(x) for x in paths.inputs]
+    *_, totals, gap, steps = tf.while_loop(
+        lambda index, pending, *_: (index + 1 < tf.size(rule.bounds)) & (tf.size(pending) > 0),
+        one_round,
+        (0, tf.range(count), zeros, tf.zeros_like(delta), tf.zeros_like(target)),
+        parallel_iterations=1,
+    )
+    return Integral(totals, target, at_inputs, delta, gap, steps, gap <= allowed)
+
+
+def _row_sums(x: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(tf.cast(x, "float64"), list(range(1, x.shape.rank)))
+
+
+def _along(values: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
+    """A vector that broadcasts along the first axis of `like`."""
+    return tf.reshape(values, [-1] + [1] * (like.shape.rank - 1))
+
+
+def _outputs_at_ends(
+    outputs: Outputs, paths: Paths, count: tf.Tensor, chunk: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """At each input, and the mean at its baselines."""
+
+    def evaluate(rows: tf.Tensor) -> tf.Tensor:
+        is_input = rows < count
+        numbers = tf.where(is_input, rows * paths.each, rows - count)
+        points = [
+            tf.where(_along(is_input, x), x, baseline + _START * (x - baseline))
+            for baseline, x in zip(*paths.ends(numbers), strict=True)
+        ]
+        return outputs(points, take(paths.fixed, numbers // paths.each))
+
+    ends = map_chunks(count * (1 + paths.each), chunk, evaluate)
+    return ends[:count], tf.reduce_mean(tf.reshape(ends[count:], (count, paths.each, -1)), axis=1)
+
+
+def _integrals(
+    outputs: Outputs,
+    paths: Paths,
+    examples: tf.Tensor,
+    target: tf.Tensor,
+    alphas: tf.Tensor,
+    weights: tf.Tensor,
+    chunk: tf.Tensor,
+) -> Tensors:
+    """`(x - baseline) * sum_k weights[k] * gradient at alphas[k]`, summed over each one's paths."""
+
+    def add_paths(rows: tf.Tensor, totals: Tensors) -> Tensors:
+        slots = rows // paths.each
+        owners = tf.gather(examples, slots)
+        baselines, inputs = paths.ends(owners * paths.each + rows % paths.each)
+        spans = [x - baseline for x, baseline in zip(inputs, baselines, strict=True)]
+
+        def add_points(steps: tf.Tensor, sums: Tensors) -> Tensors:
+            grid = tf.range(tf.size(steps) * tf.size(rows))
+            owner = tf.gather(owners, grid % tf.size(rows))
+            points = [
+                _points(baseline, span, tf.gather(alphas, steps))
+                for baseline, span in zip(baselines, spans, strict=True)
+            ]
+            fixed = take(paths.fixed, owner)
+            with tf.GradientTape(watch_accessed_variables=False) as tape:
+                tape.watch(points)
+                y = outputs(points, fixed)
+            chosen = tf.one_hot(tf.gather(target, owner), tf.shape(y)[1], dtype=y.dtype)
+            chosen *= tf.cast(tf.gather(weights, steps[0] + grid // tf.size(rows)), y.dtype)[
+                :, None
+            ]
+            gradients = tape.gradient(y, points, chosen, unconnected_gradients="zero")
+            return [
+                total + _sum_steps(gradient, tf.size(steps), total)
+                for total, gradient in zip(sums, gradients, strict=True)
+            ]
+
+        sums = in_chunks(tf.size(alphas), chunk, add_points, [tf.zeros_like(s) for s in spans])
+        return [
+            tf.tensor_scatter_nd_add(total, slots[:, None], span * own)
+            for total, span, own in zip(totals, spans, sums, strict=True)
+        ]
+
+    zeros = [tf.zeros_like(x) for x in take(paths.inputs, examples)]
+    at_once = tf.maximum(chunk // tf.size(alphas), 1)
+    return in_chunks(tf.size(examples) * paths.each, at_once, add_paths, zeros)
+
+
+def _points(baseline: tf.Tensor, span: tf.Tensor, alphas: tf.Tensor) -> tf.Tensor:
+    """Every path at the first alpha, then every path at the second, and so on."""
+    along = tf.cast(alphas, span.dtype)[:, None] * tf.reshape(span, [-1])
+    shape = tf.concat([[tf.size(alphas) * tf.shape(span)[0]], tf.shape(span)[1:]], 0)
+    points = tf.reshape(along + tf.reshape(baseline, [-1]), shape)
+    return tf.ensure_shape(points, [None, *span.shape[1:]])
+
+
+def _sum_steps(gradient: tf.Tensor, steps: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
+    total = tf.reduce_sum(tf.reshape(gradient, (steps, tf.size(like))), axis=0)
+    return tf.ensure_shape(tf.reshape(total, tf.shape(like)), like.shape)
 
 
 class PathIntegral:
-    """Integrates the gradient of `outputs(moving, fixed)`, `(rows, classes)`, along a line.
+    """`integrate` for arrays, traced once for the `TensorSpec`s of (moving, fixed)."""
 
-    Args:
-        specs: `TensorSpec`s of (moving, fixed). With them the function is traced once for all
-            shapes; without, it is generalised as it meets new ones.
-    """
+    def __init__(self, outputs: Outputs, moving: list[tf.TensorSpec], fixed: Any) -> None:
+        number, vector = tf.TensorSpec([], "int32"), tf.TensorSpec([None], "int32")
+        self._specs = (Paths(moving, moving, fixed, number), vector, RULE_SPEC, number)
 
-    def __init__(self, outputs: Outputs, specs: tuple[list[tf.TensorSpec], Any] | None) -> None:
-        self._outputs = outputs
-        signature = None
-        if specs is not None:
-            vector = tf.TensorSpec([None], "float64")
-            signature = [specs[0], *specs, tf.TensorSpec([None], "int32"), vector, vector]
-        options = {"reduce_retracing": True, "autograph": False}
-        self.evaluate = tf.function(outputs, input_signature=specs, **options)
-        self.weighted_gradients = tf.function(self._weighted_gradients, signature, **options)
+        def flat(*tensors: tf.Tensor) -> Integral:
+            return integrate(outputs, *tf.nest.pack_sequence_as(self._specs, tensors))
+
+        signature = tf.nest.flatten(self._specs)
+        self._traced = tf.function(flat, signature, autograph=False).get_concrete_function()
 
     def __call__(
-        self,
-        inputs: Arrays,
-        baselines: Arrays,
-        fixed: Any,
-        target: np.ndarray | None,
-        quadrature: Quadrature,
-    ) -> Attributions:
-        count = len(inputs[0])
-        size = sum(array[0].size for array in inputs + tf.nest.flatten(fixed))
-        chunk = quadrature.chunk_size or int(np.clip(_CHUNK_VALUES // size, 1, _CHUNK_POINTS))
-        starts = [b + _START * (x - b) for x, b in zip(inputs, baselines, strict=True)]
-        outputs, origins = (self._evaluate(points, fixed, chunk) for points in (inputs, starts))
-        if target is None:
-            target = outputs.argmax(axis=1)
-        elif target.min() < 0 or target.max() >= outputs.shape[1]:
-            raise ValueError(
-                f"`target` must be from 0 to {outputs.shape[1] - 1}. Received: target={target}"
-            )
-        target = target.astype(np.int32)
-        delta = (outputs - origins)[np.arange(count), target]
-        allowed = quadrature.tolerance * np.abs(delta) + ABSOLUTE_TOLERANCE
+        self, paths: Paths, target: np.ndarray, rule: Rule, chunk: int | None = None
+    ) -> Integral:
+        count = len(target)
+        # A graph cannot be interrupted, so each call is given a few seconds' work at most.
+        size = max(1, 8 * _CHUNK_VALUES // max(1, sum(x[0].size for x in paths.inputs)))
+        size = max(1, min(size, _CHUNK_POINTS) // paths.each)
+        if count <= size:
+            return self._run(paths, target, rule, chunk)
 
-        attributions = [np.zeros_like(x) for x in inputs]
-        gap, steps = np.zeros(count), np.zeros(count, int)
-        pending = np.arange(count)
-        for num_steps in quadrature.schedule():
-            for rows in in_batches(pending, max(1, chunk // num_steps)):
-                arguments = _take((inputs, baselines, fixed, target), rows)
-                parts = self._integrate(arguments, num_steps, chunk)
-                for attribution, part in zip(attributions, parts, strict=True):
-                    attribution[rows] = part
-                total = sum(part.reshape(len(rows), -1).sum(axis=1, dtype=float) for part in parts)
-                gap[rows] = np.abs(total - delta[rows])
-            steps[pending] = num_steps
-            pending = pending[gap[pending] > allowed[pending]]
-        return Attributions(attributions, target, outputs, delta, gap, steps, gap <= allowed)
+        def part(rows: np.ndarray) -> Integral:
+            inputs, fixed = tf.nest.map_structure(lambda x: x[rows], (paths.inputs, paths.fixed))
+            own = [b if len(b) == paths.each else b[rows] for b in paths.baselines]
+            return self._run(Paths(inputs, own, fixed, paths.each), target[rows], rule, chunk)
 
-    def _evaluate(self, points: Arrays, fixed: Any, chunk: int) -> np.ndarray:
-        chunks = in_batches(np.arange(len(points[0])), chunk)
-        outputs = [self.evaluate(*_take((points, fixed), rows)).numpy() for rows in chunks]
-        return np.concatenate(outputs).astype(float)
+        parts = [part(rows) for rows in in_batches(np.arange(count), size)]
+        return tf.nest.map_structure(lambda *arrays: np.concatenate(arrays), *parts)
 
-    def _integrate(self, arguments: Any, num_steps: int, chunk: int) -> Arrays:
-        alphas, weights = _gauss_legendre(num_steps)
-        totals = [np.zeros_like(x) for x in arguments[0]]
-        for points in in_batches(np.arange(num_steps), chunk):
-            parts = self.weighted_gradients(*arguments, alphas[points], weights[points])
-            for total, part in zip(totals, parts, strict=True):
-                total += part.numpy()
-        return totals
-
-    def _weighted_gradients(
-        self,
-        inputs: list[tf.Tensor],
-        baselines: list[tf.Tensor],
-        fixed: Any,
-        target: tf.Tensor,
-        alphas: tf.Tensor,
-        weights: tf.Tensor,
-    ) -> list[tf.Tensor]:
-        """`(x - baseline) * sum_k weights[k] * gradient at alphas[k]`, in one batch."""
-        num_steps, count = tf.size(alphas), tf.size(target)
-        rows = tf.range(num_steps * count)
-        example, step = rows % count, rows // count
-        spans = [x - baseline for x, baseline in zip(inputs, baselines, strict=True)]
-        points = []
-        for baseline, span in zip(baselines, spans, strict=True):
-            along = tf.reshape(tf.cast(alphas, span.dtype), [-1] + [1] * span.shape.rank)
-            point = tf.reshape(baseline + along * span, tf.concat([[-1], tf.shape(span)[1:]], 0))
-            points.append(tf.ensure_shape(point, [None, *span.shape[1:]]))
-        fixed = tf.nest.map_structure(lambda tensor: tf.gather(tensor, example), fixed)
-
-        with tf.GradientTape(watch_accessed_variables=False) as tape:
-            tape.watch(points)
-            outputs = self._outputs(points, fixed)
-        chosen = tf.one_hot(tf.gather(target, example), tf.shape(outputs)[1], dtype=outputs.dtype)
-        chosen *= tf.cast(tf.gather(weights, step), outputs.dtype)[:, None]
-        gradients = tape.gradient(outputs, points, chosen, unconnected_gradients="zero")
-        return [
-            span * tf.reduce_sum(tf.reshape(g, tf.concat([[num_steps], tf.shape(span)], 0)), 0)
-            for span, g in zip(spans, gradients, strict=True)
-        ]
-
-
-@cache
-def _gauss_legendre(steps: int) -> tuple[np.ndarray, np.ndarray]:
-    """Points and weights on (0, 1); exact for polynomials of degree below `2 * steps`."""
-    points, weights = roots_legendre(steps)
-    return (points + 1) / 2, weights / 2
-
-
-def _take(arrays: Any, rows: np.ndarray) -> Any:
-    return tf.nest.map_structure(lambda array: array[rows], arrays)
+    def _run(self, paths: Paths, target: np.ndarray, rule: Rule, chunk: int | None) -> Integral:
+        values = [*paths.inputs, *paths.baselines, *tf.nest.flatten(paths.fixed)]
+        values += [np.int32(paths.each), target, *rule, np.int32(chunk or 0)]
+        tensors = [x if isinstance(x, tf.Tensor) else tf.constant(x) for x in values]
+        # Binding and checking the arguments again would take longer than a small model does.
+        parts, *rest = self._traced._call_flat(tensors, self._traced.captured_inputs)
+        return Integral([part.numpy() for part in parts], *(x.numpy() for x in rest))

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from kerasgx.datasets.japanese import load_chabsa, load_jrte, load_reviews
+from kerasgx.datasets.english import load_movie_rationales, load_rt_polarity, load_sst2
+from kerasgx.datasets.japanese import load_chabsa, load_jrte, load_livedoor, load_reviews
+from kerasgx.datasets.tables import TableDataset, load_car, load_wine
 from kerasgx.datasets.text_dataset import TextDataset
-from kerasgx.datasets.tu import load_mutag, load_mutagenicity, read_tu
+from kerasgx.datasets.tu import load_mutag, load_mutagenicity, mutagen_edges, read_tu
 
-__all__ = ["TextDataset", "load", "read_tu"]
+__all__ = ["TableDataset", "TextDataset", "load", "mutagen_edges", "read_tu"]
 
 
 def _load_citation(name: str, **options: Any) -> Any:
@@ -21,10 +23,17 @@ def _load_citation(name: str, **options: Any) -> Any:
 _LOADERS: dict[str, Callable[..., Any]] = {
     "chabsa": load_chabsa,
     "jrte": load_jrte,
+    "livedoor": load_livedoor,
+    "rt-polarity": load_rt_polarity,
+    "sst2": load_sst2,
+    "movie-rationales": load_movie_rationales,
     "reviews": load_reviews,
+    "car": load_car,
+    "wine": load_wine,
     "mutag": load_mutag,
     "mutagenicity": load_mutagenicity,
-} | {name: partial(_load_citation, name) for name in ("cora", "citeseer", "pubmed")}
+    **{name: partial(_load_citation, name) for name in ("cora", "citeseer", "pubmed")},
+}
 
 
 def load(name: str, **options: Any) -> Any:

@@ -1,13 +1,14 @@
-"""Japanese sentiment data."""
+"""Japanese sentiment and news data."""
 
 import csv
 import json
-import zlib
+import re
+from collections.abc import Iterable
 from importlib import resources
 from importlib.resources.abc import Traversable
 
 from kerasgx.datasets.sources import Source
-from kerasgx.datasets.text_dataset import TextDataset
+from kerasgx.datasets.text_dataset import TextDataset, one_in_five
 
 CHABSA = Source(
     "chabsa",
@@ -18,6 +19,9 @@ JRTE = Source(
     "https://raw.githubusercontent.com/megagonlabs/jrte-corpus/"
     "fa164496fccfa393cd400cd86b96efeea62d69d2/data/pn.tsv",
     "7c3ab858d2b4e72563718d80bebc5fd75daf59c91993e712be45f2014c664c1f",
+)
+LIVEDOOR = Source(
+    "livedoor/ldcc-20140209.tar.gz", "https://www.rondhuit.com/download/ldcc-20140209.tar.gz"
 )
 
 
@@ -33,7 +37,7 @@ def load_chabsa() -> TextDataset:
                 texts.append(sentence["sentence"].strip())
                 labels.append("positive" if balance > 0 else "negative")
     credit = "chABSA, by chakki (TIS Inc.). CC BY 4.0."
-    return TextDataset("chabsa", "ja", credit, texts, labels, _one_in_five(texts))
+    return TextDataset("chabsa", "ja", credit, texts, labels, one_in_five(texts))
 
 
 def load_jrte(neutral: bool = False) -> TextDataset:
@@ -48,19 +52,35 @@ def load_jrte(neutral: bool = False) -> TextDataset:
     return TextDataset("jrte", "ja", credit, texts, labels, [row[4] == "test" for row in rows])
 
 
+def load_livedoor(categories: Iterable[str] | None = None, titles: bool = False) -> TextDataset:
+    """News articles by category. Titles are left out by default: many name their category."""
+    articles = {
+        name: (found[1], *content.decode().split("\n", 3)[2:])
+        for name, content in LIVEDOOR.files()
+        if (found := re.fullmatch(r"text/([\w-]+)/\1-\d+\.txt", name))
+    }
+    known = {category for category, _, _ in articles.values()}
+    chosen = {categories} if isinstance(categories, str) else set(categories or known)
+    if not chosen <= known:
+        raise ValueError(
+            f"`categories` must be among {sorted(known)}. Received: {sorted(chosen - known)}"
+        )
+    rows = [row for _, row in sorted(articles.items()) if row[0] in chosen]
+    bodies = [body.strip() for _, _, body in rows]
+    texts = [f"{title}\n{body}".strip() for _, title, body in rows] if titles else bodies
+    credit = "livedoor news corpus, collected by RONDHUIT from livedoor News. CC BY-ND 2.1 JP."
+    labels = [category for category, _, _ in rows]
+    return TextDataset("livedoor", "ja", credit, texts, labels, one_in_five(bodies))
+
+
 def load_reviews() -> TextDataset:
     """The demo's review sentences, which come with the package."""
     rows = _read_tsv(resources.files(__package__) / "reviews.tsv")
     texts, labels = [text for _, text in rows], [label for label, _ in rows]
     credit = "Review sentences written for kerasgx by a language model, and model-labelled."
-    return TextDataset("reviews", "ja", credit, texts, labels, _one_in_five(texts))
+    return TextDataset("reviews", "ja", credit, texts, labels, one_in_five(texts))
 
 
 def _read_tsv(file: Traversable) -> list[list[str]]:
     with file.open("r", encoding="utf-8-sig") as lines:
         return [row for row in csv.reader(lines, delimiter="\t", quoting=csv.QUOTE_NONE) if row]
-
-
-def _one_in_five(texts: list[str]) -> list[bool]:
-    # By checksum: the same split on every machine, and equal texts on one side.
-    return [zlib.crc32(text.encode()) % 5 == 0 for text in texts]

@@ -1,7 +1,9 @@
 """Where public data comes from: the `KERASGX_DATA` folder, or else a cached download."""
 
 import os
+import tarfile
 import zipfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -16,6 +18,8 @@ class Source:
     sha256: str | None = None
     folder: str = ""
     """The folder inside a zip archive that `path` stands for."""
+    downloadable: bool = True
+    """False where `url` is only the page that links to the data."""
 
     def open(self) -> Traversable:
         """The file or, for a zip archive, its folder. Archives are read in place."""
@@ -35,9 +39,29 @@ class Source:
             raise OSError(f"{self.url} did not give a whole zip archive. Try again.")
         return zipfile.Path(path, f"{self.folder}/" if self.folder else "")
 
+    def files(self) -> Iterator[tuple[str, bytes]]:
+        """(inner path, content) of each file in a tar archive, or in its unpacked folder."""
+        path = Path(str(self.open()))
+        if path.is_dir():
+            for file in sorted(filter(Path.is_file, path.rglob("*"))):
+                yield file.relative_to(path).as_posix(), file.read_bytes()
+            return
+        try:
+            with tarfile.open(path, "r:gz") as archive:
+                for member in archive:
+                    if member.isfile() and (content := archive.extractfile(member)):
+                        yield member.name, content.read()
+        except (tarfile.TarError, EOFError) as error:
+            raise OSError(f"{path} is not a whole archive. Delete it and try again.") from error
+
     def _download(self) -> Path:
         import pooch
 
+        if not self.downloadable:
+            raise OSError(
+                f"This data set has no known download address. Get it from {self.url}, and set "
+                f"KERASGX_DATA to a folder that holds it as {self.path}."
+            )
         cache = os.environ.get("KERASGX_CACHE") or pooch.os_cache("kerasgx")
         try:
             return Path(pooch.retrieve(self.url, self.sha256, path=cache))

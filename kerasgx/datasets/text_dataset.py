@@ -1,4 +1,14 @@
+import zlib
 from dataclasses import dataclass, field
+
+
+def one_in_five(texts: list[str]) -> list[bool]:
+    """A test split by checksum: the same on every machine, with equal texts on one side."""
+    return [zlib.crc32(text.encode()) % 5 == 0 for text in texts]
+
+
+Mark = tuple[int, int, float]
+"""(start, end, polarity): characters of a text that people judged, from -1 to 1."""
 
 
 @dataclass(frozen=True)
@@ -12,6 +22,8 @@ class TextDataset:
     texts: list[str] = field(repr=False)
     labels: list[str] = field(repr=False)
     is_test: list[bool] = field(repr=False)
+    marks: dict[str, list[Mark]] = field(repr=False, default_factory=dict)
+    """By text, where the data set has them."""
 
     def __len__(self) -> int:
         return len(self.texts)

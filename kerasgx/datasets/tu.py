@@ -30,6 +30,11 @@ def load_mutagenicity() -> list[Graph]:
     return _read(MUTAGENICITY.open(), "Mutagenicity", {0: "mutagen", 1: "non-mutagen"})
 
 
+def mutagen_edges() -> list[np.ndarray]:
+    """For each graph of Mutagenicity, the edges of its NO2 and NH2 groups (Luo et al., 2020)."""
+    return [graph.edges for graph in _read(MUTAGENICITY.open(), "Mutagenicity", {}, "edge_gt")]
+
+
 def read_tu(folder: PathLike) -> list[Graph]:
     """The graphs in a folder of `NAME_A.txt` and its companions.
 
@@ -41,7 +46,11 @@ def read_tu(folder: PathLike) -> list[Graph]:
     return _read(Path(folder), found[0].name.removesuffix("_A.txt"), {})
 
 
-def _read(folder: Traversable, name: str, class_names: dict[int, str]) -> list[Graph]:
+def _read(
+    folder: Traversable, name: str, class_names: dict[int, str], only: str | None = None
+) -> list[Graph]:
+    """`only` names a file that marks the edges to keep."""
+
     def table(part: str, dtype: type = int, rows: int | None = None) -> np.ndarray:
         file = folder / f"{name}_{part}.txt"
         try:
@@ -71,6 +80,8 @@ def _read(folder: Traversable, name: str, class_names: dict[int, str]) -> list[G
         columns.append(kinds[:, None] == np.unique(kinds))
     features = np.hstack(columns or [np.ones((len(owners), 1))])
 
+    if only is not None:
+        edges = edges[table(only, rows=len(edges))[:, 0] > 0]
     edges = edges[np.argsort(edges[:, 0])]
     starts = np.searchsorted(owners, np.arange(len(labels) + 1))
     own_edges = np.split(edges, np.searchsorted(edges[:, 0], starts[1:-1]))

@@ -1,9 +1,5 @@
-"""Plain data in; HTML, SVG or a figure out."""
+"""Plain data in; HTML, SVG or a figure out. Names are imported on first use."""
 
-from kerasgx.drawing.curves import learning_curves
-from kerasgx.drawing.highlights import highlight
-from kerasgx.drawing.picture import Picture
-from kerasgx.drawing.style import Caption
-from kerasgx.drawing.tokens import token_graph
+import lazy_loader
 
-__all__ = ["Caption", "Picture", "highlight", "learning_curves", "token_graph"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

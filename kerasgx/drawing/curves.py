@@ -1,28 +1,22 @@
-"""Learning curves."""
-
-from __future__ import annotations
+"""Learning curves, and deletion and insertion curves."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+import numpy as np
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from kerasgx.drawing.chart import Chart
+from kerasgx.drawing.style import SERIES
 
 History = Mapping[str, Sequence[float]]
-
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-_COLORS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
 
 
 def learning_curves(
     histories: Mapping[str, History], metrics: Sequence[str] = ("loss", "accuracy")
-) -> Figure:
+) -> Chart:
     """Keras histories by name, one panel a metric: training dashed, validation solid."""
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import MaxNLocator
-
     alone = len(histories) == 1
-    figure = Figure(figsize=(4.6 * len(metrics), 3 if alone else 4), layout="constrained")
+    figure = Chart(figsize=(4.6 * len(metrics), 3 if alone else 4), layout="constrained")
     for metric, axes in zip(
         metrics, figure.subplots(1, len(metrics), squeeze=False)[0], strict=True
     ):
@@ -37,7 +31,7 @@ def learning_curves(
                         range(1, len(history[key]) + 1),
                         history[key],
                         line,
-                        color=_COLORS[index % len(_COLORS)],
+                        color=SERIES[index % len(SERIES)],
                         alpha=0.3 if faint else 1,
                         linewidth=0.8 if faint else 1.5,
                         label=part if alone else None if faint else name,
@@ -46,4 +40,24 @@ def learning_curves(
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
-    return figure
+    return figure.literal()
+
+
+def faithfulness_curves(
+    fractions: np.ndarray, deletion: Mapping[str, np.ndarray], insertion: Mapping[str, np.ndarray]
+) -> Chart:
+    """Mean probabilities by method, as the highest scores are deleted, and as they are put back."""
+    figure = Chart(figsize=(9.2, 3.6), layout="constrained")
+    panels = {"deleted (lower is better)": deletion, "kept (higher is better)": insertion}
+    for axes, (meaning, curves) in zip(
+        figure.subplots(1, 2, sharey=True), panels.items(), strict=True
+    ):
+        for color, (name, curve) in zip(SERIES, curves.items(), strict=False):
+            look = {"color": "#777777", "linestyle": "--"} if name == "random" else {"color": color}
+            axes.plot(fractions, curve, label=name.replace("_", " "), **look)
+        axes.set(xlabel=f"highest scores {meaning}", ylim=(0, 1.02))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.axes[0].set_ylabel("probability of the explained class")
+    axes.legend(frameon=False)
+    return figure.literal()

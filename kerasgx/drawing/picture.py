@@ -5,13 +5,14 @@ import html
 import os
 import re
 import threading
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 import pydot
 import pygraphviz
 
-from kerasgx.drawing import fonts
+from kerasgx.drawing import fonts, style
 from kerasgx.files import PathLike, staged
 
 FONT = f"{fonts.FAMILY},sans-serif"
@@ -27,6 +28,34 @@ def markup(text: str) -> str:
     visible = _NOT_XML.sub("\ufffd", text)
     # Graphviz expands \N, \G and the like even in HTML-like labels.
     return html.escape(visible).replace("\\", "\\\\")
+
+
+def key_row(key: Iterable[tuple[str, str]]) -> str:
+    return "   ".join(f'<FONT COLOR="{color}">■</FONT> {markup(text)}' for color, text in key)
+
+
+def note_rows(notes: Iterable[str]) -> list[str]:
+    return [f'<FONT POINT-SIZE="10" COLOR="#555555">{markup(note)}</FONT>' for note in notes]
+
+
+def caption_rows(caption: style.Caption, notes: Iterable[str]) -> list[str]:
+    title = f'<FONT POINT-SIZE="17">{markup(caption.label)} {caption.probability:.1%}</FONT>'
+    warning = [] if caption.converged else [f'<FONT COLOR="#b2182b">{style.UNCONVERGED}</FONT>']
+    return [title, key_row(caption.key), *note_rows(notes), *warning]
+
+
+def new_graph(legend: Iterable[str], **attributes: object) -> pydot.Dot:
+    """An empty graph in our font, under these rows of markup."""
+    cells = "".join(f"<TR><TD>{row}</TD></TR>" for row in legend)
+    label = f'<<FONT POINT-SIZE="12"><TABLE BORDER="0" CELLSPACING="0">{cells}</TABLE></FONT>>'
+    graph = pydot.Dot("kerasgx", graph_type="digraph")
+    font = {"fontname": f'"{FONT}"'}
+    graph.set_graph_defaults(
+        labelloc="t", label=label, pad=0.15, tooltip='" "', **font, **attributes
+    )
+    graph.set_node_defaults(**font)
+    graph.set_edge_defaults(fontsize=9, fontcolor='"#555555"', **font)
+    return graph
 
 
 class Picture:
@@ -65,8 +94,9 @@ class Picture:
 
 @cache
 def _offer_font() -> None:
-    """Adds our font to the fontconfig that Graphviz is linked with, for this process only."""
+    """Adds our fonts to the fontconfig that Graphviz is linked with, for this process only."""
     graphviz = ctypes.CDLL(pygraphviz._graphviz.__file__)
     # Builds without fontconfig (Windows) use the system's fonts, which cover Japanese.
     if hasattr(graphviz, "FcConfigAppFontAddFile"):
-        graphviz.FcConfigAppFontAddFile(None, os.fsencode(fonts.font_file()))
+        for file in (fonts.font_file(), fonts.fallback_file()):
+            graphviz.FcConfigAppFontAddFile(None, os.fsencode(file))

@@ -1,12 +1,18 @@
 """The colours, caption and templates that all drawings share."""
 
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import jinja2
 import numpy as np
 
+from kerasgx.files import PathLike
+
 # The ends of ColorBrewer's red-blue scale, which colour-blind readers can tell apart.
 POSITIVE, NEGATIVE = "#d6604d", "#4393c3"
+NEUTRAL = "#e69f00"
+# Okabe and Ito's colours, which they can too.
+SERIES = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
 UNCONVERGED = "Not converged: the scores do not add up. Do not trust them."
 
 templates = jinja2.Environment(
@@ -27,6 +33,15 @@ class Caption:
     probability: float
     check: str
     converged: bool
+    signed: bool = True
+    """False for scores, such as attention, that say how much but not which way."""
+
+    @property
+    def key(self) -> list[tuple[str, str]]:
+        """(colour, meaning)."""
+        if self.signed:
+            return [(POSITIVE, f"for {self.label}"), (NEGATIVE, "against")]
+        return [(NEUTRAL, "weight")]
 
 
 def strengths(scores: np.ndarray) -> np.ndarray:
@@ -35,12 +50,30 @@ def strengths(scores: np.ndarray) -> np.ndarray:
     return magnitudes / (magnitudes.max(initial=0) or 1)
 
 
-def color(score: float, opacity: float) -> str:
-    return f"{POSITIVE if score >= 0 else NEGATIVE}{round(255 * opacity):02x}"
+def color(score: float, opacity: float = 1, signed: bool = True) -> str:
+    hue = NEUTRAL if not signed else POSITIVE if score >= 0 else NEGATIVE
+    return f"{hue}{round(255 * opacity):02x}"
 
 
-def check_one_each(name: str, count: int, scores: np.ndarray) -> None:
-    if count != len(scores):
+def on_white(translucent: str) -> str:
+    """The opaque colour that #rrggbbaa looks like on white."""
+    *channels, alpha = bytes.fromhex(translucent[1:])
+    return "#" + bytes(round(255 - (255 - value) * alpha / 255) for value in channels).hex()
+
+
+Drawing = TypeVar("Drawing", bound=Any)
+
+
+def saved(drawing: Drawing, path: PathLike | None) -> Drawing:
+    """`drawing`, after saving it if there is a path."""
+    if path is not None:
+        drawing.save(path)
+    return drawing
+
+
+def check_count(name: str, given: int, needed: int, things: str = "scores") -> None:
+    if given != needed:
         raise ValueError(
-            f"Each score needs one of `{name}`. Received: {count} for {len(scores)} scores"
+            f"`{name}` must have one entry for each of the {things}. "
+            f"Received: {given} for {needed} {things}"
         )

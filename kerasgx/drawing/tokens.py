@@ -8,7 +8,7 @@ import numpy as np
 import pydot
 
 from kerasgx.drawing import style
-from kerasgx.drawing.picture import FONT, Picture, markup
+from kerasgx.drawing.picture import Picture, caption_rows, markup, new_graph
 from kerasgx.drawing.style import Caption
 
 MAX_TOKENS = 150
@@ -25,26 +25,24 @@ def token_graph(
 
     Of more than `MAX_TOKENS` tokens it keeps the strongest, and says so.
     """
-    style.check_one_each("tokens", len(tokens), scores)
+    style.check_count("tokens", len(tokens), len(scores))
     strengths = style.strengths(scores)
     shown = sorted(np.argsort(-strengths, kind="stable")[:MAX_TOKENS].tolist())
     heads = {target: source for source, target, _ in links}
     is_tree = len(heads) == len(links)
-    notes = [caption.check]
+    notes = ["Size: strength", caption.check]
     if len(shown) < len(tokens):
         notes.append(f"Showing the {len(shown)} strongest of {len(tokens):,} tokens")
         links = _links_among(set(shown), links, heads if is_tree else {})
 
-    graph = pydot.Dot("explanation", graph_type="digraph", rankdir="TB", nodesep=0.15, ranksep=0.2)
-    graph.set_graph_defaults(fontname=f'"{FONT}"', labelloc="t", label=_legend(caption, notes))
-    graph.set_graph_defaults(pad=0.15, tooltip='" "')
+    graph = new_graph(caption_rows(caption, notes), rankdir="TB", nodesep=0.15, ranksep=0.2)
     if is_tree:
         graph.set_graph_defaults(ordering="out")
-    graph.set_node_defaults(fontname=f'"{FONT}"', shape="box", style='"rounded,filled"')
-    graph.set_edge_defaults(fontname=f'"{FONT}"', fontsize=9, fontcolor='"#555555"')
+    graph.set_node_defaults(shape="box", style='"rounded,filled"')
     graph.set_edge_defaults(color='"#999999"', arrowsize=0.5, tooltip='" "')
     for position in shown:
-        graph.add_node(_node(position, tokens[position], scores[position], strengths[position]))
+        score, strength = scores[position], strengths[position]
+        graph.add_node(_node(position, tokens[position], score, strength, caption.signed))
     for source, target, label in sorted(links):
         edge = pydot.Edge(f"n{source}", f"n{target}")
         if label == _SKIPPED:
@@ -55,7 +53,7 @@ def token_graph(
     return Picture(graph)
 
 
-def _node(position: int, token: str, score: float, strength: float) -> pydot.Node:
+def _node(position: int, token: str, score: float, strength: float, signed: bool) -> pydot.Node:
     # The square root makes a node's area, not its width, follow the score.
     size = float(np.sqrt(strength))
     visible = re.sub(r"\s", "␣", re.sub(r"\r?\n", "⏎", token))
@@ -67,8 +65,8 @@ def _node(position: int, token: str, score: float, strength: float) -> pydot.Nod
         width=round(0.3 + 0.6 * size, 2),
         height=round(0.28 + 0.4 * size, 2),
         margin='"0.08,0.03"',
-        fillcolor=f'"{style.color(score, 0.05 + 0.8 * strength)}"',
-        color=f'"{style.color(score, 0.3 + 0.7 * size)}"',
+        fillcolor=f'"{style.color(score, 0.05 + 0.8 * strength, signed)}"',
+        color=f'"{style.color(score, 0.3 + 0.7 * size, signed)}"',
         tooltip=f'"{score:+.3f}"',
     )
 
@@ -85,17 +83,3 @@ def _links_among(shown: set[int], links: Sequence[Link], heads: dict[int, int]) 
         if source in shown:
             kept.append((source, target, label))
     return kept
-
-
-def _legend(caption: Caption, notes: list[str]) -> str:
-    label = markup(caption.label)
-    rows = [
-        f'<FONT POINT-SIZE="17">{label} {caption.probability:.1%}</FONT>',
-        f'<FONT COLOR="{style.POSITIVE}">■</FONT> for {label}   '
-        f'<FONT COLOR="{style.NEGATIVE}">■</FONT> against   size: strength',
-        *(f'<FONT POINT-SIZE="10" COLOR="#555555">{markup(note)}</FONT>' for note in notes),
-    ]
-    if not caption.converged:
-        rows.append(f'<FONT COLOR="#b2182b">{style.UNCONVERGED}</FONT>')
-    cells = "".join(f"<TR><TD>{row}</TD></TR>" for row in rows)
-    return f'<<FONT POINT-SIZE="12"><TABLE BORDER="0" CELLSPACING="0">{cells}</TABLE></FONT>>'

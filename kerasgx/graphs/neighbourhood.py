@@ -1,18 +1,66 @@
 """The part of a graph that can influence some of its nodes."""
 
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
+from kerasgx.graphs.batching import ranges
+from kerasgx.graphs.graph import Graph
 
-def receptive_field(
-    edges: np.ndarray, num_nodes: int, nodes: np.ndarray, hops: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """(sorted nodes, renumbered edges) that `hops` rounds of messages to `nodes` pass through."""
-    reached, used = np.zeros(num_nodes, bool), np.zeros(len(edges), bool)
-    reached[nodes] = True
-    for _ in range(hops):
-        used, before = reached[edges[:, 1]], used.sum()
-        if used.sum() == before:
-            break
-        reached[edges[used, 0]] = True
-    numbers = np.cumsum(reached, dtype=np.int32) - 1
-    return np.flatnonzero(reached), numbers[edges[used]]
+
+class Field(NamedTuple):
+    """Part of a graph, as a model sees it."""
+
+    nodes: np.ndarray
+    """Their sorted positions in the whole graph."""
+    edges: np.ndarray
+    """Between positions in `nodes`."""
+    features: np.ndarray
+    degrees: np.ndarray
+    """In the whole graph: the nodes at the rim have edges that this part lacks."""
+    focus: int
+    """The position in `nodes` of the node that it is about."""
+
+
+class EdgeIndex:
+    """Finds the edges into a node, among edges sorted by target, however many there are."""
+
+    def __init__(self, edges: np.ndarray, num_nodes: int) -> None:
+        self._edges = edges
+        self._counts = np.bincount(edges[:, 1], minlength=num_nodes)
+        self._starts = np.cumsum(self._counts) - self._counts
+        self._looped = np.zeros(num_nodes, bool)
+        self._looped[edges[edges[:, 0] == edges[:, 1], 0]] = True
+
+    @staticmethod
+    def of(graph: Graph) -> "EdgeIndex":
+        """Made once, and kept for as long as the graph lives."""
+        if graph not in _INDEXES:
+            _INDEXES[graph] = EdgeIndex(graph.edges, graph.num_nodes)
+        return _INDEXES[graph]
+
+    def degrees(self, nodes: np.ndarray, self_loops: bool) -> np.ndarray:
+        return (self._counts[nodes] + (self_loops & ~self._looped[nodes])).astype(np.float32)
+
+    def into(self, nodes: np.ndarray) -> np.ndarray:
+        return self._edges[ranges(self._starts[nodes], self._counts[nodes])]
+
+    def receptive_field(self, nodes: np.ndarray, hops: int) -> tuple[np.ndarray, np.ndarray]:
+        """(sorted nodes, renumbered edges) that messages to `nodes` pass in `hops` rounds."""
+        reached = frontier = np.unique(nodes)
+        listening = reached[:0]
+        for _ in range(hops):
+            if not len(frontier):
+                break
+            listening = reached
+            frontier = np.setdiff1d(self.into(frontier)[:, 0], reached)
+            reached = np.sort(np.concatenate([reached, frontier]))
+        edges = self.into(listening)
+        # Only the entries that are written are ever touched, so its size costs nothing.
+        numbers = np.empty(len(self._counts), np.int32)
+        numbers[reached] = np.arange(len(reached))
+        return reached, numbers[edges]
+
+
+_INDEXES: WeakKeyDictionary[Graph, EdgeIndex] = WeakKeyDictionary()

@@ -1,6 +1,7 @@
 """Additive attention scores, without their `(B, T, T, units)` intermediate."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -14,99 +15,133 @@ _KEYS_PER_TERM = 8
 
 
 def additive_scores(queries: Tensor, keys: Tensor, vector: Tensor) -> Tensor:
-    """`tanh(queries[:, i] + keys[:, j]) . vector`, as `(B, queries, keys)`."""
-    vector = tf.convert_to_tensor(vector)
+    """`tanh(queries[:, i] + keys[:, j]) . vector`, as `(B, queries, keys)`.
+
+    Nothing is kept for the gradient, which computes what it needs again.
+    """
+
+    @tf.custom_gradient
+    def scores(*inputs: Tensor) -> tuple[Tensor, Any]:
+        def gradient(upstream: Tensor) -> Any:
+            upstream = tf.convert_to_tensor(upstream)
+            parts = _by_the_cheaper(inputs, lambda way: way.gradients(upstream))
+            return [tf.ensure_shape(part, x.shape) for part, x in zip(parts, inputs, strict=True)]
+
+        return _by_the_cheaper(
+            list(map(tf.stop_gradient, inputs)), lambda way: way.scores()
+        ), gradient
+
+    return scores(queries, keys, tf.convert_to_tensor(vector))
+
+
+def _by_the_cheaper(inputs: Any, compute: Callable[[Any], Any]) -> Any:
+    keys = inputs[1]
     # XLA needs shapes that do not depend on the data, and the series is cut for float32.
     if under_xla() or keys.dtype != "float32":
-        return _pair_by_pair(queries, keys, vector)
-    fixed = tf.stop_gradient(keys)
-    low, high = tf.reduce_min(fixed, 1, keepdims=True), tf.reduce_max(fixed, 1, keepdims=True)
-    # The margin keeps acos's slope finite.
-    centre, radius = (low + high) / 2, 0.55 * tf.reduce_max(high - low) + 1e-2
-    # tanh has poles at distance pi/2, which sets how fast the terms fall below float32's precision.
-    terms = tf.math.ceil(17 / tf.asinh(math.pi / 2 / radius)) + 1
+        return compute(_PairByPair(*inputs))
+    series = _Series(*inputs)
     affordable = tf.minimum(tf.shape(keys)[1] // _KEYS_PER_TERM, _MAX_TERMS)
     return tf.cond(
-        terms <= tf.cast(affordable, "float32"),
-        lambda: _by_series(queries + centre, keys - centre, vector, radius, terms),
-        lambda: _pair_by_pair(queries, keys, vector),
+        series.terms <= tf.cast(affordable, "float64"),
+        lambda: compute(series),
+        lambda: compute(_PairByPair(*inputs)),
     )
 
 
-def _by_series(
-    queries: Tensor, keys: Tensor, vector: Tensor, radius: Tensor, terms: Tensor
-) -> Tensor:
-    """Expands `tanh(q + k)` in Chebyshev polynomials of `k`, which lies within `radius` of 0.
+class _Series:
+    """Expands `tanh(q + k)` in Chebyshev polynomials of `k`, over the range that the keys span.
 
     Each term is a function of `q` times one of `k`, so all pairs take one matrix product.
     """
-    terms = tf.cast(terms, "float64")
-    degrees = tf.range(terms)[:, None]
-    angles = (degrees + 0.5) * math.pi / terms
-    to_coefficients = tf.cos(degrees * angles[:, 0]) * tf.minimum(degrees + 1, 2) / terms
-    degrees, nodes, to_coefficients = (
-        tf.cast(x, "float32") for x in (degrees[..., None], tf.cos(angles[..., None]), to_coefficients)
-    )
-    # (B, terms, units, T): with T last, the innermost loops are long.
-    queries, keys = (tf.transpose(x, (0, 2, 1))[:, None] for x in (queries, keys))
-    samples = tf.tanh(queries + radius * nodes) * vector
-    polynomials = tf.cos(tf.acos(keys / radius) * degrees)
 
-    def merge(x: Tensor, axis: int) -> Tensor:
-        shape = tf.unstack(tf.shape(x))
-        return tf.reshape(x, [*shape[:axis], shape[axis] * shape[axis + 1], *shape[axis + 2 :]])
+    def __init__(self, queries: Tensor, keys: Tensor, vector: Tensor) -> None:
+        self._inputs = [queries, keys, vector]
+        low, high = (op(tf.stop_gradient(keys), 1, True) for op in (tf.reduce_min, tf.reduce_max))
+        # The margin keeps acos's slope finite.
+        self._centre, self._radius = (low + high) / 2, 0.55 * tf.reduce_max(high - low) + 1e-2
+        # tanh's poles, pi/2 away, set how soon the terms fall below float32's precision.
+        terms = tf.math.ceil(17 / tf.asinh(math.pi / 2 / self._radius)) + 1
+        self.terms = tf.cast(terms, "float64")
 
-    coefficients = tf.reshape(tf.matmul(to_coefficients, merge(samples, 2)), tf.shape(samples))
-    return tf.matmul(merge(coefficients, 1), merge(polynomials, 1), transpose_a=True)
+    def scores(self) -> Tensor:
+        queries, keys, vector = self._inputs
+        degrees = tf.range(self.terms)[:, None]
+        angles = (degrees + 0.5) * math.pi / self.terms
+        transform = tf.cos(degrees * angles[:, 0]) * tf.minimum(degrees + 1, 2) / self.terms
+        degrees, nodes, transform = (
+            tf.cast(x, "float32")
+            for x in (degrees[..., None], tf.cos(angles[..., None]), transform)
+        )
+        # (B, terms, units, T): with T last, the innermost loops are long.
+        queries, keys = (
+            tf.transpose(x, (0, 2, 1))[:, None]
+            for x in (queries + self._centre, keys - self._centre)
+        )
+        samples = tf.tanh(queries + self._radius * nodes) * vector
+        coefficients = tf.reshape(tf.matmul(transform, _merge(samples, 2)), tf.shape(samples))
+        polynomials = tf.cos(tf.acos(keys / self._radius) * degrees)
+        return tf.matmul(_merge(coefficients, 1), _merge(polynomials, 1), transpose_a=True)
+
+    def gradients(self, upstream: Tensor) -> list[Tensor]:
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(self._inputs)
+            scores = self.scores()
+        return list(tape.gradient(scores, self._inputs, upstream))
 
 
-def _pair_by_pair(queries: Tensor, keys: Tensor, vector: Tensor) -> Tensor:
-    """Scores a few queries at a time. The gradient computes their tanh again."""
+def _merge(x: Tensor, axis: int) -> Tensor:
+    """`axis` and the next as one."""
+    shape = tf.unstack(tf.shape(x))
+    return tf.reshape(x, [*shape[:axis], shape[axis] * shape[axis + 1], *shape[axis + 2 :]])
 
-    @tf.custom_gradient
-    def scores(queries: Tensor, keys: Tensor, vector: Tensor) -> tuple[Tensor, Any]:
-        count = tf.shape(queries)[1]
-        size = tf.clip_by_value(_PIECE_VALUES // tf.maximum(tf.size(keys), 1), 1, count)
+
+class _PairByPair:
+    """Takes every pair's tanh, a few queries at a time."""
+
+    def __init__(self, queries: Tensor, keys: Tensor, vector: Tensor) -> None:
+        self._count, self._vector = tf.shape(queries)[1], vector
+        self._size = tf.clip_by_value(_PIECE_VALUES // tf.maximum(tf.size(keys), 1), 1, self._count)
+        self._pieces = self._cut(queries)
         # Units come before keys, so that the innermost loops are long.
-        by_unit = tf.transpose(keys, (0, 2, 1))
+        self._keys = tf.transpose(keys, (0, 2, 1))
 
-        def cut(rows: Tensor) -> Tensor:
-            """`(B, queries, n)` as `(pieces, size, B, n)`."""
-            rows = tf.pad(tf.transpose(rows, (1, 0, 2)), [(0, -count % size), (0, 0), (0, 0)])
-            return tf.reshape(rows, (-1, size, *tf.unstack(tf.shape(rows)[1:])))
+    def _cut(self, rows: Tensor) -> Tensor:
+        """`(B, queries, n)` as `(pieces, size, B, n)`."""
+        rows = tf.pad(
+            tf.transpose(rows, (1, 0, 2)), [(0, -self._count % self._size), (0, 0), (0, 0)]
+        )
+        return tf.reshape(rows, (-1, self._size, *tf.unstack(tf.shape(rows)[1:])))
 
-        def join(pieces: Tensor) -> Tensor:
-            rows = tf.reshape(pieces, (-1, *tf.unstack(tf.shape(pieces)[2:])))
-            return tf.transpose(rows[:count], (1, 0, 2))
+    def _join(self, pieces: Tensor) -> Tensor:
+        return tf.transpose(_merge(pieces, 0)[: self._count], (1, 0, 2))
 
-        def hidden(piece: Tensor) -> Tensor:
-            return tf.tanh(piece[..., None] + by_unit)
+    def _hidden(self, piece: Tensor) -> Tensor:
+        return tf.tanh(piece[..., None] + self._keys)
 
+    def scores(self) -> Tensor:
         def score(piece: Tensor) -> Tensor:
-            return tf.matmul(vector, hidden(piece), transpose_a=True)[..., 0, :]
+            return tf.matmul(self._vector, self._hidden(piece), transpose_a=True)[..., 0, :]
 
-        def gradient(upstream: Tensor) -> tuple[Tensor, ...]:
-            pieces, weights = cut(queries), cut(tf.convert_to_tensor(upstream))
+        return self._join(tf.map_fn(score, self._pieces))
 
-            def add(i: Tensor, d_queries: Any, d_keys: Tensor, d_vector: Tensor) -> tuple[Any, ...]:
-                values, weight = hidden(pieces[i]), weights[i][..., None, :]
-                weighted = values * weight
-                slopes = weight - weighted * values
-                return (
-                    i + 1,
-                    d_queries.write(i, tf.reduce_sum(slopes, axis=-1)),
-                    d_keys + tf.reduce_sum(slopes, axis=0),
-                    d_vector + tf.reduce_sum(tf.reduce_sum(weighted, axis=-1), axis=(0, 1)),
-                )
+    def gradients(self, upstream: Tensor) -> list[Tensor]:
+        weights, vector = self._cut(upstream), self._vector[:, 0]
 
-            total = tf.shape(pieces)[0]
-            start = (0, tf.TensorArray(keys.dtype, total), tf.zeros_like(by_unit), 0 * vector[:, 0])
-            _, d_queries, d_keys, d_vector = tf.while_loop(
-                lambda i, *_: i < total, add, start, maximum_iterations=total
+        def add(i: Tensor, d_queries: Any, d_keys: Tensor, d_vector: Tensor) -> tuple[Any, ...]:
+            values, weight = self._hidden(self._pieces[i]), weights[i][..., None, :]
+            weighted = values * weight
+            slopes = weight - weighted * values
+            return (
+                i + 1,
+                d_queries.write(i, tf.reduce_sum(slopes, axis=-1)),
+                d_keys + tf.reduce_sum(slopes, axis=0),
+                d_vector + tf.reduce_sum(tf.reduce_sum(weighted, axis=-1), axis=(0, 1)),
             )
-            d_keys = tf.transpose(d_keys, (0, 2, 1))
-            return join(d_queries.stack()) * vector[:, 0], d_keys * vector[:, 0], d_vector[:, None]
 
-        return join(tf.map_fn(score, cut(queries))), gradient
-
-    return scores(queries, keys, vector)
+        total = tf.shape(self._pieces)[0]
+        start = (0, tf.TensorArray(vector.dtype, total), tf.zeros_like(self._keys), 0 * vector)
+        _, d_queries, d_keys, d_vector = tf.while_loop(
+            lambda i, *_: i < total, add, start, maximum_iterations=total
+        )
+        d_keys = tf.transpose(d_keys, (0, 2, 1))
+        return [self._join(d_queries.stack()) * vector, d_keys * vector, d_vector[:, None]]

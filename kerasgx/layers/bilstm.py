@@ -50,7 +50,7 @@ class BiLSTM(keras.layers.Bidirectional):
         steps = ops.transpose(sequences, (1, 0, 2))
         real = ops.ones_like(steps[..., 0], "bool") if mask is None else ops.transpose(mask)
         real = ops.expand_dims(ops.cast(real, "bool"), -1)
-        steps, outputs = ops.where(real, steps, 0), []
+        steps, outputs = steps if mask is None else ops.where(real, steps, 0), []
         for cell, reverse in ((self.forward_layer.cell, False), (self.backward_layer.cell, True)):
             x = steps
             if training and self.dropout:
@@ -82,14 +82,16 @@ class BiLSTM(keras.layers.Bidirectional):
 
 
 def _recurrence(projected: Tensor, kernel: Tensor, real: Tensor, reverse: bool) -> Tensor:
-    """The hidden state after each step, `(T, B, units)`. Where `real` is false, states carry over."""
+    """The hidden state after each step, `(T, B, units)`. States carry over padding."""
     units, length = kernel.shape[0], tf.shape(projected)[0]
 
     def loop(body: Any, state: tuple[Any, ...], reverse: bool) -> Any:
         def step(i: Tensor, state: tuple[Any, ...]) -> tuple[Any, ...]:
             return i + 1, body(length - 1 - i if reverse else i, *state)
 
-        return tf.while_loop(lambda i, _: i < length, step, (0, state), maximum_iterations=length)[1]
+        return tf.while_loop(lambda i, _: i < length, step, (0, state), maximum_iterations=length)[
+            1
+        ]
 
     def by_step(width: int) -> tf.TensorArray:
         return tf.TensorArray(kernel.dtype, length, element_shape=(projected.shape[1], width))

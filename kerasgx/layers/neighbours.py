@@ -96,6 +96,10 @@ class EdgeList:
         present: Tensor | None = None,
         feature_rows: Tensor | None = None,
     ) -> None:
+        self.gates: Tensor | None = None
+        """`(E,)` factors of the messages, by which explanations turn edges down."""
+        self.whole_degrees: Tensor | None = None
+        """For part of a larger graph: what `degrees` gives there."""
         self.sources, self.targets = sources, targets
         self._node_shape = node_shape
         self._num_nodes = node_shape[0] if len(node_shape) == 1 else node_shape[0] * node_shape[1]
@@ -162,6 +166,8 @@ class EdgeList:
 
     def degrees(self) -> Tensor:
         """`(..., N, 1)`: how many neighbours each node aggregates."""
+        if self.whole_degrees is not None:
+            return self.whole_degrees
         return self._sum_at_targets(ops.cast(self.present, "float32"))
 
     def softmax(self, scores: Tensor) -> Tensor:
@@ -174,6 +180,8 @@ class EdgeList:
 
     def aggregate(self, weights: Tensor, nodes: Tensor, edge_terms: Tensor | None = None) -> Tensor:
         """Each target's weighted sum of its sources' `nodes` (plus `edge_terms`)."""
+        if self.gates is not None:
+            weights *= ops.cast(self.gates, weights.dtype)[:, None]
         if (
             edge_terms is None
             and under_xla()

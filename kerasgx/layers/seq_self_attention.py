@@ -35,7 +35,8 @@ class SeqSelfAttention(keras_self_attention.SeqSelfAttention):
         self, inputs: Tensor, mask: Tensor | None = None, return_attention_scores: bool = False
     ) -> Any:
         real = ops.ones_like(inputs[..., 0], "bool") if mask is None else ops.cast(mask, "bool")
-        x, length = ops.where(real[..., None], inputs, 0), tf.shape(inputs)[1]
+        x = inputs if mask is None else ops.where(real[..., None], inputs, 0)
+        length = tf.shape(inputs)[1]
         returns_scores = self.return_attention or return_attention_scores
         whole = returns_scores or self.attention_regularizer_weight > 0
         query_at, key_at = self._blocks(length, whole)

@@ -60,11 +60,15 @@ class Architecture:
         return not self.residual
 
     @property
+    def rounds(self) -> int:
+        """How many edges a message can travel."""
+        return self.steps if self.name in ("appnp", "mlp") else self.num_layers
+
+    @property
     def hops(self) -> int:
         """How many edges away a node can influence another."""
-        rounds = self.steps if self.name in ("appnp", "mlp") else self.num_layers
         # Convolutions also read the degree of the farthest nodes.
-        return rounds + (self.name in ("gcn", "gcnii", "appnp"))
+        return self.rounds + (self.name in ("gcn", "gcnii", "appnp"))
 
 
 _GAT = {

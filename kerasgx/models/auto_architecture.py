@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 
 from kerasgx.graphs import Graph
 from kerasgx.graphs.batching import join_edges, join_features
-from kerasgx.graphs.neighbourhood import receptive_field
+from kerasgx.graphs.neighbourhood import EdgeIndex
 from kerasgx.models.feature_scaling import FeatureScaling, dense
 from kerasgx.models.node_data import evaluation_weights, node_labels
 
@@ -48,7 +48,7 @@ def choose_architecture(
         return _CHOICES["like neighbours"]
 
     features = join_features(graphs)
-    nodes, edges = receptive_field(join_edges(graphs, False), features.shape[0], rows, hops=2)
+    nodes, edges = EdgeIndex(join_edges(graphs, False), features.shape[0]).receptive_field(rows, 2)
     own, rows = scaling(features[nodes]), np.searchsorted(nodes, rows)
     if own.shape[1] > _PROBED_FEATURES:
         own = own @ rng.standard_normal((own.shape[1], _PROBED_FEATURES), np.float32)

@@ -4,15 +4,19 @@ import math
 import os
 import random
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from kerasgx.files import PathLike, staged
+from kerasgx.layers.checks import check_choice
 from kerasgx.models.labels import Label, as_labels, to_indices
 from kerasgx.models.step_model import StepModel
 
 FORMAT_VERSION = 1
+
+ClassWeight = dict[Label, float] | Literal["balanced"] | None
+"""Weights by class name. With "balanced", every class counts the same in total."""
 
 
 def new_rng() -> np.random.Generator:
@@ -41,11 +45,15 @@ class Classifier(StepModel):
         return to_indices(as_labels(labels, count), self.class_names)
 
     def example_weights(
-        self, labels: np.ndarray, class_weight: dict[Label, float] | None, sample_weight: Any
+        self, labels: np.ndarray, class_weight: ClassWeight, sample_weight: Any
     ) -> np.ndarray:
         """One weight for each of the class indices `labels`."""
         by_class = np.ones(len(self.class_names), np.float32)
-        if class_weight:
+        if isinstance(class_weight, str):
+            check_choice("class_weight", class_weight, ["balanced"])
+            present, counts = np.unique(labels, return_counts=True)
+            by_class[present] = counts.mean() / counts
+        elif class_weight:
             by_class[to_indices(class_weight, self.class_names)] = list(class_weight.values())
         if sample_weight is None:
             return by_class[labels]

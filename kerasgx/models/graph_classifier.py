@@ -16,7 +16,7 @@ from kerasgx.layers import GraphPooling
 from kerasgx.layers.checks import check_count
 from kerasgx.layers.neighbours import EdgeList, Tensor
 from kerasgx.models.architectures import Architecture, preset
-from kerasgx.models.classifier import averaging_momentum, new_rng
+from kerasgx.models.classifier import ClassWeight, averaging_momentum, new_rng
 from kerasgx.models.feature_scaling import FeatureScaling, dense
 from kerasgx.models.graph_model import GraphModel, relative
 from kerasgx.models.graph_network import GraphNetwork
@@ -52,6 +52,8 @@ class GraphClassifier(GraphModel):
     defaults to the graphs' own.
     """
 
+    classifies_nodes = False
+
     def __init__(
         self,
         class_names: Sequence[Label],
@@ -68,9 +70,7 @@ class GraphClassifier(GraphModel):
         self.hidden = keras.layers.Dense(_HEAD_UNITS, activation="relu", dtype="float32")
         # Sums over many nodes are large, so the last layer starts small.
         small = keras.initializers.RandomNormal(stddev=0.01)
-        self.head = keras.layers.Dense(
-            len(class_names), "softmax", kernel_initializer=small, dtype="float32"
-        )
+        self.head = keras.layers.Dense(len(class_names), kernel_initializer=small, dtype="float32")
         self.pool.build((None, self.network.output_units))
         self.hidden.build((None, self.network.output_units))
         self.head.build((None, _HEAD_UNITS))
@@ -111,7 +111,10 @@ class GraphClassifier(GraphModel):
         edges = EdgeList(batch["sources"], batch["targets"], ops.shape(x)[:1])
         h = self.network(x, edges=edges, training=training)
         pooled = self.pool(h, graph_ids=batch["graph_ids"], num_graphs=count + 1)[:count]
-        return self.head(self.hidden(pooled))
+        return keras.activations.softmax(self.head(self.hidden(pooled)))
+
+    def read_out(self, h: Tensor, fields: dict[str, Tensor]) -> Tensor:
+        return self.head(self.hidden(self.pool(h, mask=fields["real"])))
 
     def inputs_spec(self, training: bool) -> dict[str, tf.TensorSpec] | None:
         if training:
@@ -129,7 +132,7 @@ class GraphClassifier(GraphModel):
         batch_size: int = _BATCH_SIZE,
         validation_split: float = 0.1,
         validation_data: Any = None,
-        class_weight: dict[Label, float] | None = None,
+        class_weight: ClassWeight = None,
         sample_weight: Sequence[float] | None = None,
         **options: Any,
     ) -> keras.callbacks.History:
@@ -138,7 +141,7 @@ class GraphClassifier(GraphModel):
         Args:
             validation_split: Drawn at random from each class, if there is no `validation_data`.
             validation_data: Graphs, or a tuple (graphs, labels).
-            class_weight: Weights by class name.
+            class_weight: Weights by class name, or `"balanced"`.
             **options: `epochs`, `patience`, `callbacks`, `initial_epoch` and `verbose`, as for
                 `NodeClassifier.fit`.
         """

@@ -6,10 +6,15 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
+from kerasgx.graphs import Graph
+from kerasgx.graphs.neighbourhood import EdgeIndex, Field
+from kerasgx.layers.neighbours import EdgeList, Tensor
 from kerasgx.models.architectures import Architecture
 from kerasgx.models.classifier import Classifier
-from kerasgx.models.feature_scaling import FeatureScaling
+from kerasgx.models.feature_scaling import FeatureScaling, dense
+from kerasgx.models.graph_network import GraphNetwork
 from kerasgx.models.labels import Label
 
 
@@ -20,6 +25,9 @@ def relative(weights: np.ndarray) -> np.ndarray:
 
 class GraphModel(Classifier):
     """A classifier that is built from an `Architecture`."""
+
+    classifies_nodes: bool
+    network: GraphNetwork
 
     def __init__(
         self,
@@ -51,6 +59,52 @@ class GraphModel(Classifier):
     ) -> Any:
         loss = super().compute_loss(x, y, y_pred, sample_weight, training)
         return loss if training or self.architecture.validate_penalty else loss - sum(self.losses)
+
+    def field(self, graph: Graph, node: int | None) -> Field:
+        """All that the answer for a node, or for the whole graph, depends on."""
+        index, loops = EdgeIndex.of(graph), self.architecture.self_loops
+        nodes, edges = np.arange(graph.num_nodes), graph.edges
+        if node is not None:
+            nodes, edges = index.receptive_field(np.array([node]), self.architecture.rounds)
+        if loops:
+            edges = edges[edges[:, 0] != edges[:, 1]]
+        features = dense(self.scaling(graph.features[nodes]))
+        focus = 0 if node is None else int(np.searchsorted(nodes, node))
+        return Field(nodes, edges, features, index.degrees(nodes, loops), focus)
+
+    @property
+    def field_spec(self) -> dict[str, tf.TensorSpec]:
+        """Of padded `Field`s."""
+        return {
+            "features": tf.TensorSpec((None, None, self.scaling.num_features)),
+            "edges": tf.TensorSpec((None, None, 2), "int32"),
+            "degrees": tf.TensorSpec((None, None)),
+            "real": tf.TensorSpec((None, None), "bool"),
+            "focus": tf.TensorSpec((None,), "int32"),
+        }
+
+    @property
+    def attention_layers(self) -> list[keras.Layer]:
+        layers = [*self.network.hidden, *self.network.head]
+        return [layer for layer in layers if getattr(layer, "attention", None)]
+
+    def field_logits(self, fields: dict[str, Tensor], edge_gates: Tensor | None = None) -> Tensor:
+        """One row for each padded `Field`. Added self-loops have no gates."""
+        x, edges = fields["features"], fields["edges"]
+        shape = tuple(tf.unstack(tf.shape(x)[:2]))
+        if self.architecture.self_loops:
+            loops = tf.broadcast_to(tf.range(shape[1])[:, None], (*shape, 2))
+            edges = tf.concat([edges, loops], axis=1)
+            if edge_gates is not None:
+                edge_gates = tf.concat([edge_gates, tf.ones(shape)], axis=1)
+        graph = EdgeList.from_padded(edges, shape)
+        graph.whole_degrees = fields["degrees"][..., None]
+        graph.gates = None if edge_gates is None else tf.reshape(edge_gates, [-1])
+        return tf.cast(self.read_out(self.network(x, edges=graph), fields), "float32")
+
+    def read_out(self, h: Tensor, fields: dict[str, Tensor]) -> Tensor:
+        """Logits from the network's `(B, N, F)` output."""
+        raise NotImplementedError
 
     @property
     def schedule(self) -> dict[str, Any]:

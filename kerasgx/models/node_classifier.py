@@ -17,7 +17,7 @@ from kerasgx.layers.neighbours import EdgeList, Tensor
 from kerasgx.layers.sparse_features import SparseFeatures
 from kerasgx.models.architectures import Architecture, preset
 from kerasgx.models.auto_architecture import choose_architecture
-from kerasgx.models.classifier import new_rng
+from kerasgx.models.classifier import ClassWeight, new_rng
 from kerasgx.models.feature_scaling import FeatureScaling
 from kerasgx.models.graph_model import GraphModel, relative
 from kerasgx.models.graph_network import GraphNetwork
@@ -34,6 +34,8 @@ class NodeClassifier(GraphModel):
 
     Wherever it takes a `graph`, that is a `gx.Graph`, a list of them or a Spektral `Dataset`.
     """
+
+    classifies_nodes = True
 
     def __init__(
         self,
@@ -115,13 +117,16 @@ class NodeClassifier(GraphModel):
             logits = self.network(x=x, edges=edges, training=training)
         return ops.cast(logits, "float32")
 
+    def read_out(self, h: Tensor, fields: dict[str, Tensor]) -> Tensor:
+        return tf.gather(h, fields["focus"], batch_dims=1)
+
     def fit(
         self,
         graph: Any,
         *,
         validation_split: float = 0.1,
         validation_data: Any = None,
-        class_weight: dict[Label, float] | None = None,
+        class_weight: ClassWeight = None,
         **options: Any,
     ) -> keras.callbacks.History:
         """Trains on the labels of the graph's `train_mask`, one step an epoch.
@@ -130,7 +135,7 @@ class NodeClassifier(GraphModel):
             validation_split: The share of each class's training nodes to validate on, if there is
                 no `validation_mask` and no `validation_data`.
             validation_data: Another graph to validate on.
-            class_weight: Weights by class name.
+            class_weight: Weights by class name, or `"balanced"`.
             **options: `callbacks`, `initial_epoch` and `verbose`, as in Keras. `epochs` and
                 `patience` (None for no early stopping) default to the architecture's.
         """
@@ -185,7 +190,7 @@ class NodeClassifier(GraphModel):
         self,
         graphs: list[Graph],
         weights: np.ndarray,
-        class_weight: dict[Label, float] | None = None,
+        class_weight: ClassWeight = None,
         training: bool = False,
     ) -> Step:
         """Only the labels of the nodes with a weight are read."""

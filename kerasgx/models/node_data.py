@@ -11,11 +11,11 @@ import tensorflow as tf
 from kerasgx.graphs import Graph
 from kerasgx.graphs.batching import join_edges, join_features
 from kerasgx.graphs.graph import SPLITS, Features
-from kerasgx.graphs.neighbourhood import receptive_field
+from kerasgx.graphs.neighbourhood import EdgeIndex
+from kerasgx.graphs.padding import pad
 from kerasgx.layers.checks import check_choice
 from kerasgx.layers.sparse_features import Slices
 from kerasgx.models.architectures import Architecture
-from kerasgx.models.batches import pad
 from kerasgx.models.feature_scaling import FeatureScaling, dense, is_mostly_zeros
 
 
@@ -76,7 +76,8 @@ class NodeInputs:
             return self.for_all(graphs) | {"rows": tf.constant(rows, "int32")}
         features, edges = join_features(graphs), join_edges(graphs, self._architecture.self_loops)
         if not (training and self._architecture.consistency):
-            nodes, edges = receptive_field(edges, features.shape[0], rows, self._architecture.hops)
+            index = EdgeIndex(edges, features.shape[0])
+            nodes, edges = index.receptive_field(rows, self._architecture.hops)
             features, rows = features[nodes], np.searchsorted(nodes, rows)
         return self._listed(features, edges, training) | {"rows": tf.constant(rows, "int32")}
 

@@ -3,33 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 from keras import ops
 
+from kerasgx.graphs.padding import Batch, length_buckets
 from kerasgx.graphs.splits import hold_out
 from kerasgx.layers.checks import check_count, check_rate
 from kerasgx.layers.neighbours import Tensor
-from kerasgx.models.batches import Example, LabelledTexts, length_buckets, pad
-from kerasgx.models.classifier import Classifier, averaging_momentum, new_rng
+from kerasgx.models.classifier import Classifier, ClassWeight, averaging_momentum, new_rng
+from kerasgx.models.labelled_texts import LabelledTexts
 from kerasgx.models.labels import Label
 from kerasgx.models.token_embedding import TokenEmbedding
 from kerasgx.text import TextGraph, get_parser
-from kerasgx.text.encoder import KANJI_PER_WORD, TextEncoder
 from kerasgx.text.parser import as_texts
+from kerasgx.text.reader import TextReader, batches, to_arrays
+from kerasgx.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from spacy.language import Language
 
 _BATCH_SIZE = 32
-_PREDICT_BATCH_SIZE = 128
+PREDICT_BATCH_SIZE = 128
+
+Embedded = dict[str, Tensor]
+"""A batch after its look-ups: `features` `(B, T, units)`, `real` `(B, T)`, and any more."""
 
 
 class TextClassifier(Classifier):
-    """Base class of the text models. A subclass supplies `logits`.
+    """Base class of the text models. A subclass supplies `logits` and `attention_links`.
 
     Args:
         units: Size of a token's features.
@@ -39,18 +45,11 @@ class TextClassifier(Classifier):
             length, in the direction that hurts most (Miyato et al., 2017). 0 turns it off.
     """
 
-    batch_spec: ClassVar[dict[str, tf.TensorSpec]] = {
-        "words": tf.TensorSpec((None, None), "int32"),
-        "kanji": tf.TensorSpec((None, None, KANJI_PER_WORD), "int32"),
-        "vectors": tf.TensorSpec((None, None), "int32"),
-        "edges": tf.TensorSpec((None, None, 2), "int32"),
-        "relations": tf.TensorSpec((None, None), "int32"),
-    }
-
     def __init__(
         self,
         class_names: Sequence[Label],
-        encoder: TextEncoder,
+        reader: TextReader,
+        vocabulary: Vocabulary,
         *,
         units: int = 64,
         word_dropout: float = 0.15,
@@ -61,15 +60,25 @@ class TextClassifier(Classifier):
         check_count("units", units)
         check_rate("word_dropout", word_dropout)
         check_rate("adversarial", adversarial)
-        self.encoder = encoder
+        self.reader, self.vocabulary = reader, vocabulary
         self.units, self.word_dropout, self.adversarial = units, word_dropout, adversarial
-        self.embedding = TokenEmbedding(encoder, units, dtype=self.dtype_policy)
+        self.embedding = TokenEmbedding(vocabulary, units, dtype=self.dtype_policy)
         self.drop_words = keras.layers.Dropout(
             word_dropout, (None, None, 1), dtype=self.dtype_policy
         )
 
-    def compile_for(self, num_texts: int, learning_rate: float) -> None:
-        optimizer = keras.optimizers.AdamW(
+    @property
+    def batch_spec(self) -> dict[str, tf.TensorSpec]:
+        """The tensors that `call` takes."""
+        return {"words": tf.TensorSpec((None, None), "string")}
+
+    def prepare_to_fit(
+        self, num_texts: int, learning_rate: float, optimizer: keras.Optimizer | None = None
+    ) -> None:
+        """Takes the parser's word vectors, and compiles."""
+        if self.embedding.has_vectors:
+            self.embedding.set_vectors(self.reader.parser.vectors)
+        optimizer = optimizer or keras.optimizers.AdamW(
             learning_rate,
             weight_decay=0.3,
             global_clipnorm=1.0,
@@ -81,44 +90,55 @@ class TextClassifier(Classifier):
 
     def use_parser(self, nlp: Language) -> None:
         """Hands a loaded model the customised spaCy pipeline that it was trained with."""
-        self.encoder.parser = get_parser(nlp)
+        self.reader.parser = get_parser(nlp)
 
-    def to_graphs(self, texts: Iterable[str]) -> list[TextGraph]:
-        """The graphs that this model makes of texts."""
-        return self.encoder.to_graphs(texts)
+    def as_examples(self, texts: Iterable[str]) -> tuple[list[str], bool]:
+        return as_texts(texts), isinstance(texts, str)
+
+    def read(self, texts: Iterable[str]) -> list[TextGraph]:
+        """The tokens, and any edges, that this model makes of texts."""
+        return self.reader.to_graphs(texts)
 
     def batches(
-        self, graphs: Sequence[TextGraph], batch_size: int = _PREDICT_BATCH_SIZE
-    ) -> Iterator[tuple[np.ndarray, Example]]:
+        self, graphs: Sequence[TextGraph], batch_size: int = PREDICT_BATCH_SIZE
+    ) -> Iterator[tuple[np.ndarray, Batch]]:
         """Padded batches for `call`, each with the positions in `graphs` of its rows."""
-        for positions in length_buckets([len(graph) for graph in graphs], batch_size):
-            yield positions, pad([self.encoder.encode(graphs[i]) for i in positions])
+        return batches(graphs, self.batch_spec, batch_size)
 
-    def embed(self, batch: dict[str, Tensor], training: bool = False) -> Tensor:
-        return self.drop_words(self.embedding(batch), training=training)
+    def embed(self, batch: dict[str, Tensor], training: bool = False) -> Embedded:
+        features = self.drop_words(self.embedding(batch["words"]), training=training)
+        return {"features": features, "real": tf.not_equal(batch["words"], "")}
 
-    def logits(self, embedded: Tensor, batch: dict[str, Tensor], training: bool = False) -> Tensor:
+    def gated(self, embedded: Embedded, gates: Tensor) -> Embedded:
+        """`embedded` with each token scaled by its gate: 1 keeps the word, and 0 removes it."""
+        features = embedded["features"]
+        return embedded | {"features": features * ops.cast(gates, features.dtype)[..., None]}
+
+    def logits(self, embedded: Embedded, training: bool = False) -> Tensor:
+        raise NotImplementedError
+
+    def attention_links(self, embedded: Embedded) -> tuple[Tensor, Tensor]:
+        """`(E, 3)` rows of (text, source, target), and their attention, `(E, layers, heads)`."""
         raise NotImplementedError
 
     def call(self, batch: dict[str, Tensor], training: bool = False) -> Tensor:
-        """Probabilities for one of `batches`. In training it also carries its `labels`."""
-        embedded = self.embed(batch, training)
-        if "labels" in batch and self.adversarial:
-            embedded += ops.stop_gradient(self._worst_step(embedded, batch))
-        return keras.activations.softmax(self.logits(embedded, batch, training))
+        """Probabilities for one of `batches`."""
+        return keras.activations.softmax(self.logits(self.embed(batch, training), training))
 
-    def _worst_step(self, embedded: Tensor, batch: dict[str, Tensor]) -> Tensor:
-        start = ops.stop_gradient(embedded)
+    def _worst_step(self, embedded: Embedded, labels: Tensor) -> Tensor:
+        start = ops.stop_gradient(embedded["features"])
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(start)
-            loss = ops.sparse_categorical_crossentropy(
-                batch["labels"], self.logits(start, batch), True
-            )
+            logits = self.logits(embedded | {"features": start})
+            loss = ops.sparse_categorical_crossentropy(labels, logits, True)
         # The step grows with how well a text is already known. At full size from the start, it
         # can outweigh a weak signal, and the model then learns nothing.
         chance = 1 / len(self.class_names)
         known = ops.relu(ops.exp(-loss) - chance)[:, None, None] / (1 - chance)
-        gradient, text = ops.cast(tape.gradient(loss, start), "float32"), (1, 2)
+        gradient, text = (
+            ops.cast(tf.convert_to_tensor(tape.gradient(loss, start)), "float32"),
+            (1, 2),
+        )
         # A text that is classified with certainty has a gradient too small to square.
         gradient /= ops.max(ops.abs(gradient), text, keepdims=True) + 1e-30
         # Measured in one token's length: a share of the whole text's could erase a long text's
@@ -132,7 +152,27 @@ class TextClassifier(Classifier):
 
     def train_step(self, data: Any) -> dict[str, Tensor]:
         batch, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
-        return super().train_step((batch | {"labels": labels}, labels, weights))
+        with tf.GradientTape() as tape:
+            embedded = self.embed(batch, training=True)
+            if self.adversarial:
+                with tape.stop_recording():
+                    step = self._worst_step(embedded, labels)
+                embedded["features"] += step
+            predicted = keras.activations.softmax(self.logits(embedded, training=True))
+            loss = self.compute_loss(batch, labels, predicted, weights)
+            scaled = self.optimizer.scale_loss(loss)
+        self._loss_tracker.update_state(loss, sample_weight=tf.size(labels))
+        gradients = tape.gradient(scaled, self.trainable_weights, unconnected_gradients="zero")
+
+        # Unlike the rest of the step, the update has fixed shapes, and XLA fuses its many passes.
+        def update(gradients: list[Tensor]) -> None:
+            self.optimizer.apply(gradients, self.trainable_weights)
+
+        fused = (
+            update if self.run_eagerly else tf.function(update, autograph=False, jit_compile=True)
+        )
+        fused([tf.convert_to_tensor(gradient) for gradient in gradients])
+        return self.compute_metrics(batch, labels, predicted, weights)
 
     def inputs_spec(self, training: bool) -> dict[str, tf.TensorSpec]:
         return self.batch_spec
@@ -147,7 +187,7 @@ class TextClassifier(Classifier):
         validation_split: float = 0.1,
         validation_data: tuple[Iterable[str], Iterable[Label]] | None = None,
         patience: int | None = 5,
-        class_weight: dict[Label, float] | None = None,
+        class_weight: ClassWeight = None,
         sample_weight: Sequence[float] | None = None,
         shuffle: bool = True,
         **options: Any,
@@ -158,22 +198,35 @@ class TextClassifier(Classifier):
             validation_split: Drawn at random from each class; equal texts stay on one side.
             patience: Stop after this many epochs without a lower validation loss, and keep the
                 best weights. None, or no validation data, trains for all `epochs`.
-            class_weight: Weights by class name.
+            class_weight: Weights by class name, or `"balanced"`.
             **options: `callbacks`, `initial_epoch` and `verbose`.
         """
         texts, rng = as_texts(x), new_rng()
-        data = self._labelled(texts, y, class_weight, sample_weight)
+        data = everything = self._labelled(texts, y, class_weight, sample_weight)
         if validation_data is None:
             held = hold_out(data.labels, validation_split, rng, texts)
             data, validation = data.select(~held), data.select(held)
         else:
             validation = self._labelled(*validation_data)
+        options |= {"epochs": epochs, "patience": patience}
+        return self._fit(
+            data, validation, everything, batch_size, rng if shuffle else None, options
+        )
+
+    def _fit(
+        self,
+        data: LabelledTexts,
+        validation: LabelledTexts,
+        everything: LabelledTexts,
+        batch_size: int,
+        rng: np.random.Generator | None,
+        options: dict[str, Any],
+    ) -> keras.callbacks.History:
+        """`everything` is `data` and whatever was held out from it."""
         return self.run_epochs(
-            lambda: data.steps(batch_size, rng if shuffle else None),
+            lambda: data.steps(batch_size, rng),
             len(length_buckets(data.lengths, batch_size)),
-            list(validation.steps(_PREDICT_BATCH_SIZE)),
-            epochs=epochs,
-            patience=patience,
+            list(validation.steps(PREDICT_BATCH_SIZE)),
             **options,
         )
 
@@ -182,7 +235,7 @@ class TextClassifier(Classifier):
         x: Iterable[str],
         y: Iterable[Label],
         *,
-        batch_size: int = _PREDICT_BATCH_SIZE,
+        batch_size: int = PREDICT_BATCH_SIZE,
         sample_weight: Sequence[float] | None = None,
         **options: Any,
     ) -> Any:
@@ -191,10 +244,10 @@ class TextClassifier(Classifier):
         return self.run_evaluation(list(steps), **options)
 
     def predict(
-        self, x: Iterable[str], *, batch_size: int = _PREDICT_BATCH_SIZE, verbose: Any = 0
+        self, x: Iterable[str], *, batch_size: int = PREDICT_BATCH_SIZE, verbose: Any = 0
     ) -> np.ndarray:
         """Probabilities: one row a text, one column for each of `class_names`."""
-        graphs = self.to_graphs(x)
+        graphs = self.read(x)
         self.make_predict_function()
         probabilities = np.zeros((len(graphs), len(self.class_names)), np.float32)
         for positions, batch in self.batches(graphs, batch_size):
@@ -208,13 +261,13 @@ class TextClassifier(Classifier):
             raise ValueError("`x` must hold at least one text. Received: none")
         labels = self.class_indices(y, len(texts))
         weights = self.example_weights(labels, class_weight, weights)
-        return LabelledTexts(
-            [self.encoder.encode(g) for g in self.to_graphs(texts)], labels, weights
-        )
+        examples = [to_arrays(graph, self.batch_spec) for graph in self.read(texts)]
+        return LabelledTexts(examples, labels, weights)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {
-            "encoder": self.encoder.get_config(),
+            "reader": self.reader.get_config(),
+            "vocabulary": asdict(self.vocabulary),
             "units": self.units,
             "word_dropout": self.word_dropout,
             "adversarial": self.adversarial,
@@ -222,10 +275,5 @@ class TextClassifier(Classifier):
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Any:
-        return super().from_config(config | {"encoder": TextEncoder(**config["encoder"])})
-
-    def save_assets(self, dir_path: str) -> None:
-        self.encoder.save_assets(dir_path)
-
-    def load_assets(self, dir_path: str) -> None:
-        self.encoder.load_assets(dir_path)
+        reader, vocabulary = TextReader(**config["reader"]), Vocabulary(**config["vocabulary"])
+        return super().from_config(config | {"reader": reader, "vocabulary": vocabulary})

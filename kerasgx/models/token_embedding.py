@@ -1,55 +1,82 @@
-"""Node features for tokens."""
+"""Features for tokens."""
 
+import json
+from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import ops
 
 from kerasgx.layers.neighbours import Tensor
-from kerasgx.text.encoder import TextEncoder
-from kerasgx.text.vocabulary import UNKNOWN
+from kerasgx.models.string_ids import StringIds
+from kerasgx.text.vectors import WordVectors
+from kerasgx.text.vocabulary import KANJI_RANGE, Vocabulary
 
 # Pretrained vectors of this length learn at about the pace of the embeddings beside them.
 _VECTOR_LENGTH = 3.0
+_KANJI_PER_WORD = 4
+_VECTOR_ROWS_FILE = "vector_rows.json"
 
 
 class TokenEmbedding(keras.layers.Layer):
     """A word's projected pretrained vector, plus learned embeddings of the word and its kanji.
 
-    Padding, and words and kanji outside the vocabulary, have no learned part.
+    It takes `(B, T)` strings. Padding (""), and whatever the vocabulary lacks, add nothing.
     """
 
-    def __init__(self, encoder: TextEncoder, units: int, **kwargs: Any) -> None:
+    def __init__(self, vocabulary: Vocabulary, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.units = units
+        self.word_ids = StringIds.counting(vocabulary.words)
+        self.kanji_ids = StringIds.counting(vocabulary.kanji)
+        self.vector_ids = StringIds({})
+        self.has_kanji, self.has_vectors = bool(vocabulary.kanji), vocabulary.vectors_shape[1] > 0
         # Not zeros: no gradient passes a ReLU at zero, and a word may have nothing else.
-        small = keras.initializers.RandomNormal(stddev=0.02)
-        self.words = self.add_weight((len(encoder.words), units), small, name="words")
-        self.kanji = self.add_weight((len(encoder.kanji), units), "zeros", name="kanji")
-        self.has_vectors = encoder.vectors_shape[1] > 0
+        small = keras.initializers.RandomNormal(stddev=0.02) if self.has_vectors else "uniform"
+        self.words = self.add_weight((len(vocabulary.words) + 1, units), small, name="words")
+        if self.has_kanji:
+            self.kanji = self.add_weight((len(vocabulary.kanji) + 1, units), "zeros", name="kanji")
         if self.has_vectors:
+            shape = vocabulary.vectors_shape
             self.vectors = self.add_weight(
-                encoder.vectors_shape, "zeros", trainable=False, autocast=False, name="vectors"
+                tuple(shape), "zeros", trainable=False, autocast=False, name="vectors"
             )
-            self.kernel = self.add_weight(
-                (encoder.vectors_shape[1], units), "glorot_uniform", name="kernel"
-            )
+            self.kernel = self.add_weight((shape[1], units), "glorot_uniform", name="kernel")
 
-    def set_vectors(self, table: np.ndarray) -> None:
+    def set_vectors(self, vectors: WordVectors) -> None:
         """Takes pretrained vectors, centred and of equal length. Rows of zeros stay zeros."""
-        if self.has_vectors:
-            known = table.any(axis=1, keepdims=True)
-            centred = np.where(known, table - table.mean(axis=0, where=known), 0)
-            lengths = np.linalg.norm(centred, axis=1, keepdims=True)
-            self.vectors.assign(_VECTOR_LENGTH * centred / np.maximum(lengths, 1e-12))
+        table = vectors.table
+        known = table.any(axis=1, keepdims=True)
+        centred = np.where(known, table - table.mean(axis=0, where=known), 0)
+        lengths = np.linalg.norm(centred, axis=1, keepdims=True)
+        self.vectors.assign(_VECTOR_LENGTH * centred / np.maximum(lengths, 1e-12))
+        self.vector_ids = StringIds(vectors.rows)
 
-    def call(self, batch: dict[str, Tensor]) -> Tensor:
-        def look_up(table: Tensor, ids: Tensor) -> Tensor:
-            return ops.where((ids > UNKNOWN)[..., None], ops.take(table, ids, axis=0), 0)
+    def call(self, words: Tensor) -> Tensor:
+        def learned(table: keras.Variable, ids: Tensor) -> Tensor:
+            return ops.where((ids > 0)[:, None], tf.gather(table.value, ids), 0)
 
-        x = look_up(self.words, batch["words"]) + ops.sum(look_up(self.kanji, batch["kanji"]), -2)
+        distinct, kinds = tf.unique(tf.reshape(words, [-1]))
+        x = learned(self.words, self.word_ids(distinct))
+        if self.has_kanji:
+            only_kanji = tf.strings.regex_replace(distinct, f"[^{KANJI_RANGE}]+", "")
+            # Each of them is three bytes of UTF-8.
+            starts = 3 * tf.range(_KANJI_PER_WORD) + tf.zeros_like(kinds[: tf.size(distinct), None])
+            padded = tf.strings.join([only_kanji, " " * 3 * _KANJI_PER_WORD])
+            repeated = tf.broadcast_to(padded[:, None], tf.shape(starts))
+            ids = self.kanji_ids(tf.strings.substr(repeated, starts, 0 * starts + 3))
+            rows = learned(self.kanji, tf.reshape(ids, [-1]))
+            x += tf.reduce_sum(tf.reshape(rows, (-1, _KANJI_PER_WORD, x.shape[-1])), axis=1)
         if self.has_vectors:
-            vectors = ops.take(self.vectors, batch["vectors"], axis=0)
+            vectors = tf.gather(self.vectors.value, self.vector_ids(distinct))
             x += ops.matmul(ops.cast(vectors, x.dtype), self.kernel)
-        return x
+        return tf.gather(x, tf.reshape(kinds, tf.shape(words)))
+
+    def save_assets(self, dir_path: str) -> None:
+        """Writes the words that have vectors, which are too many for a config."""
+        text = json.dumps(self.vector_ids.ids, ensure_ascii=False, separators=(",", ":"))
+        Path(dir_path, _VECTOR_ROWS_FILE).write_text(text, encoding="utf-8")
+
+    def load_assets(self, dir_path: str) -> None:
+        self.vector_ids = StringIds(json.loads(Path(dir_path, _VECTOR_ROWS_FILE).read_bytes()))

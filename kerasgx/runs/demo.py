@@ -7,7 +7,7 @@ import keras
 from rich.console import Console
 
 from kerasgx import datasets
-from kerasgx.attribution import Explanation, explain
+from kerasgx.attribution import TextExplanation, explain
 from kerasgx.models import TextGraphClassifier
 from kerasgx.runs.folder import write_run
 
@@ -19,7 +19,7 @@ NEW_TEXTS = [
 ]
 
 
-def run_demo(folder: Path) -> tuple[dict[str, Any], list[Explanation]]:
+def run_demo(folder: Path) -> tuple[dict[str, Any], list[TextExplanation]]:
     """Writes a run folder and `tree.svg`. Returns the metrics and the new texts' explanations."""
     progress = Console(stderr=True)
     keras.utils.set_random_seed(0)

@@ -50,7 +50,7 @@ def write_run(
     truth = model.class_indices(test[1], len(texts))
     predicted = model.predict(texts).argmax(axis=1)
     train_labels = model.class_indices(train[1], len(train_texts)).tolist()
-    baseline = text_baseline(train_texts, train_labels, texts, model.encoder.spec.language)
+    baseline = text_baseline(train_texts, train_labels, texts, model.reader.spec.language)
     metrics = score(truth, predicted, baseline, TEXT_BASELINE, model.class_names)
 
     sections = {"New texts": [_example(why, None) for why in explain(model, new_texts)]}

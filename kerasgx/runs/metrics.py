@@ -13,7 +13,11 @@ TEXT_BASELINE = "TF-IDF and SVM"
 
 
 def text_baseline(
-    texts: Sequence[str], labels: Sequence[Any], test_texts: Sequence[str], language: str
+    texts: Sequence[str],
+    labels: Sequence[Any],
+    test_texts: Sequence[str],
+    language: str,
+    class_weight: Any = None,
 ) -> np.ndarray:
     """What a linear SVM on TF-IDF n-grams predicts for `test_texts`."""
     if language in ("ja", "zh"):
@@ -22,7 +26,8 @@ def text_baseline(
         features = TfidfVectorizer(
             token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), sublinear_tf=True
         )
-    return make_pipeline(features, LinearSVC(random_state=0)).fit(texts, labels).predict(test_texts)
+    svm = LinearSVC(class_weight=class_weight, random_state=0)
+    return make_pipeline(features, svm).fit(texts, labels).predict(test_texts)
 
 
 def score(

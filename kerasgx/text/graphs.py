@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import networkx as nx
     from spacy.language import Language
 
-RULES = ("dependency", "similarity", "static")
+RULES = ("dependency", "similarity", "static", None)
 REVERSED = "~"
 _SIMILARITY_ROWS = 256
 
@@ -29,6 +29,13 @@ class TextGraph(ParsedText):
     """`(E, 2)` rows of (source, target)."""
     relations: tuple[str, ...]
     """One label an edge: `nsubj` from head to dependent and `~nsubj` back, for instance."""
+
+    @classmethod
+    def unlinked(cls, text: str, spans: list[tuple[int, int]]) -> TextGraph:
+        """For tokens that were found some other way."""
+        words, roots = tuple(text[start:end] for start, end in spans), np.arange(len(spans))
+        edges, positions = np.zeros((0, 2), np.int32), np.array(spans, np.int32).reshape(-1, 2)
+        return cls(text, positions, words, roots, ("",) * len(spans), edges, ())
 
     def adjacency(self) -> np.ndarray:
         """`(N, N)`; row i marks the tokens that token i attends to."""
@@ -58,7 +65,7 @@ class TextGraph(ParsedText):
 def to_graphs(
     texts: Iterable[str],
     language: str | Language | Parser,
-    graph: str = "dependency",
+    graph: str | None = "dependency",
     num_neighbors: int = 3,
 ) -> list[TextGraph]:
     """Parses texts and links their tokens.
@@ -67,7 +74,7 @@ def to_graphs(
         language: `"ja"`, `"en"`, a spaCy `Language`, or a parser from `get_parser`.
         graph: `"dependency"` links heads and dependents, both ways. With `"similarity"` a token
             attends to the tokens nearest to it by word vector, and with `"static"` to those just
-            before it.
+            before it. None gives no edges.
         num_neighbors: How many, for those two rules.
     """
     if graph not in RULES:
@@ -93,7 +100,7 @@ def to_graphs(
                 parser.vectors(parsed.words), num_neighbors
             )
         else:
-            sources, targets, relations = _preceding_links(len(parsed), num_neighbors)
+            sources, targets, relations = _preceding_links(len(parsed), num_neighbors * bool(graph))
         edges = np.stack([sources, targets], axis=1).astype(np.int32)
         return TextGraph(**vars(parsed), edges=edges, relations=tuple(relations))
 

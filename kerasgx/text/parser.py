@@ -14,7 +14,7 @@ from cachetools import LRUCache
 from rich.console import Console
 from rich.progress import track
 
-from kerasgx.text import pipelines
+from kerasgx.text import pipelines, sudachi
 from kerasgx.text.pieces import split_into_pieces
 from kerasgx.text.pipelines import PipelineSpec
 from kerasgx.text.vectors import WordVectors
@@ -108,12 +108,25 @@ class Parser:
     def _run(self, texts: list[str]) -> Iterator[ParsedText]:
         from spacy.training.batchers import minibatch_by_words
 
+        if sudachi.is_plain_japanese(self.nlp):
+            yield from map(self._tokenize_japanese, texts)
+            return
         pieces = [split_into_pieces(text) for text in texts]
         # Batches of a fixed number of characters keep memory flat, however long the texts are.
         batches = minibatch_by_words((p for of in pieces for _, p in of), _BATCH_CHARACTERS)
         docs = (doc for batch in batches for doc in self.nlp.pipe(batch))
         for text, own in zip(texts, pieces, strict=True):
             yield _join(text, [(offset, next(docs)) for offset, _ in own])
+
+    def _tokenize_japanese(self, text: str) -> ParsedText:
+        tokens = [
+            token
+            for offset, piece in split_into_pieces(text)
+            for token in sudachi.tokenize(self.nlp, piece, offset)
+        ]
+        starts, ends, words = zip(*tokens, strict=True) if tokens else ((), (), ())
+        spans, roots = np.array([starts, ends], np.int32).T, np.arange(len(words), dtype=np.int32)
+        return ParsedText(text, spans, tuple(map(sys.intern, words)), roots, ("",) * len(words))
 
 
 def _join(text: str, docs: list[tuple[int, Doc]]) -> ParsedText:

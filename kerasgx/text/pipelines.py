@@ -30,6 +30,11 @@ class PipelineSpec:
     """Shows whether a user changed the tokenizer; None where we loaded it ourselves."""
     versions: tuple[str, ...]
 
+    @property
+    def unspaced(self) -> bool:
+        """Whether the language is written without spaces between words."""
+        return self.language in ("ja", "zh")
+
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> PipelineSpec:
         spec = cls(**config)

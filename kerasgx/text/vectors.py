@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -10,10 +10,6 @@ import numpy as np
 
 if TYPE_CHECKING:
     from spacy.vocab import Vocab
-
-
-def look_up(ids: Mapping[str, int], words: Iterable[str], default: int = 0) -> np.ndarray:
-    return np.array([ids.get(word, default) for word in words], np.int32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,4 +28,4 @@ class WordVectors:
         return cls(rows, np.pad(np.asarray(vectors.data, np.float32), [(1, 0), (0, 0)]))
 
     def __call__(self, words: Iterable[str]) -> np.ndarray:
-        return self.table[look_up(self.rows, words)]
+        return self.table[[self.rows.get(word, 0) for word in words]]

@@ -1,23 +1,48 @@
-"""Ids for words and relations."""
+"""Which words, kanji and relations a text model knows."""
 
-from collections.abc import Iterable
+from __future__ import annotations
 
-import numpy as np
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
-from kerasgx.text.vectors import look_up
+from kerasgx.text.graphs import TextGraph
+from kerasgx.text.parser import Parser
 
-PADDING, UNKNOWN = 0, 1
+FEATURES = ("vectors", "words", "kanji")
+MAX_WORDS = 50_000
+KANJI_RANGE = "\u4e00-\u9fff"
 
 
+@dataclass(frozen=True)
 class Vocabulary:
-    """Numbers its entries from 2: id 0 is padding, and 1 stands for everything unknown."""
+    words: Sequence[str]
+    """Those with a learned embedding, most frequent first."""
+    kanji: Sequence[str]
+    relations: Sequence[str]
+    vectors_shape: Sequence[int]
+    """Of the table of pretrained vectors; it has no columns if there are none."""
 
-    def __init__(self, entries: Iterable[str]) -> None:
-        self.entries = tuple(entries)
-        self._ids = {entry: position + 2 for position, entry in enumerate(self.entries)}
-
-    def __len__(self) -> int:
-        return len(self.entries) + 2
-
-    def __call__(self, entries: Iterable[str]) -> np.ndarray:
-        return look_up(self._ids, entries, UNKNOWN)
+    @classmethod
+    def of(
+        cls, graphs: Sequence[TextGraph], parser: Parser, features: Collection[str], min_count: int
+    ) -> Vocabulary:
+        if not features or not set(features) <= set(FEATURES):
+            raise ValueError(f"`features` must be some of {list(FEATURES)}. Received: {features=}")
+        has_vector = parser.vectors.rows if "vectors" in features else {}
+        if not has_vector and "words" not in features:
+            raise ValueError(
+                f"`features` must include 'words' unless there are vectors. Received: {features=}"
+            )
+        counts = Counter(word for graph in graphs for word in graph.words)
+        words = [
+            w for w, count in counts.most_common() if count >= min_count or w not in has_vector
+        ]
+        kanji = set(re.findall(f"[{KANJI_RANGE}]", "".join(counts)))
+        return cls(
+            words[:MAX_WORDS] if "words" in features else [],
+            sorted(kanji) if "kanji" in features else [],
+            sorted({relation for graph in graphs for relation in graph.relations}),
+            parser.vectors.table.shape if has_vector else (1, 0),
+        )

@@ -8,21 +8,23 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logit, logsumexp
 
 import kerasgx as gx
-from kerasgx.attribution.explain_text import log_odds
+from kerasgx.attribution.gates import log_odds
 
 TEXT = "部屋は狭いが、朝食は最高だった。"
 
 
-def margin(model, embedded, batch):
-    logits = model.logits(tf.constant(embedded), tf.nest.map_structure(tf.constant, batch)).numpy()
-    return float(logits[0, 1] - logits[0, 0])
+def margins(model, text, scales):
+    """The log-odds of class 1, with the tokens' features times each row of `scales`."""
+    [(_, batch)] = model.batches(model.read([text] * len(scales)), batch_size=len(scales))
+    embedded = model.embed({name: tf.constant(array) for name, array in batch.items()})
+    embedded["features"] *= np.float32(scales)[..., None]
+    return np.diff(model.logits(embedded))[:, 0].astype(float)
 
 
 def test_scores_add_up_to_the_change_in_log_odds(review_model, reviews):
     texts = reviews.test[0]
     explanations = gx.explain(review_model, texts, "positive")
-    _, batch = next(review_model.batches(review_model.to_graphs(texts[0])))
-    start = margin(review_model, np.zeros_like(review_model.embed(batch)), batch)
+    [start] = margins(review_model, texts[0], [[0]])
     assert explanations[0].delta == pytest.approx(logit(explanations[0].probability) - start, 1e-3)
     assert [why.text for why in explanations] == texts
     assert_allclose(
@@ -34,19 +36,11 @@ def test_scores_add_up_to_the_change_in_log_odds(review_model, reviews):
 
 
 def test_scores_match_finite_differences_along_the_path(review_model):
-    _, batch = next(review_model.batches(review_model.to_graphs(TEXT)))
-    embedded = review_model.embed(batch).numpy()
-    count, steps, nudge = embedded.shape[1], 200, 2e-3
-    alphas = (np.arange(steps) + 0.5) / steps
-    repeated = {name: tf.repeat(array, steps, axis=0) for name, array in batch.items()}
+    alphas, nudge = (np.arange(200)[:, None] + 0.5) / 200, 2e-3
     expected = []
-    for token in np.eye(count):
-        ends = []
-        for sign in (1, -1):
-            points = (alphas[:, None] + sign * nudge * token)[..., None] * embedded
-            logits = review_model.logits(tf.cast(points, "float32"), repeated).numpy()
-            ends.append(np.mean(logits[:, 1] - logits[:, 0], dtype=float))
-        expected.append((ends[0] - ends[1]) / (2 * nudge))
+    for token in np.eye(len(review_model.read(TEXT)[0])):
+        up, down = (margins(review_model, TEXT, alphas + step * token) for step in (nudge, -nudge))
+        expected.append(np.mean(up - down) / (2 * nudge))
     assert_allclose(
         gx.explain(review_model, TEXT, "positive", steps=512).scores, expected, atol=0.02
     )
@@ -114,3 +108,38 @@ def test_log_odds_are_exact_at_any_confidence(logits):
         odds = log_odds(tensor)
     assert_allclose(odds, logits - np.stack(others, axis=1), atol=1e-4)
     assert np.isfinite(tape.gradient(odds, tensor)).all()
+
+
+def test_occlusion_and_gradient_x_input_follow_their_definitions(review_model):
+    alone = np.eye(len(review_model.read(TEXT)[0]))
+    [whole] = margins(review_model, TEXT, [[1]])
+    occlusion, gradient = (
+        gx.explain(review_model, [TEXT * 2, TEXT, ""], "positive", method=method)[1]
+        for method in ("occlusion", "gradient_x_input")
+    )
+    assert_allclose(occlusion.scores, whole - margins(review_model, TEXT, 1 - alone), atol=1e-4)
+    up, down = (margins(review_model, TEXT, 1 + step * alone) for step in (1e-3, -1e-3))
+    assert_allclose(gradient.scores, (up - down) / 2e-3, atol=0.03)
+    assert (occlusion.converged, occlusion.completeness_gap) == (None, None)
+    assert "no check" in occlusion.to_html()
+    with pytest.raises(ValueError, match=r"`method` must be one of .*'attention'\]"):
+        gx.explain(review_model, TEXT, method="attention_output")
+
+
+def test_edge_attention_lies_on_the_edges_and_is_what_tokens_receive(review_model):
+    maps, [graph] = gx.attention_maps(review_model, TEXT), review_model.read(TEXT)
+    assert np.shape(maps.layers) == (2, 4, len(graph), len(graph))
+    assert_array_equal(np.any(maps.layers, axis=(0, 1)), graph.adjacency())
+    assert_allclose(np.sum(maps.layers, axis=-1), 1, atol=1e-5)
+    why = gx.explain(review_model, [TEXT * 2, TEXT], method="attention")[1]
+    assert_allclose(why.scores, np.mean(maps.layers, axis=(0, 1)).sum(axis=0), atol=1e-5)
+    assert maps.draw(head=3).axes[0].get_title() == "Attention: layer 1, head 3"
+    with pytest.raises(ValueError, match="`head` must be from 0 to 3"):
+        maps.draw(head=4)
+
+
+def test_the_table_marks_the_weights_above_the_mean(review_model):
+    frame = gx.explain(review_model, TEXT).to_frame()
+    assert list(frame) == ["token", "start", "end", "weight", "rank", "normalized", "highlighted"]
+    assert_allclose(frame.normalized, np.maximum(frame.weight - frame.weight.mean(), 0))
+    assert_array_equal(frame.highlighted, frame.weight > frame.weight.mean())

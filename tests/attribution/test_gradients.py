@@ -193,9 +193,3 @@ def test_an_explained_model_can_be_freed():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         gx.integrated_gradients(LINEAR, **{"inputs": np.ones((1, 5))} | arguments)
-
-
-def test_ids_that_cannot_be_reached_are_refused():
-    embedding = keras.layers.Embedding(9, 1)
-    with pytest.raises(ValueError, match="No gradient reaches any input"):
-        gx.integrated_gradients(Formula(lambda ids: embedding(ids)[:, 0]), [[1, 2]])

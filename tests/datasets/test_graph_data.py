@@ -139,3 +139,11 @@ def test_a_broken_tu_folder_is_named(tu_folder, part, text, message):
     (tu_folder / f"MUTAG_{part}.txt").write_text(text)
     with pytest.raises(ValueError, match=message):
         gx.datasets.read_tu(tu_folder)
+
+
+def test_marked_mutagen_edges(real_data):
+    graphs, marks = gx.datasets.load("mutagenicity"), gx.datasets.mutagen_edges()
+    assert sum(map(len, marks)) == 7352
+    marked = [(graph, edges) for graph, edges in zip(graphs, marks, strict=True) if len(edges)]
+    assert sum(graph.label == "mutagen" for graph, _ in marked) == 1015
+    assert all(graph.adjacency()[*edges.T].all() for graph, edges in marked)

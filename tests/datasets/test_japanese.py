@@ -70,3 +70,16 @@ def test_missing_data_and_unknown_names_are_named(tmp_path, monkeypatch):
         gx.datasets.load("jrte")
     with pytest.raises(ValueError, match="chabsa"):
         gx.datasets.load("chabs")
+
+
+def test_livedoor(real_data):
+    assert len(gx.datasets.load("livedoor")) == 7367
+    pair = ["sports-watch", "topic-news"]
+    bodies, titled = (
+        gx.datasets.load("livedoor", categories=pair, titles=t) for t in (False, True)
+    )
+    assert Counter(bodies.labels) == {"sports-watch": 900, "topic-news": 770}
+    assert sum("Sports Watch" in text.split("\n")[0] for text in titled.texts) >= 493
+    assert sum("Sports Watch" in text.split("\n")[0] for text in bodies.texts) < 20
+    with pytest.raises(ValueError, match=r"sports-watch.*\['sport'\]"):
+        gx.datasets.load("livedoor", categories="sport")

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 from kerasgx import Graph
 from kerasgx.graphs.batching import EvenBatches, GraphSet, join_features
-from kerasgx.graphs.neighbourhood import receptive_field
+from kerasgx.graphs.neighbourhood import EdgeIndex
 
 X = np.arange(12.0).reshape(4, 3)
 edge_lists = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), max_size=12)
@@ -117,7 +117,8 @@ def test_bad_matrices_are_named():
 @given(st.integers(0, 99), st.integers(0, 4))
 def test_the_receptive_field_is_what_networkx_reaches(seed, hops):
     network = nx.gnm_random_graph(20, 30, seed, directed=True)
-    nodes, edges = receptive_field(np.array(network.edges), 20, np.array([0]), hops)
+    index = EdgeIndex.of(Graph(np.ones((20, 1)), list(network.edges)))
+    nodes, edges = index.receptive_field(np.array([0]), hops)
     distances = nx.single_source_shortest_path_length(network.reverse(), 0, hops)
     assert nodes.tolist() == sorted(distances)
     assert pairs(nodes[edges]) == sorted(

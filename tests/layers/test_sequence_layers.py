@@ -24,7 +24,7 @@ OPTIONS = [
 
 def results(layer, x, **arguments):
     """The output, the added loss, and the gradients of both."""
-    with tf.GradientTape() as tape:
+    with tf.GradientTape(persistent=True) as tape:
         tape.watch(x)
         output = layer(x, **arguments)
         penalty = sum(layer.losses, tf.zeros(()))

@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kerasgx.graphs.padding import length_buckets
 from kerasgx.graphs.splits import hold_out
-from kerasgx.models.batches import length_buckets
 
 
 @given(st.lists(st.integers(0, 20_000), max_size=60), st.integers(1, 9), st.integers(0, 99))

@@ -110,7 +110,7 @@ def test_a_customised_pipeline_must_be_handed_back(tmp_path):
     with pytest.raises(ValueError, match="use_parser"):
         loaded.predict(["redblue"])
     loaded.use_parser(nlp)
-    assert loaded.to_graphs(["redblue"])[0].tokens == ["red", "blue"]
+    assert loaded.read(["redblue"])[0].tokens == ["red", "blue"]
 
 
 def test_an_unchanged_pipeline_is_found_again(tmp_path, english):
@@ -124,7 +124,7 @@ def test_an_unchanged_pipeline_is_found_again(tmp_path, english):
 def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
     model, path = small_model(), tmp_path / "model.keras"
     path.write_text("earlier")
-    monkeypatch.setattr(model.encoder, "save_assets", lambda folder: 1 / 0)
+    monkeypatch.setattr(model.embedding, "save_assets", lambda folder: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         model.save(path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]

@@ -1,14 +1,10 @@
 """Batches of examples of similar length, so that little time goes on padding."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
-from kerasgx.layers.checks import check_count
-from kerasgx.models.step_model import Step
-
-Example = dict[str, np.ndarray]
+Batch = dict[str, np.ndarray]
 
 _MAX_POSITIONS = 2**14
 _LENGTH_JITTER = 0.2
@@ -22,7 +18,8 @@ def length_buckets(
     Long examples go in smaller batches, which bounds memory. The number of batches does not
     depend on `rng`.
     """
-    check_count("batch_size", batch_size)
+    if batch_size < 1:
+        raise ValueError(f"`batch_size` must be at least 1. Received: {batch_size=}")
     sizes = np.maximum(lengths, 1)
     order = np.argsort(sizes, kind="stable")
     starts, count = [], batch_size
@@ -37,34 +34,14 @@ def length_buckets(
     return batches if rng is None else [batches[i] for i in rng.permutation(len(batches))]
 
 
-def pad(examples: Sequence[Example]) -> Example:
-    """Stacks each field, padded to a length of at least 1: edges with -1, all else with 0."""
+def pad(examples: Sequence[Batch]) -> Batch:
+    """Stacks each field, padded to a length of at least 1: edges with -1, all else with 0 or ''."""
     batch = {}
     for name, first in examples[0].items():
         length = max(1, *(len(example[name]) for example in examples))
         shape = (len(examples), length, *first.shape[1:])
-        batch[name] = np.full(shape, -1 if name == "edges" else 0, first.dtype)
+        fill = -1 if name == "edges" else "" if first.dtype == object else 0
+        batch[name] = np.full(shape, fill, first.dtype)
         for row, example in zip(batch[name], examples, strict=True):
             row[: len(example[name])] = example[name]
     return batch
-
-
-@dataclass(frozen=True)
-class LabelledTexts:
-    """Encoded texts, with a class index and a weight each."""
-
-    examples: list[Example]
-    labels: np.ndarray
-    weights: np.ndarray
-
-    @property
-    def lengths(self) -> list[int]:
-        return [len(example["words"]) for example in self.examples]
-
-    def select(self, mask: np.ndarray) -> "LabelledTexts":
-        examples = [self.examples[row] for row in np.flatnonzero(mask)]
-        return LabelledTexts(examples, self.labels[mask], self.weights[mask])
-
-    def steps(self, batch_size: int, rng: np.random.Generator | None = None) -> Iterator[Step]:
-        for rows in length_buckets(self.lengths, batch_size, rng):
-            yield pad([self.examples[row] for row in rows]), self.labels[rows], self.weights[rows]

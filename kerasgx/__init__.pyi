@@ -1,0 +1,19 @@
+from . import attribution as attribution
+from . import datasets as datasets
+from . import drawing as drawing
+from . import graphs as graphs
+from . import layers as layers
+from . import models as models
+from . import runs as runs
+from . import text as text
+from .attribution import Explanation as Explanation
+from .attribution import attention_maps as attention_maps
+from .attribution import compare_explanations as compare_explanations
+from .attribution import draw_dense as draw_dense
+from .attribution import explain as explain
+from .attribution import integrated_gradients as integrated_gradients
+from .attribution import overview as overview
+from .attribution import weight_paths as weight_paths
+from .graphs import Graph as Graph
+
+__version__: str

@@ -1,0 +1,79 @@
+"""Do explanations agree with known reasons, and do they depend on the model at all?"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from scipy.stats import spearmanr
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from kerasgx.attribution.explaining import explain_examples, new_subject
+from kerasgx.attribution.explanation import Explanation
+from kerasgx.attribution.quadrature import Quadrature
+from kerasgx.drawing import check_count
+
+
+def rationale_agreement(
+    explanations: Sequence[Explanation], rationales: Sequence[Any]
+) -> dict[str, float]:
+    """The mean `auc` and `average_precision` with which the scores pick out known reasons.
+
+    Args:
+        rationales: For each explanation, one boolean a score. One that marks all or nothing is
+            left out; `examples` says how many counted.
+    """
+    check_count("rationales", len(rationales), len(explanations), "explanations")
+    results = []
+    for why, rationale in zip(explanations, rationales, strict=True):
+        marked = np.asarray(rationale, bool)
+        check_count("rationales[i]", len(marked), len(why.scores))
+        if marked.any() and not marked.all():
+            results.append(
+                [f(marked, why.scores) for f in (roc_auc_score, average_precision_score)]
+            )
+    if not results:
+        raise ValueError("No rationale marks some of its example but not all.")
+    auc, precision = np.mean(results, axis=0).tolist()
+    return {"auc": auc, "average_precision": precision, "examples": len(results)}
+
+
+class Randomised:
+    """A model with the values of each weight shuffled. The model itself is not changed."""
+
+    def __init__(self, model: Any, seed: int = 0) -> None:
+        rng = np.random.default_rng(seed)
+        self._weights = [
+            (weight, rng.permutation(weight.numpy().ravel()).reshape(weight.shape))
+            for weight in model.weights
+            if keras.backend.is_float_dtype(weight.dtype)
+        ]
+        with keras.StatelessScope(self._weights):
+            self._subject = new_subject(model)
+
+    def correlations(self, explanations: Sequence[Explanation]) -> np.ndarray:
+        if len(methods := {why.method for why in explanations}) != 1:
+            raise ValueError(f"`explanations` must be by one method. Received: {methods}")
+        examples, labels = zip(*((why.example, why.label) for why in explanations), strict=True)
+        with keras.StatelessScope(self._weights):
+            others = explain_examples(
+                self._subject, examples, labels, methods.pop(), Quadrature(0.05)
+            )
+        pairs = zip(explanations, others, strict=True)
+        return np.array([_correlation(one.scores, other.scores) for one, other in pairs])
+
+
+def randomisation_check(
+    model: Any, explanations: Sequence[Explanation], seed: int = 0
+) -> np.ndarray:
+    """Each explanation's rank correlation with that of the model with shuffled weights.
+
+    Near 0 is good: scores that survive this do not depend on what was learned (Adebayo et al.,
+    2018). It is NaN where either has no two different scores.
+    """
+    return Randomised(model, seed).correlations(explanations)
+
+
+def _correlation(one: np.ndarray, other: np.ndarray) -> float:
+    varied = len(np.unique(one)) > 1 and len(np.unique(other)) > 1
+    return float(spearmanr(one, other).statistic) if varied else np.nan

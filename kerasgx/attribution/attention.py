@@ -1,0 +1,67 @@
+"""`gx.attention_maps`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from kerasgx import drawing
+from kerasgx.attribution.explaining import subject_of
+from kerasgx.attribution.hub_subject import HubSubject, is_hub_classifier
+from kerasgx.attribution.maps import AttentionMaps
+from kerasgx.attribution.model_inputs import ModelInputs
+from kerasgx.attribution.row_subject import RowModel
+from kerasgx.attribution.taps import layers_in, recorded_attention
+from kerasgx.layers import SeqSelfAttention
+
+MAX_TOKENS = 5_000
+
+
+def attention_maps(model: Any, example: Any, tokens: Sequence[str] | None = None) -> AttentionMaps:
+    """The attention scores of every layer and head, for one example.
+
+    Args:
+        model: A text model from `gx.models`, a KerasHub BERT or DistilBERT classifier, or any Keras
+            model with `MultiHeadAttention` or `SeqSelfAttention` layers.
+        example: For the first two a text. For any other model its inputs, as a batch of one.
+        tokens: For any other model: labels for the positions.
+    """
+    if isinstance(model, RowModel):
+        return _of_text_model(model, example)
+    if is_hub_classifier(model) and isinstance(example, str):
+        subject = subject_of(model)
+        assert isinstance(subject, HubSubject)
+        return AttentionMaps(*subject.attention(example))
+
+    inputs = ModelInputs.read(model, example, "example")
+    if len(inputs) != 1:
+        raise ValueError(f"`example` must be a batch of one. Received: {len(inputs)} rows")
+    layers = layers_in(model, (keras.layers.MultiHeadAttention, SeqSelfAttention))
+    with recorded_attention(layers) as calls:
+        model(inputs.pack([tf.constant(array) for array in inputs.arrays]), training=False)
+    if not calls or any(scores.shape.rank > 4 for _, scores in calls):
+        raise ValueError("`model` must run MultiHeadAttention or SeqSelfAttention on a sequence.")
+    maps = [np.reshape(scores, (-1, *scores.shape[-2:])) for _, scores in calls]
+    length = maps[0].shape[-1]
+    drawing.check_count("tokens", length if tokens is None else len(tokens), length, "positions")
+    return AttentionMaps(list(map(str, range(length) if tokens is None else tokens)), maps)
+
+
+def _of_text_model(model: Any, text: str) -> AttentionMaps:
+    if "attention" not in model.attention_methods:
+        raise ValueError("This model has no attention.")
+    if not isinstance(text, str):
+        raise TypeError(f"`example` must be one text. Received: {type(text)}")
+    [graph] = model.read(text)
+    if len(graph) > MAX_TOKENS:
+        raise ValueError(
+            f"A map may have {MAX_TOKENS:,} tokens. Received: a text of {len(graph):,}"
+        )
+    [(_, batch)] = model.batches([graph])
+    embedded = model.embed({name: tf.constant(array) for name, array in batch.items()})
+    links, scores = (tensor.numpy() for tensor in model.attention_links(embedded))
+    maps = np.zeros((*scores.shape[1:], len(graph), len(graph)), np.float32)
+    maps[:, :, links[:, 2], links[:, 1]] = np.moveaxis(scores, 0, -1)
+    return AttentionMaps(graph.tokens, list(maps))

@@ -1,0 +1,80 @@
+"""All methods side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kerasgx import drawing
+from kerasgx.attribution.agreement import Randomised, rationale_agreement
+from kerasgx.attribution.explaining import explain_examples, subject_of
+from kerasgx.attribution.faithfulness import FRACTIONS, deletion_curve, insertion_curve
+from kerasgx.attribution.quadrature import Quadrature
+
+_TOP = FRACTIONS.index(0.2)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """It unpacks as `table, plot`."""
+
+    table: pd.DataFrame
+    """One row a method, the most comprehensive first."""
+    plot: drawing.Chart
+    """The mean deletion and insertion curves."""
+
+    def __iter__(self) -> Any:
+        return iter((self.table, self.plot))
+
+    def __repr__(self) -> str:
+        return str(self.table.round(3))
+
+    def _repr_html_(self) -> str:
+        return f"{self.table.round(3).to_html()}{self.plot.to_svg()}"
+
+
+def compare_explanations(
+    model: Any,
+    examples: Any,
+    *,
+    node: Any = None,
+    methods: Sequence[str] | None = None,
+    rationales: Sequence[Any] | None = None,
+    randomise: bool = True,
+) -> Comparison:
+    """Measures each method on these examples, for their predicted classes.
+
+    The columns are means of `comprehensiveness` and `sufficiency` at 20%, the areas under the
+    deletion and insertion curves, `rationale_agreement` and `randomisation_check`.
+
+    Args:
+        examples, node: As for `explain`.
+        methods: By default all that the model has.
+        randomise: False leaves out the randomisation check, which doubles the time.
+    """
+    subject = subject_of(model)
+    listed, _ = subject.examples(examples, node)
+    if not listed:
+        raise ValueError("`examples` must hold at least one example. Received: none")
+    randomised = Randomised(model) if randomise else None
+    rows, deletions, insertions = {}, {}, {}
+    for method in methods or subject.methods:
+        whys = explain_examples(subject, listed, None, method, Quadrature())
+        deletion = deletions[method] = deletion_curve(model, whys).mean(axis=0)
+        insertion = insertions[method] = insertion_curve(model, whys).mean(axis=0)
+        row = rows[method] = {
+            "comprehensiveness": deletion[0] - deletion[_TOP],
+            "sufficiency": insertion[-1] - insertion[_TOP],
+            "deletion_auc": np.trapezoid(deletion, FRACTIONS),
+            "insertion_auc": np.trapezoid(insertion, FRACTIONS),
+        }
+        if rationales is not None:
+            agreement = rationale_agreement(whys, rationales)
+            row |= {f"rationale_{name}": agreement[name] for name in ("auc", "average_precision")}
+        if randomised and method != "random":
+            row["randomised_correlation"] = pd.Series(randomised.correlations(whys)).mean()
+    table = pd.DataFrame(rows).T.rename_axis("method")
+    plot = drawing.faithfulness_curves(np.array(FRACTIONS), deletions, insertions)
+    return Comparison(table.sort_values("comprehensiveness", ascending=False), plot)

@@ -1,0 +1,91 @@
+"""`gx.explain`."""
+
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from kerasgx.attribution.explanation import Explanation
+from kerasgx.attribution.graph_subject import GraphModel, GraphSubject
+from kerasgx.attribution.hub_subject import HubSubject, is_hub_classifier
+from kerasgx.attribution.methods import Request
+from kerasgx.attribution.path_integral import PREDICTED
+from kerasgx.attribution.quadrature import Quadrature
+from kerasgx.attribution.row_subject import RowModel, RowSubject
+from kerasgx.attribution.subject import Subject
+from kerasgx.layers.checks import check_choice
+
+_SUBJECTS: weakref.WeakKeyDictionary[Any, Subject] = weakref.WeakKeyDictionary()
+
+
+def new_subject(model: Any) -> Subject:
+    if isinstance(model, RowModel):
+        return RowSubject(weakref.proxy(model))
+    if isinstance(model, GraphModel):
+        return GraphSubject(weakref.proxy(model))
+    if is_hub_classifier(model):
+        return HubSubject(weakref.proxy(model))
+    raise TypeError(
+        "`model` must be a model from `gx.models`, or a KerasHub BERT or DistilBERT classifier "
+        "with its preprocessor; `gx.integrated_gradients` takes any Keras model. "
+        f"Received: {type(model).__name__}"
+    )
+
+
+def subject_of(model: Any) -> Subject:
+    if not isinstance(model, keras.Model) or model not in _SUBJECTS:
+        _SUBJECTS[model] = new_subject(model)
+    return _SUBJECTS[model]
+
+
+def explain(
+    model: Any,
+    inputs: Any,
+    target: Any = None,
+    *,
+    method: str = "integrated_gradients",
+    node: Any = None,
+    **options: Any,
+) -> Any:
+    """Why the model answers as it does: an `Explanation` for one example, a list for several.
+
+    Args:
+        model: One from `gx.models`, or a KerasHub BERT or DistilBERT classifier.
+        inputs: What its `predict` takes, or one text, row or graph.
+        target: One of `model.class_names`, or a list with one an example. By default the predicted
+            class.
+        method: `"integrated_gradients"`, whose scores add up to the change in the target's
+            log-odds; `"occlusion"`, `"gradient_x_input"`, `"attention"`, `"attention_output"`
+            (`TextAttentionClassifier` only) or `"random"`.
+        node: For a `NodeClassifier`: a node or a list, by id if the graph has ids.
+        **options: `tolerance`, `steps`, `max_steps` and `chunk_size`, as for
+            `integrated_gradients`.
+    """
+    subject = subject_of(model)
+    examples, single = subject.examples(inputs, node)
+    explanations = explain_examples(subject, examples, target, method, Quadrature(**options))
+    return explanations[0] if single else explanations
+
+
+def explain_examples(
+    subject: Subject, examples: Sequence[Any], target: Any, method: str, quadrature: Quadrature
+) -> list[Explanation]:
+    check_choice("method", method, subject.methods)
+    targets = _class_indices(target, subject.class_names, len(examples))
+    found = dict(
+        subject.explain(examples, Request(method, subject.class_names, targets, quadrature))
+    )
+    return [found[position] for position in range(len(examples))]
+
+
+def _class_indices(target: Any, class_names: list[Any], count: int) -> np.ndarray:
+    targets = [target] * count if np.ndim(target) == 0 else list(target)
+    if len(targets) != count or any(one not in (None, *class_names) for one in targets):
+        raise ValueError(
+            f"`target` must be one of {class_names}, or {count} of them. Received: {target!r:.200}"
+        )
+    return np.array(
+        [PREDICTED if one is None else class_names.index(one) for one in targets], "int32"
+    )

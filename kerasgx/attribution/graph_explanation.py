@@ -1,0 +1,104 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kerasgx import drawing
+from kerasgx.attribution.explanation import Explanation, ranked_frame
+from kerasgx.files import PathLike
+from kerasgx.graphs import Graph
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GraphExplanation(Explanation):
+    """Scores for the part of a graph that can influence a prediction.
+
+    `scores`, `delta` and `steps` are the edges'. The nodes' scores answer another question, with
+    another baseline, and add up to `node_delta`. `converged` is for both.
+    """
+
+    graph: Graph
+    node: int | None
+    """The explained node's position, or None for the whole graph."""
+    nodes: np.ndarray
+    """The positions of the scored nodes, sorted."""
+    edges: np.ndarray
+    """`(E, 2)` positions of (source, target)."""
+    node_scores: np.ndarray
+    feature_scores: np.ndarray | None
+    """`(nodes, features)`, for the gradient methods. Its rows add up to `node_scores`."""
+    node_delta: float | None
+
+    @property
+    def example(self) -> tuple[Graph, int | None]:
+        return self.graph, self.node
+
+    @property
+    def edge_scores(self) -> np.ndarray:
+        return self.scores
+
+    @property
+    def names(self) -> list[str]:
+        return [
+            f"{source} → {target}"
+            for source, target in zip(*self._describe().values(), strict=True)
+        ]
+
+    def within(self, edges: np.ndarray) -> np.ndarray:
+        """Whether each scored edge is one of these (source, target) rows."""
+        marked = set(map(tuple, np.asarray(edges).tolist()))
+        return np.array([tuple(edge) in marked for edge in self.edges.tolist()], bool)
+
+    def contributions(self) -> list[tuple[str, float]]:
+        totals = self._feature_totals()
+        return [(f"feature {i}", float(totals[i])) for i in np.flatnonzero(totals)]
+
+    def to_frame(self, kind: str = "edges") -> pd.DataFrame:
+        """As for any explanation, with one row for each of `"edges"`, `"nodes"` or `"features"`."""
+        if kind == "edges":
+            return super().to_frame()
+        if kind == "nodes":
+            return ranked_frame({"node": self._ids(self.nodes)}, self.node_scores)
+        if kind == "features":
+            return ranked_frame({"feature": range(self.graph.num_features)}, self._feature_totals())
+        raise ValueError(f"`kind` must be 'edges', 'nodes' or 'features'. Received: {kind=}")
+
+    def draw(
+        self, path: PathLike | None = None, node_labels: Sequence[Any] | None = None
+    ) -> drawing.Picture:
+        """`node_labels` has one for each node of the graph; by default its id and its class."""
+        return drawing.saved(self._drawing(node_labels), path)
+
+    def _drawing(self, node_labels: Sequence[Any] | None = None) -> drawing.Picture:
+        if node_labels is None:
+            classes = self.graph.labels
+            labels = [
+                f"{name}" if classes is None or classes[i] is None else f"{name}\n{classes[i]}"
+                for i, name in zip(self.nodes, self._ids(self.nodes), strict=True)
+            ]
+        else:
+            drawing.check_count("node_labels", len(node_labels), self.graph.num_nodes, "nodes")
+            labels = [str(node_labels[i]) for i in self.nodes]
+        focus = None if self.node is None else int(np.searchsorted(self.nodes, self.node))
+        edges = np.searchsorted(self.nodes, self.edges)
+        return drawing.neighbourhood(
+            labels, self.node_scores, edges, self.scores, focus, self._caption()
+        )
+
+    def _describe(self) -> dict[str, Any]:
+        return {"source": self._ids(self.edges[:, 0]), "target": self._ids(self.edges[:, 1])}
+
+    def _ids(self, positions: np.ndarray) -> list[Any]:
+        ids = self.graph.node_ids
+        return positions.tolist() if ids is None else [ids[i] for i in positions]
+
+    def _feature_totals(self) -> np.ndarray:
+        if self.feature_scores is None:
+            raise ValueError(f"Features are scored by the gradient methods, not by {self.method}.")
+        return self.feature_scores.sum(axis=0)

@@ -1,0 +1,172 @@
+"""The zoo's node and graph classifiers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Any, Protocol, runtime_checkable
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from kerasgx.attribution.explanation import Explanation
+from kerasgx.attribution.gates import Gated, GatedFunction
+from kerasgx.attribution.graph_explanation import GraphExplanation
+from kerasgx.attribution.methods import GATE_METHODS, GRADIENT_METHODS, Request
+from kerasgx.attribution.subject import Subject, refuse_node
+from kerasgx.attribution.taps import recorded_attention
+from kerasgx.attribution.tracing import traced
+from kerasgx.graphs import Graph
+from kerasgx.graphs.batching import in_batches
+from kerasgx.graphs.converters import as_graphs
+from kerasgx.graphs.neighbourhood import Field
+from kerasgx.graphs.padding import length_buckets, pad
+
+_FIELDS_AT_ONCE = 256
+_FEATURES_PER_POSITION = 16
+
+Tensors = dict[str, Any]
+
+
+@runtime_checkable
+class GraphModel(Protocol):
+    """What explaining needs of a node or graph classifier."""
+
+    class_names: list[Any]
+    classifies_nodes: bool
+    field_spec: dict[str, tf.TensorSpec]
+    attention_layers: list[keras.Layer]
+
+    def field(self, graph: Graph, node: int | None) -> Field: ...
+
+    def field_logits(self, fields: Tensors, edge_gates: tf.Tensor | None = None) -> tf.Tensor: ...
+
+
+def edge_logits(model: GraphModel, gates: tf.Tensor, fields: Tensors) -> tf.Tensor:
+    return model.field_logits(fields, gates)
+
+
+def feature_logits(model: GraphModel, gates: tf.Tensor, fields: Tensors) -> tf.Tensor:
+    """With a gate for each node, or for each feature of each node."""
+    gates = gates[..., None] if gates.shape.rank == 2 else gates
+    features = tf.ensure_shape(fields["features"] * gates, fields["features"].shape)
+    return model.field_logits(fields | {"features": features})
+
+
+def attention_flow(model: GraphModel, fields: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
+    """Follows attention back from the answer: each edge's flow, and where it ends at the nodes.
+
+    A residual layer keeps half of a node's share with the node (Abnar and Zuidema, 2020).
+    """
+    with recorded_attention(model.attention_layers) as calls:
+        model.field_logits(fields)
+    share = tf.cast(fields["real"], "float32")
+    if model.classifies_nodes:
+        share = tf.one_hot(fields["focus"], tf.shape(share)[1])
+    share /= tf.reduce_sum(share, axis=1, keepdims=True)
+    edges = fields["edges"]
+    flows = tf.zeros_like(edges[..., 0], "float32")
+    for layer, (links, scores) in reversed(calls):
+        kept = 0.5 * layer.residual
+        into = tf.gather_nd(share, tf.gather(links, [0, 2], axis=1))
+        flow = (1 - kept) * into * tf.reduce_mean(tf.cast(scores, "float32"), axis=1)
+        share = tf.tensor_scatter_nd_add(kept * share, links[:, :2], flow)
+        own = tf.boolean_mask(flow, links[:, 1] != links[:, 2]) if layer.self_loops else flow
+        flows = tf.tensor_scatter_nd_add(flows, tf.where(edges[..., 0] >= 0), own)
+    return flows, share
+
+
+class GraphSubject(Subject):
+    def __init__(self, model: Any) -> None:
+        self._model, spec = model, model.field_spec
+        self.class_names = list(model.class_names)
+        self.methods = GATE_METHODS + ("attention",) * bool(model.attention_layers)
+        self._edges = GatedFunction(partial(edge_logits, model), spec)
+        self._nodes = GatedFunction(partial(feature_logits, model), spec)
+        self._features = GatedFunction(partial(feature_logits, model), spec, gate_rank=3)
+        self._flow = traced(partial(attention_flow, model), spec)
+
+    def examples(self, inputs: Any, node: Any) -> tuple[list[Any], bool]:
+        graphs = as_graphs(inputs, node_labels=self._model.classifies_nodes)
+        if not self._model.classifies_nodes:
+            refuse_node(node)
+            return [(graph, None) for graph in graphs], isinstance(inputs, Graph)
+        if node is None or len(graphs) != 1:
+            raise ValueError("Pass one graph, and `node=` with one of its nodes or a list of them.")
+        single = not isinstance(node, list | range | np.ndarray)
+        return [(graphs[0], i) for i in _positions(graphs[0], [node] if single else node)], single
+
+    def batches(self, examples: Sequence[Any]) -> Iterator[Gated]:
+        return (gated for gated, _ in self._batches(examples))
+
+    def _batches(self, examples: Sequence[Any]) -> Iterator[tuple[Gated, list[Field]]]:
+        for some in in_batches(np.arange(len(examples)), _FIELDS_AT_ONCE):
+            fields = [self._model.field(*examples[i]) for i in some]
+            sizes = [len(f.edges) + f.features.size // _FEATURES_PER_POSITION for f in fields]
+            for rows in length_buckets(sizes, _FIELDS_AT_ONCE):
+                own = [fields[row] for row in rows]
+                fixed = pad([_arrays(field) for field in own])
+                fixed["focus"] = np.array([field.focus for field in own], np.int32)
+                counts = np.array([len(field.edges) for field in own])
+                yield Gated(self._edges, fixed, some[rows], counts, fixed["edges"].shape[1:2]), own
+
+    def explain(
+        self, examples: Sequence[Any], request: Request
+    ) -> Iterator[tuple[int, Explanation]]:
+        by_feature = request.method in GRADIENT_METHODS
+        for edges, fields in self._batches(examples):
+            nodes = replace(
+                edges,
+                function=self._features if by_feature else self._nodes,
+                counts=edges.fixed["real"].sum(axis=1),
+                shape=edges.fixed["features"].shape[1 : 2 + by_feature],
+            )
+            scored = [
+                request.score(gated, partial(self._look_inside, gated, part))
+                for part, gated in enumerate((edges, nodes))
+            ]
+            for position, field, own, other in zip(edges.positions, fields, *scored, strict=True):
+                scores = other["scores"]
+                yield (
+                    position,
+                    GraphExplanation(
+                        graph=examples[position][0],
+                        node=examples[position][1],
+                        nodes=field.nodes,
+                        edges=field.nodes[field.edges],
+                        node_scores=scores.sum(axis=1) if by_feature else scores,
+                        feature_scores=scores if by_feature else None,
+                        node_delta=other.get("delta"),
+                        **own | {"converged": own.get("converged") and other.get("converged")},
+                    ),
+                )
+
+    def _look_inside(self, gated: Gated, part: int) -> np.ndarray:
+        return self._flow(gated.fixed)[part].numpy()
+
+
+def _arrays(field: Field) -> dict[str, np.ndarray]:
+    real = np.ones(len(field.nodes), bool)
+    return {
+        "features": field.features,
+        "edges": field.edges,
+        "degrees": field.degrees,
+        "real": real,
+    }
+
+
+def _positions(graph: Graph, nodes: Any) -> list[int]:
+    """Nodes go by their ids, or by their positions if the graph has no ids."""
+    if graph.node_ids is None:
+        unknown = [
+            n for n in nodes if not isinstance(n, Integral) or not 0 <= int(n) < graph.num_nodes
+        ]
+        if not unknown:
+            return [int(node) for node in nodes]
+    else:
+        known = {name: position for position, name in enumerate(graph.node_ids)}
+        if not (unknown := [node for node in nodes if node not in known]):
+            return [known[node] for node in nodes]
+    expected = "one of its `node_ids`" if graph.node_ids else f"from 0 to {graph.num_nodes - 1}"
+    raise ValueError(f"A `node` of this graph must be {expected}. Received: {unknown[0]!r}")

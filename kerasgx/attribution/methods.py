@@ -1,0 +1,66 @@
+"""The ways to score gates."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kerasgx.attribution.explanation import ScoreFields, checked_fields, plain_fields
+from kerasgx.attribution.gates import Gated
+from kerasgx.attribution.path_integral import PREDICTED
+from kerasgx.attribution.quadrature import Quadrature, end_point
+
+GRADIENT_METHODS = ("integrated_gradients", "gradient_x_input")
+GATE_METHODS = (*GRADIENT_METHODS, "occlusion", "random")
+MAX_OCCLUDED = 2_000
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to explain, and how."""
+
+    method: str
+    class_names: Sequence[Any]
+    targets: np.ndarray
+    """A class index, or `PREDICTED`, for each example."""
+    quadrature: Quadrature
+
+    def score(self, gated: Gated, inside: Callable[[], np.ndarray]) -> list[ScoreFields]:
+        """Scores a batch. `inside` gives the scores of a method that looks inside the model."""
+        target, rows = self.targets[gated.positions], np.arange(len(gated.counts))
+        if self.method == "integrated_gradients":
+            result = gated.integrate(target, self.quadrature.rule(), self.quadrature.chunk_size)
+            return checked_fields(self.class_names, gated.counts, result._asdict())
+        if self.method == "gradient_x_input":
+            [scores], target, odds, *_ = gated.integrate(target, end_point())
+        else:
+            odds = gated.odds(gated.open_gates, rows)
+            target = np.where(target == PREDICTED, odds.argmax(axis=1), target)
+            if self.method == "occlusion":
+                scores = _occlusion(gated, target, odds[rows, target])
+            else:
+                scores = _random(gated) if self.method == "random" else inside()
+        return plain_fields(self.method, self.class_names, gated.counts, scores, target, odds)
+
+
+def _occlusion(gated: Gated, target: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """How far the log-odds fall when one gate alone is closed."""
+    if (most := gated.counts.max()) > MAX_OCCLUDED:
+        raise ValueError(
+            f"Occlusion runs the model once for each token or edge, and takes at most "
+            f"{MAX_OCCLUDED:,} an example. Received: {most:,}. Use integrated gradients."
+        )
+    scores = np.zeros_like(gated.open_gates)
+    rows, closed = np.nonzero(gated.open_gates)
+    if len(rows):
+        gates = gated.open_gates[rows]
+        gates[np.arange(len(rows)), closed] = 0
+        odds = gated.odds(gates, rows)[np.arange(len(rows)), target[rows]]
+        scores[rows, closed] = whole[rows] - odds
+    return scores
+
+
+def _random(gated: Gated) -> np.ndarray:
+    """Seeded by each example's position, so that the same call gives the same answer."""
+    return np.stack([np.random.default_rng(i).random(gated.shape) for i in gated.positions])

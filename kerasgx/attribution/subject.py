@@ -1,0 +1,35 @@
+"""What the methods need of any model, whatever it reads."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from kerasgx.attribution.explanation import Explanation
+from kerasgx.attribution.gates import Gated
+from kerasgx.attribution.methods import Request
+
+
+class Subject(ABC):
+    """One kind of model, behind gates. It holds what was traced, but must not keep the model."""
+
+    class_names: list[Any]
+    methods: tuple[str, ...]
+
+    @abstractmethod
+    def examples(self, inputs: Any, node: Any) -> tuple[list[Any], bool]:
+        """What a user passed as a list of `Explanation.example`s, and whether it was just one."""
+
+    @abstractmethod
+    def batches(self, examples: Sequence[Any]) -> Iterator[Gated]:
+        """With one gate for each of `Explanation.scores`."""
+
+    @abstractmethod
+    def explain(
+        self, examples: Sequence[Any], request: Request
+    ) -> Iterator[tuple[int, Explanation]]:
+        """(position in `examples`, explanation), in any order."""
+
+
+def refuse_node(node: Any) -> None:
+    if node is not None:
+        raise ValueError(f"`node` goes with a NodeClassifier only. Received: {node=}")

@@ -1,0 +1,39 @@
+from dataclasses import dataclass
+from typing import Any
+
+from kerasgx import drawing
+from kerasgx.attribution.explanation import Explanation
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TableExplanation(Explanation):
+    """One score for each of a table's own columns. `draw` shows them as bars."""
+
+    row: dict[str, Any]
+    """A number, a category's name or None, by column."""
+
+    @property
+    def example(self) -> dict[str, Any]:
+        return self.row
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{column} = {_shown(value)}" for column, value in self.row.items()]
+
+    def contributions(self) -> list[tuple[str, float]]:
+        return [
+            (column if isinstance(value, float) else name, score)
+            for (column, value), (name, score) in zip(
+                self.row.items(), super().contributions(), strict=True
+            )
+        ]
+
+    def _describe(self) -> dict[str, Any]:
+        return {"column": list(self.row), "value": list(self.row.values())}
+
+    def _drawing(self) -> drawing.Chart:
+        return drawing.bars(self.names, self.scores, self._caption())
+
+
+def _shown(value: Any) -> str:
+    return "missing" if value is None else f"{value:g}" if isinstance(value, float) else value

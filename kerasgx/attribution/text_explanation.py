@@ -1,0 +1,62 @@
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kerasgx import drawing
+from kerasgx.attribution.explanation import Explanation, above_mean
+from kerasgx.files import PathLike
+from kerasgx.text import TextGraph
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TextExplanation(Explanation):
+    """One score a token. `draw` shows the text's graph or, if it has none, `to_figure`."""
+
+    graph: TextGraph
+
+    @property
+    def text(self) -> str:
+        return self.graph.text
+
+    @property
+    def tokens(self) -> list[str]:
+        return self.graph.tokens
+
+    example, names = text, tokens
+
+    def contributions(self) -> list[tuple[str, float]]:
+        return list(zip(self.graph.words, self.scores.tolist(), strict=True))
+
+    def within(self, spans: Iterable[tuple[int, int]]) -> np.ndarray:
+        """Whether each token overlaps one of these (start, end) spans of the text."""
+        marked = np.zeros(len(self.text), bool)
+        for start, end in spans:
+            marked[start:end] = True
+        return np.array([marked[start:end].any() for start, end in self.graph.spans], bool)
+
+    def to_html(self) -> str:
+        """The text with its tokens highlighted, as an HTML fragment."""
+        return drawing.highlight(*self._highlights())
+
+    def to_figure(self, path: PathLike | None = None) -> drawing.Chart:
+        """The same as a matplotlib figure, which is saved if given a path."""
+        return drawing.saved(drawing.highlight_chart(*self._highlights()), path)
+
+    def _highlights(self) -> tuple[Any, ...]:
+        # Every token gets some attention, so only more than the mean is shown.
+        shades = self.scores if self.signed else above_mean(self.scores)
+        return self.text, self.graph.spans, self.scores, self._caption(), shades
+
+    def _describe(self) -> dict[str, Any]:
+        start, end = self.graph.spans.T
+        return {"token": self.tokens, "start": start, "end": end}
+
+    def _drawing(self) -> drawing.Picture | drawing.Chart:
+        if not len(self.graph.edges):
+            return self.to_figure()
+        return drawing.token_graph(self.tokens, self.scores, self.graph.links(), self._caption())
+
+    def _repr_html_(self) -> str:
+        return self.to_html() + (super().to_html() if len(self.graph.edges) else "")

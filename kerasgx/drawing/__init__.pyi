@@ -1,0 +1,14 @@
+from .bar_chart import bars as bars
+from .chart import Chart as Chart
+from .curves import faithfulness_curves as faithfulness_curves
+from .curves import learning_curves as learning_curves
+from .dense import dense_network as dense_network
+from .heat_maps import heat_map as heat_map
+from .highlights import highlight as highlight
+from .neighbourhoods import neighbourhood as neighbourhood
+from .picture import Picture as Picture
+from .style import Caption as Caption
+from .style import check_count as check_count
+from .style import saved as saved
+from .tokens import token_graph as token_graph
+from .wrapped_text import highlight_chart as highlight_chart

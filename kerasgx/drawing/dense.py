@@ -1,0 +1,103 @@
+"""A dense network, left to right. We place the units, so Graphviz has only to draw."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pydot
+
+from kerasgx.drawing import fonts, style
+from kerasgx.drawing.dense_selection import Selection
+from kerasgx.drawing.picture import Picture, key_row, markup, new_graph, note_rows
+
+_ROW, _RADIUS, _LABEL = 30, 9, 12
+"""In points."""
+
+Edge = tuple[str, str, float]
+
+
+def dense_network(
+    selection: Selection,
+    biases: Sequence[np.ndarray] | None = None,
+    input_labels: Sequence[str] | None = None,
+    output_labels: Sequence[str] | None = None,
+    *,
+    notes: Sequence[str] = (),
+    weights: bool = True,
+    values: bool = False,
+) -> Picture:
+    """See `gx.draw_dense`. Unit j of column i is the node `u{i}_{j}`; the inputs are column 0."""
+    columns = [[str(j) for j in np.flatnonzero(shown)] for shown in selection.units]
+    edges = sorted(_edges(selection, biases), key=lambda edge: abs(edge[2]))
+    for column in columns[:-1] if biases else []:
+        column.append("bias")
+    largest = abs(edges[-1][2]) if edges else 0
+    legend = _legend(selection, largest, weights) + note_rows(notes)
+    graph = new_graph(legend, layout="nop", splines="line", outputorder="edgesfirst")
+    graph.set_node_defaults(shape="circle", fixedsize="true", width=_RADIUS / 36, fontsize=7)
+    graph.set_node_defaults(style="filled", fillcolor="white", color='"#555555"', tooltip='" "')
+    graph.set_edge_defaults(dir="none", color='"#999999"', penwidth=0.6, tooltip='" "')
+
+    row = _ROW * (1.6 if values else 1)
+    gap = np.clip(0.45 * row * max(map(len, columns)), 220 if values else 150, 360)
+    at = {}
+    for i, column in enumerate(columns):
+        for rank, unit in enumerate(column):
+            x, y = at[f"u{i}_{unit}"] = i * gap, ((len(column) - 1) / 2 - rank) * row
+            graph.add_node(pydot.Node(f"u{i}_{unit}", label=f'"{unit}"', pos=f'"{x},{y}"'))
+    for i, side, labels in ((0, -1, input_labels), (len(columns) - 1, 1, output_labels)):
+        for j, label in enumerate(labels or []):
+            if selection.units[i][j]:
+                graph.add_node(_label(f"label{i}_{j}", label, *at[f"u{i}_{j}"], side))
+
+    for source, target, weight in edges:
+        strength = abs(weight) / (largest or 1)
+        look: dict[str, Any] = {
+            "color": f'"{style.color(weight, 0.35 + 0.65 * strength)}"',
+            "penwidth": f"{0.3 + 4 * strength:.2f}",
+            "tooltip": f'"{weight:+.4g}"',
+        }
+        if values:
+            # Near its source, where the labels of crossing edges do not meet.
+            x, y = 0.72 * np.array(at[source]) + 0.28 * np.array(at[target])
+            look |= {"label": f'"{weight:+.2f}"', "lp": f'"{x:.1f},{y:.1f}"', "fontsize": "8"}
+        graph.add_edge(pydot.Edge(source, target, **look if weights else {}))
+    return Picture(graph)
+
+
+def _edges(selection: Selection, biases: Sequence[np.ndarray] | None) -> Iterator[Edge]:
+    for i, (kernel, shown) in enumerate(zip(selection.kernels, selection.edges, strict=True)):
+        for source, target in np.argwhere(shown).tolist():
+            yield f"u{i}_{source}", f"u{i + 1}_{target}", float(kernel[source, target])
+    for i, bias in enumerate(biases or []):
+        shown = selection.units[i + 1] & (np.abs(bias) >= selection.threshold)
+        for target in np.flatnonzero(shown).tolist():
+            yield f"u{i}_bias", f"u{i + 1}_{target}", float(bias[target])
+
+
+def _label(name: str, text: str, x: float, y: float, side: int) -> pydot.Node:
+    width = fonts.width(text) * _LABEL
+    return pydot.Node(
+        name,
+        label=f"<{markup(text) or ' '}>",
+        pos=f'"{x + side * (_RADIUS + 6 + width / 2):.1f},{y}"',
+        shape="plain",
+        style="solid",
+        fixedsize="false",
+        fontsize=_LABEL,
+    )
+
+
+def _legend(selection: Selection, largest: float, weights: bool) -> list[str]:
+    rows = [" - ".join(f"{len(shown):,}" for shown in selection.units) + " units"]
+    notes = []
+    if weights:
+        rows.append(key_row([(style.POSITIVE, "positive"), (style.NEGATIVE, "negative")]))
+        hidden = f"; those under {selection.threshold:g} are hidden" * (selection.threshold > 0)
+        notes.append(f"Width: a weight's magnitude, up to {largest:.3g}{hidden}")
+    left_out = [
+        f"{count:,} of {sum(shown.size for shown in marks):,} {name}"
+        for name, marks in (("units", selection.units), ("edges", selection.edges))
+        if (count := sum((~shown).sum() for shown in marks))
+    ]
+    return rows + note_rows(notes + [f"Left out: {' and '.join(left_out)}"] * bool(left_out))

@@ -1,0 +1,70 @@
+"""Needs the `hub` extra, which `make test-hub` sets up beside the main environment."""
+
+import keras
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit, logit
+
+import kerasgx as gx
+
+pytestmark = pytest.mark.hub
+PIECES = [
+    "[PAD]",
+    "[UNK]",
+    "[CLS]",
+    "[SEP]",
+    "[MASK]",
+    "un",
+    "##believ",
+    "##able",
+    "good",
+    "!",
+    "'",
+    "s",
+]
+TEXT = " Unbelievable!  good's 5€ 猫"
+
+
+@pytest.fixture(scope="module", params=[("Bert", 2, "softmax"), ("DistilBert", 1, None)], ids=str)
+def model(request):
+    from keras_hub import models
+
+    family, classes, activation = request.param
+    keras.utils.set_random_seed(0)
+    tokenizer = getattr(models, f"{family}Tokenizer")(PIECES, lowercase=True)
+    model = getattr(models, f"{family}TextClassifier")(
+        getattr(models, f"{family}Backbone")(len(PIECES), 2, 2, 8, 16, max_sequence_length=20),
+        classes,
+        getattr(models, f"{family}TextClassifierPreprocessor")(tokenizer, 20),
+        activation=activation,
+    )
+    rng = np.random.default_rng(0)
+    model.set_weights([w + rng.normal(0, 0.4, w.shape) for w in model.get_weights()])
+    return model
+
+
+def test_pieces_are_merged_into_words_that_add_up(model):
+    why, empty = gx.explain(model, [TEXT, ""], 1)
+    assert why.tokens == ["Unbelievable", "!", "good", "'", "s", "5€", "猫"]
+    assert empty.tokens == []
+    inputs = {name: np.array(x) for name, x in model.preprocessor([TEXT, TEXT]).items()}
+    inputs["token_ids"][1, 1:10] = PIECES.index("[MASK]")
+    outputs = model(inputs).numpy()[:, -1]
+    whole, masked = logit(outputs) if model.num_classes == 2 else outputs
+    assert why.probability == pytest.approx(expit(whole), abs=1e-5)
+    assert why.scores.sum() == pytest.approx(whole - masked, rel=0.011, abs=2e-4)
+
+
+def test_attention_is_rolled_out_to_the_words(model):
+    maps = gx.attention_maps(model, TEXT)
+    assert maps.tokens[:4] == ["[CLS]", "un", "##believ", "##able"]
+    assert np.shape(maps.layers) == (2, 2, 11, 11)
+    first = maps.rollout()[0]
+    why = gx.explain(model, [TEXT, "good " * 17], method="attention")[0]
+    assert_allclose(why.scores, [first[1:4].sum(), *first[4:10]], atol=1e-5)
+
+
+def test_a_text_that_would_be_cut_is_refused(model):
+    with pytest.raises(ValueError, match=r"reads 20 word pieces.*21"):
+        gx.explain(model, "good " * 19)
