@@ -25,7 +25,7 @@ bench: .venv/installed peers
 
 .venv/installed: setup.cfg
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --editable '.[dev,serving,tune,cluster]'
 	touch $@
 
 .venv-torch/installed:

@@ -23,7 +23,7 @@ space.Choice("num_heads", [1, 4, 8])
 
 
 class Search(keras_tuner.RandomSearch):
-    def run_trial(self, trial):
+    def run_trial(self, trial, **_):
         keras.utils.set_random_seed(0)
         options = dict(trial.hyperparameters.values)
         lstm = options.pop("lstm")

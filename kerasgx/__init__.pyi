@@ -5,6 +5,7 @@ from . import graphs as graphs
 from . import layers as layers
 from . import models as models
 from . import runs as runs
+from . import serving as serving
 from . import text as text
 from .attribution import Explanation as Explanation
 from .attribution import attention_maps as attention_maps

@@ -15,23 +15,23 @@ from kerasgx.drawing import check_count
 
 
 def rationale_agreement(
-    explanations: Sequence[Explanation], rationales: Sequence[Any]
+    explanations: Sequence[Explanation], rationales: Sequence[Any], magnitude: bool = False
 ) -> dict[str, float]:
     """The mean `auc` and `average_precision` with which the scores pick out known reasons.
 
     Args:
         rationales: For each explanation, one boolean a score. One that marks all or nothing is
             left out; `examples` says how many counted.
+        magnitude: Rank by the size of a score, whichever way it points.
     """
     check_count("rationales", len(rationales), len(explanations), "explanations")
     results = []
     for why, rationale in zip(explanations, rationales, strict=True):
         marked = np.asarray(rationale, bool)
         check_count("rationales[i]", len(marked), len(why.scores))
+        scores = np.abs(why.scores) if magnitude else why.scores
         if marked.any() and not marked.all():
-            results.append(
-                [f(marked, why.scores) for f in (roc_auc_score, average_precision_score)]
-            )
+            results.append([f(marked, scores) for f in (roc_auc_score, average_precision_score)])
     if not results:
         raise ValueError("No rationale marks some of its example but not all.")
     auc, precision = np.mean(results, axis=0).tolist()

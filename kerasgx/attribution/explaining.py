@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
-import numpy as np
 
-from kerasgx.attribution.explanation import Explanation
+from kerasgx.attribution.explanation import Explanation, class_indices
 from kerasgx.attribution.graph_subject import GraphModel, GraphSubject
 from kerasgx.attribution.hub_subject import HubSubject, is_hub_classifier
 from kerasgx.attribution.methods import Request
-from kerasgx.attribution.path_integral import PREDICTED
 from kerasgx.attribution.quadrature import Quadrature
 from kerasgx.attribution.row_subject import RowModel, RowSubject
 from kerasgx.attribution.subject import Subject
@@ -73,19 +71,8 @@ def explain_examples(
     subject: Subject, examples: Sequence[Any], target: Any, method: str, quadrature: Quadrature
 ) -> list[Explanation]:
     check_choice("method", method, subject.methods)
-    targets = _class_indices(target, subject.class_names, len(examples))
+    targets = class_indices(target, subject.class_names, len(examples))
     found = dict(
         subject.explain(examples, Request(method, subject.class_names, targets, quadrature))
     )
     return [found[position] for position in range(len(examples))]
-
-
-def _class_indices(target: Any, class_names: list[Any], count: int) -> np.ndarray:
-    targets = [target] * count if np.ndim(target) == 0 else list(target)
-    if len(targets) != count or any(one not in (None, *class_names) for one in targets):
-        raise ValueError(
-            f"`target` must be one of {class_names}, or {count} of them. Received: {target!r:.200}"
-        )
-    return np.array(
-        [PREDICTED if one is None else class_names.index(one) for one in targets], "int32"
-    )

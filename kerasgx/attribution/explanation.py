@@ -16,6 +16,8 @@ from kerasgx.files import PathLike
 if TYPE_CHECKING:
     import pandas as pd
 
+PREDICTED = -1
+"""As a target: the class with the largest output."""
 UNSIGNED_METHODS = ("attention", "attention_output", "random")
 
 ScoreFields = dict[str, Any]
@@ -160,3 +162,15 @@ def checked_fields(
             plain_fields("integrated_gradients", class_names, counts, *parts)
         )
     ]
+
+
+def class_indices(target: Any, class_names: list[Any], count: int) -> np.ndarray:
+    """One `target`, or one an example, as indices; None is `PREDICTED`."""
+    targets = [target] * count if np.ndim(target) == 0 else list(target)
+    if len(targets) != count or any(one not in (None, *class_names) for one in targets):
+        raise ValueError(
+            f"`target` must be one of {class_names}, or {count} of them. Received: {target!r:.200}"
+        )
+    return np.array(
+        [PREDICTED if one is None else class_names.index(one) for one in targets], "int32"
+    )

@@ -46,11 +46,16 @@ def _as_outputs(logits: Logits) -> Outputs:
 
 
 def integrate_gates(
-    logits: Logits, gates: tf.Tensor, fixed: Any, target: tf.Tensor, rule: Rule
+    logits: Logits,
+    gates: tf.Tensor,
+    fixed: Any,
+    target: tf.Tensor,
+    rule: Rule,
+    max_steps: tf.Tensor,
 ) -> Integral:
     """What `Gated.integrate` computes, for use inside another graph."""
     paths = Paths([gates], [tf.zeros_like(gates[:1])], fixed)
-    return integrate(_as_outputs(logits), paths, target, rule)
+    return integrate(_as_outputs(logits), paths, target, rule, max_steps=max_steps)
 
 
 class GatedFunction:

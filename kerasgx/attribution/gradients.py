@@ -8,9 +8,10 @@ from weakref import WeakKeyDictionary
 import keras
 import numpy as np
 
+from kerasgx.attribution.explanation import PREDICTED
 from kerasgx.attribution.keras_model import DifferentiableModel
 from kerasgx.attribution.model_inputs import ModelInputs
-from kerasgx.attribution.path_integral import PREDICTED, PathIntegral, Paths
+from kerasgx.attribution.path_integral import PathIntegral, Paths
 from kerasgx.attribution.quadrature import MAX_STEPS, Quadrature
 
 Traced = tuple[DifferentiableModel, PathIntegral]

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -49,6 +49,11 @@ class GraphExplanation(Explanation):
             f"{source} → {target}"
             for source, target in zip(*self._describe().values(), strict=True)
         ]
+
+    def undirected(self) -> GraphExplanation:
+        """A copy in which an edge and its reverse share their total evenly."""
+        _, pairs = np.unique(np.sort(self.edges, axis=1), axis=0, return_inverse=True)
+        return replace(self, scores=(np.bincount(pairs, self.scores) / np.bincount(pairs))[pairs])
 
     def within(self, edges: np.ndarray) -> np.ndarray:
         """Whether each scored edge is one of these (source, target) rows."""

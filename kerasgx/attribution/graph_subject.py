@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from typing import Any, Protocol, runtime_checkable
 
 import keras
@@ -14,12 +13,12 @@ from kerasgx.attribution.explanation import Explanation
 from kerasgx.attribution.gates import Gated, GatedFunction
 from kerasgx.attribution.graph_explanation import GraphExplanation
 from kerasgx.attribution.methods import GATE_METHODS, GRADIENT_METHODS, Request
-from kerasgx.attribution.subject import Subject, refuse_node
+from kerasgx.attribution.subject import Subject
 from kerasgx.attribution.taps import recorded_attention
 from kerasgx.attribution.tracing import traced
 from kerasgx.graphs import Graph
 from kerasgx.graphs.batching import in_batches
-from kerasgx.graphs.converters import as_graphs
+from kerasgx.graphs.examples import graph_examples
 from kerasgx.graphs.neighbourhood import Field
 from kerasgx.graphs.padding import length_buckets, pad
 
@@ -88,14 +87,7 @@ class GraphSubject(Subject):
         self._flow = traced(partial(attention_flow, model), spec)
 
     def examples(self, inputs: Any, node: Any) -> tuple[list[Any], bool]:
-        graphs = as_graphs(inputs, node_labels=self._model.classifies_nodes)
-        if not self._model.classifies_nodes:
-            refuse_node(node)
-            return [(graph, None) for graph in graphs], isinstance(inputs, Graph)
-        if node is None or len(graphs) != 1:
-            raise ValueError("Pass one graph, and `node=` with one of its nodes or a list of them.")
-        single = not isinstance(node, list | range | np.ndarray)
-        return [(graphs[0], i) for i in _positions(graphs[0], [node] if single else node)], single
+        return graph_examples(inputs, node, self._model.classifies_nodes)
 
     def batches(self, examples: Sequence[Any]) -> Iterator[Gated]:
         return (gated for gated, _ in self._batches(examples))
@@ -154,19 +146,3 @@ def _arrays(field: Field) -> dict[str, np.ndarray]:
         "degrees": field.degrees,
         "real": real,
     }
-
-
-def _positions(graph: Graph, nodes: Any) -> list[int]:
-    """Nodes go by their ids, or by their positions if the graph has no ids."""
-    if graph.node_ids is None:
-        unknown = [
-            n for n in nodes if not isinstance(n, Integral) or not 0 <= int(n) < graph.num_nodes
-        ]
-        if not unknown:
-            return [int(node) for node in nodes]
-    else:
-        known = {name: position for position, name in enumerate(graph.node_ids)}
-        if not (unknown := [node for node in nodes if node not in known]):
-            return [known[node] for node in nodes]
-    expected = "one of its `node_ids`" if graph.node_ids else f"from 0 to {graph.num_nodes - 1}"
-    raise ValueError(f"A `node` of this graph must be {expected}. Received: {unknown[0]!r}")

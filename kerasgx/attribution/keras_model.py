@@ -63,6 +63,7 @@ class DifferentiableModel:
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(moving)
             outputs = self.outputs(moving, fixed)
+        self.num_outputs: int | None = outputs.shape[1]
         gradients = tape.gradient(outputs, moving) if moving else []
         self._moving = [i for i, g in zip(self._moving, gradients, strict=True) if g is not None]
 
@@ -80,6 +81,11 @@ class DifferentiableModel:
 
     def split_tensors(self, inputs: Tensors) -> tuple[Tensors, Tensors]:
         return self._split(inputs + self._embedded(*inputs))
+
+    def origins(self) -> list[tuple[int, int]]:
+        """For each moving tensor: its input's position, and how many of its axes are that input's."""
+        own = [(position, spec.shape.rank) for position, spec in enumerate(self.specs)]
+        return self._split(own + [(call.source, call.rank) for call in self._embeddings.calls])[0]
 
     def outputs(self, moving: Tensors, fixed: Tensors) -> tf.Tensor:
         """`(rows, classes)`."""

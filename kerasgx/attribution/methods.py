@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from kerasgx.attribution.explanation import ScoreFields, checked_fields, plain_fields
+from kerasgx.attribution.explanation import PREDICTED, ScoreFields, checked_fields, plain_fields
 from kerasgx.attribution.gates import Gated
-from kerasgx.attribution.path_integral import PREDICTED
 from kerasgx.attribution.quadrature import Quadrature, end_point
 
 GRADIENT_METHODS = ("integrated_gradients", "gradient_x_input")

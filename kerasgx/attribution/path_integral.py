@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from kerasgx.attribution.explanation import PREDICTED
 from kerasgx.attribution.quadrature import RULE_SPEC, Rule
 from kerasgx.graphs.batching import in_batches
 
 ABSOLUTE_TOLERANCE = 1e-4
-PREDICTED = -1
-"""As a target: the class with the largest output."""
 _CHUNK_VALUES = 2**20
 _CHUNK_POINTS = 2048
 # The path starts a hair away from the baseline, so that a mask made from the input's zeros
@@ -82,13 +81,19 @@ def map_chunks(count: tf.Tensor, size: tf.Tensor, function: Callable[..., tf.Ten
 
 
 def integrate(
-    outputs: Outputs, paths: Paths, target: tf.Tensor, rule: Rule, chunk: tf.Tensor | int = 0
+    outputs: Outputs,
+    paths: Paths,
+    target: tf.Tensor,
+    rule: Rule,
+    chunk: tf.Tensor | int = 0,
+    max_steps: tf.Tensor | None = None,
 ) -> Integral:
     """Integrates the gradient of the target's output, averaged over each example's paths.
 
     Args:
         target: A class index, or `PREDICTED`, for each example.
         chunk: Points to run at once; 0 chooses by their size.
+        max_steps: For each example, a lower limit than the rule's own.
     """
     count = tf.size(target)
     chunk = tf.where(chunk > 0, chunk, chunk_size((paths.inputs, paths.fixed)))
@@ -104,13 +109,17 @@ def integrate(
         parts = _integrals(outputs, paths, pending, target, alphas, weights, chunk)
         total = tf.add_n([_row_sums(part) for part in parts])
         missed = tf.abs(total - tf.gather(delta, pending))
+        again = missed > tf.gather(allowed, pending)
+        if max_steps is not None:
+            last = tf.minimum(index + 2, tf.size(rule.bounds) - 1)
+            again &= rule.bounds[last] - rule.bounds[index + 1] <= tf.gather(max_steps, pending)
 
         def update(whole: tf.Tensor, part: tf.Tensor) -> tf.Tensor:
             return tf.tensor_scatter_nd_update(whole, pending[:, None], part)
 
         return (
             index + 1,
-            tf.gather(pending, tf.where(missed > tf.gather(allowed, pending))[:, 0]),
+            tf.gather(pending, tf.where(again)[:, 0]),
             [update(whole, part) for whole, part in zip(totals, parts, strict=True)],
             update(gap, missed),
             update(steps, tf.zeros_like(pending) + tf.size(alphas)),

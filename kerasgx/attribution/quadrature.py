@@ -11,7 +11,7 @@ from scipy.special import roots_legendre
 from kerasgx.layers.checks import check_count
 
 MAX_STEPS = 4096
-_FIRST_STEPS = 8
+FIRST_STEPS = 8
 # Finding more Gauss-Legendre points than this takes longer than using them.
 _PANEL_STEPS = 256
 
@@ -63,7 +63,7 @@ class Quadrature:
 def _rule(quadrature: Quadrature) -> Rule:
     if quadrature.steps is not None:
         return Rule.of([_gauss_legendre(quadrature.steps)], quadrature.tolerance)
-    counts = [min(_FIRST_STEPS, quadrature.max_steps)]
+    counts = [min(FIRST_STEPS, quadrature.max_steps)]
     while counts[-1] < quadrature.max_steps:
         counts.append(min(2 * counts[-1], quadrature.max_steps))
     return Rule.of([_in_panels(count) for count in counts], quadrature.tolerance)

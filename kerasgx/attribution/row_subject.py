@@ -10,10 +10,11 @@ import tensorflow as tf
 from kerasgx.attribution.explanation import Explanation
 from kerasgx.attribution.gates import Gated, GatedFunction
 from kerasgx.attribution.methods import GATE_METHODS, Request
-from kerasgx.attribution.subject import Subject, refuse_node
+from kerasgx.attribution.subject import Subject
 from kerasgx.attribution.table_explanation import TableExplanation
 from kerasgx.attribution.text_explanation import TextExplanation
 from kerasgx.attribution.tracing import traced
+from kerasgx.graphs.examples import refuse_node
 from kerasgx.text import TextGraph
 
 Tensors = dict[str, Any]

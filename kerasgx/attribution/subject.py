@@ -28,8 +28,3 @@ class Subject(ABC):
         self, examples: Sequence[Any], request: Request
     ) -> Iterator[tuple[int, Explanation]]:
         """(position in `examples`, explanation), in any order."""
-
-
-def refuse_node(node: Any) -> None:
-    if node is not None:
-        raise ValueError(f"`node` goes with a NodeClassifier only. Received: {node=}")

@@ -46,6 +46,14 @@ class EdgeIndex:
     def into(self, nodes: np.ndarray) -> np.ndarray:
         return self._edges[ranges(self._starts[nodes], self._counts[nodes])]
 
+    def part(self, node: int | None, hops: int, self_loops: bool) -> tuple[np.ndarray, np.ndarray]:
+        """A node's `receptive_field`, or with None all; less the loops that a model adds anyway."""
+        if node is None:
+            nodes, edges = np.arange(len(self._counts)), self._edges
+        else:
+            nodes, edges = self.receptive_field(np.array([node]), hops)
+        return nodes, edges[edges[:, 0] != edges[:, 1]] if self_loops else edges
+
     def receptive_field(self, nodes: np.ndarray, hops: int) -> tuple[np.ndarray, np.ndarray]:
         """(sorted nodes, renumbered edges) that messages to `nodes` pass in `hops` rounds."""
         reached = frontier = np.unique(nodes)

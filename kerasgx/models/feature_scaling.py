@@ -1,8 +1,10 @@
 """Bringing node features to the scale that the networks' settings assume."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import tensorflow as tf
 from sklearn.preprocessing import normalize
 
 from kerasgx.graphs.graph import Features
@@ -44,6 +46,16 @@ class FeatureScaling:
         mean, deviation = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
         mean[binary], deviation[binary | (deviation == 0)] = 0, 1
         return cls(features.shape[1], method, mean.tolist(), deviation.tolist())
+
+    def in_graph(self, features: Any) -> Any:
+        """The same for a tensor, whose last axis is the features."""
+        if self.method == "rows":
+            return tf.math.divide_no_nan(features, tf.reduce_sum(tf.abs(features), -1, True))
+        return (
+            features
+            if self.method is None
+            else (features - tf.constant(self.mean)) / tf.constant(self.deviation)
+        )
 
     def __call__(self, features: Features) -> Features:
         if features.shape[1] != self.num_features:

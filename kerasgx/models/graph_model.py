@@ -63,11 +63,7 @@ class GraphModel(Classifier):
     def field(self, graph: Graph, node: int | None) -> Field:
         """All that the answer for a node, or for the whole graph, depends on."""
         index, loops = EdgeIndex.of(graph), self.architecture.self_loops
-        nodes, edges = np.arange(graph.num_nodes), graph.edges
-        if node is not None:
-            nodes, edges = index.receptive_field(np.array([node]), self.architecture.rounds)
-        if loops:
-            edges = edges[edges[:, 0] != edges[:, 1]]
+        nodes, edges = index.part(node, self.architecture.rounds, loops)
         features = dense(self.scaling(graph.features[nodes]))
         focus = 0 if node is None else int(np.searchsorted(nodes, node))
         return Field(nodes, edges, features, index.degrees(nodes, loops), focus)

@@ -118,7 +118,7 @@ class NodeClassifier(GraphModel):
         return ops.cast(logits, "float32")
 
     def read_out(self, h: Tensor, fields: dict[str, Tensor]) -> Tensor:
-        return tf.gather(h, fields["focus"], batch_dims=1)
+        return tf.gather(h, fields["focus"], batch_dims=1) if "focus" in fields else h
 
     def fit(
         self,

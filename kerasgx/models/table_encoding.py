@@ -75,6 +75,15 @@ class TableEncoding(keras.layers.Layer):
         # Standardising a flag would blow a rare category up.
         self.scale.assign(np.where(self._is_measure, np.nan_to_num(scaler.scale_, nan=1), 1))
 
+    def number_means(self) -> dict[str, float]:
+        """The training mean of each numeric column."""
+        means = self.mean.numpy()
+        return {
+            column.name: float(means[self.owners == position][0])
+            for position, column in enumerate(self.columns)
+            if column.categories is None
+        }
+
     def call(self, numbers: Tensor, categories: Tensor) -> Tensor:
         features = (self._uncentred(numbers, categories) - self.mean) / self.scale
         return tf.cast(

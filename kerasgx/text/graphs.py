@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from spacy.language import Language
 
 RULES = ("dependency", "similarity", "static", None)
-REVERSED = "~"
+REVERSED, BEFORE, SIMILAR = "~", "{} before", "similar"
 _SIMILARITY_ROWS = 256
 
 Links = tuple[np.ndarray, np.ndarray, list[str]]
@@ -121,7 +121,7 @@ def _dependency_links(parsed: ParsedText) -> Links:
 def _preceding_links(length: int, count: int) -> Links:
     distances = np.arange(1, min(count, length) + 1)
     targets, columns = np.nonzero(np.arange(length)[:, None] >= distances)
-    return targets - distances[columns], targets, [f"{d} before" for d in distances[columns]]
+    return targets - distances[columns], targets, [BEFORE.format(d) for d in distances[columns]]
 
 
 def _similar_links(vectors: np.ndarray, count: int) -> Links:
@@ -139,4 +139,4 @@ def _similar_links(vectors: np.ndarray, count: int) -> Links:
     candidates = nearest[kinds]
     others = candidates != np.arange(len(known))[:, None]
     sources = candidates[others & (others.cumsum(axis=1) <= count)]
-    return known[sources], np.repeat(known, count), ["similar"] * len(sources)
+    return known[sources], np.repeat(known, count), [SIMILAR] * len(sources)

@@ -112,6 +112,14 @@ def test_nodes_go_by_their_ids_in_tables_and_pictures():
             gx.explain(model, graph, node=node)
 
 
+def test_an_undirected_view_shares_each_pair_s_total():
+    graph = gx.Graph(RNG.normal(size=(3, 5)), [[1, 0], [2, 0], [0, 1]])
+    why = gx.explain(node_model("gcn"), graph, node=0)
+    there, alone, back = why.scores
+    assert_allclose(why.undirected().scores, [(there + back) / 2, alone, (there + back) / 2])
+    assert why.within([[0, 1], [0, 2]]).tolist() == [False, False, True]
+
+
 def test_a_large_neighbourhood_says_what_is_left_out():
     star = gx.Graph(RNG.normal(size=(500, 5)), [[i, 0] for i in range(1, 500)])
     picture = gx.explain(node_model("gcn"), star, node=0).draw()
