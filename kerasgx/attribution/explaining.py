@@ -2,11 +2,14 @@
 
 import weakref
 from collections.abc import Sequence
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import keras
 
-from kerasgx.attribution.explanation import Explanation, class_indices
+from kerasgx import cluster
+from kerasgx.attribution.explanation import PREDICTED, Explanation, class_indices
 from kerasgx.attribution.graph_subject import GraphModel, GraphSubject
 from kerasgx.attribution.hub_subject import HubSubject, is_hub_classifier
 from kerasgx.attribution.methods import Request
@@ -45,6 +48,7 @@ def explain(
     *,
     method: str = "integrated_gradients",
     node: Any = None,
+    client: Any = None,
     **options: Any,
 ) -> Any:
     """Why the model answers as it does: an `Explanation` for one example, a list for several.
@@ -58,13 +62,28 @@ def explain(
             log-odds; `"occlusion"`, `"gradient_x_input"`, `"attention"`, `"attention_output"`
             (`TextAttentionClassifier` only) or `"random"`.
         node: For a `NodeClassifier`: a node or a list, by id if the graph has ids.
+        client: A Dask client, whose workers explain texts or rows.
         **options: `tolerance`, `steps`, `max_steps` and `chunk_size`, as for
             `integrated_gradients`.
     """
     subject = subject_of(model)
     examples, single = subject.examples(inputs, node)
-    explanations = explain_examples(subject, examples, target, method, Quadrature(**options))
+    if client is None:
+        explanations = explain_examples(subject, examples, target, method, Quadrature(**options))
+    elif isinstance(subject, RowSubject):
+        pairs = list(
+            zip(examples, class_indices(target, subject.class_names, len(examples)), strict=True)
+        )
+        work = partial(_explain_pairs, method=method, quadrature=Quadrature(**options))
+        explanations = list(chain(*cluster.with_model(client, model, work, pairs)))
+    else:
+        raise ValueError("A cluster is for the text and table models.")
     return explanations[0] if single else explanations
+
+
+def _explain_pairs(model: Any, pairs: list[tuple[Any, int]], **how: Any) -> list[Explanation]:
+    targets = [None if index == PREDICTED else model.class_names[index] for _, index in pairs]
+    return explain_examples(subject_of(model), [example for example, _ in pairs], targets, **how)
 
 
 def explain_examples(

@@ -90,6 +90,24 @@ class Explanation(ABC):
         """
         return ranked_frame(self._describe(), self.scores)
 
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
+        columns = {
+            name: np.asarray(values, object).tolist() for name, values in self._describe().items()
+        }
+        rows = zip(*columns.values(), self.scores.tolist(), strict=True)
+        names = (
+            "label",
+            "probability",
+            "method",
+            "delta",
+            "completeness_gap",
+            "steps",
+            "converged",
+        )
+        scores = [dict(zip([*columns, "score"], row, strict=True)) for row in rows]
+        return {name: getattr(self, name) for name in names} | {"scores": scores}
+
     def to_html(self) -> str:
         """An HTML fragment."""
         return f'<div style="overflow-x:auto">{self.draw().to_svg()}</div>'

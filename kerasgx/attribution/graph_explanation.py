@@ -74,6 +74,16 @@ class GraphExplanation(Explanation):
             return ranked_frame({"feature": range(self.graph.num_features)}, self._feature_totals())
         raise ValueError(f"`kind` must be 'edges', 'nodes' or 'features'. Received: {kind=}")
 
+    def to_dict(self) -> dict[str, Any]:
+        node = None if self.node is None else self._ids(np.array([self.node]))[0]
+        pairs = zip(self._ids(self.nodes), self.node_scores.tolist(), strict=True)
+        nodes = [{"node": name, "score": score} for name, score in pairs]
+        return (
+            {"node": node}
+            | super().to_dict()
+            | {"node_delta": self.node_delta, "node_scores": nodes}
+        )
+
     def draw(
         self, path: PathLike | None = None, node_labels: Sequence[Any] | None = None
     ) -> drawing.Picture:

@@ -28,6 +28,9 @@ class TableExplanation(Explanation):
             )
         ]
 
+    def to_html(self) -> str:
+        return drawing.bars_html(self.names, self.scores, self._caption())
+
     def _describe(self) -> dict[str, Any]:
         return {"column": list(self.row), "value": list(self.row.values())}
 

@@ -36,6 +36,9 @@ class TextExplanation(Explanation):
             marked[start:end] = True
         return np.array([marked[start:end].any() for start, end in self.graph.spans], bool)
 
+    def to_dict(self) -> dict[str, Any]:
+        return {"text": self.text} | super().to_dict()
+
     def to_html(self) -> str:
         """The text with its tokens highlighted, as an HTML fragment."""
         return drawing.highlight(*self._highlights())

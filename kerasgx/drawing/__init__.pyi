@@ -1,4 +1,5 @@
 from .bar_chart import bars as bars
+from .bar_chart import bars_html as bars_html
 from .chart import Chart as Chart
 from .curves import faithfulness_curves as faithfulness_curves
 from .curves import learning_curves as learning_curves

@@ -12,11 +12,7 @@ MAX_BARS = 20
 
 def bars(names: Sequence[str], scores: np.ndarray, caption: style.Caption) -> Chart:
     """The strongest first. Beyond `MAX_BARS`, the weakest share one bar."""
-    style.check_count("names", len(names), len(scores))
-    order = np.argsort(-np.abs(scores), kind="stable")
-    shown, rest = np.split(order, [MAX_BARS if len(order) <= MAX_BARS else MAX_BARS - 1])
-    labels = [one_line(names[i]) for i in shown] + [f"{len(rest):,} more"] * bool(len(rest))
-    values = [*scores[shown], *[scores[rest].sum()] * bool(len(rest))]
+    labels, values = _strongest(names, scores)
     body = 0.3 * len(values) + 0.5
     height = body + caption_inches(caption)
     chart = Chart(figsize=(6.4, height))
@@ -35,3 +31,24 @@ def bars(names: Sequence[str], scores: np.ndarray, caption: style.Caption) -> Ch
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     return chart.literal()
+
+
+def bars_html(names: Sequence[str], scores: np.ndarray, caption: style.Caption) -> str:
+    """The same as an HTML fragment, for a light or a dark page."""
+    labels, values = _strongest(names, scores)
+    low = min([0, *values])
+    percent = 100 / (max([0, *values]) - low or 1)
+    rows = [
+        (label, x, percent * (min(x, 0) - low), percent * abs(x), style.color(x, 1, caption.signed))
+        for label, x in zip(labels, values, strict=True)
+    ]
+    return style.templates.get_template("bars.html").render(rows=rows, caption=caption)
+
+
+def _strongest(names: Sequence[str], scores: np.ndarray) -> tuple[list[str], list[float]]:
+    style.check_count("names", len(names), len(scores))
+    order = np.argsort(-np.abs(scores), kind="stable")
+    shown, rest = np.split(order, [MAX_BARS if len(order) <= MAX_BARS else MAX_BARS - 1])
+    labels = [one_line(names[i]) for i in shown] + [f"{len(rest):,} more"] * bool(len(rest))
+    values = [*scores[shown], *[scores[rest].sum()] * bool(len(rest))]
+    return labels, values

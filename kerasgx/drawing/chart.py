@@ -71,7 +71,12 @@ class Chart(Figure):
 
     def _render(self, file_format: str) -> bytes:
         file = io.BytesIO()
-        self.savefig(file, format=file_format, dpi=_DPI)
+        self.savefig(
+            file,
+            format=file_format,
+            dpi=_DPI,
+            metadata={"Date": None} if file_format == "svg" else None,
+        )
         return file.getvalue()
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from kerasgx import cluster
 from kerasgx.files import PathLike, staged
 from kerasgx.layers.checks import check_choice
 from kerasgx.models.labels import Label, as_labels, to_indices
@@ -63,6 +64,10 @@ class Classifier(StepModel):
                 f"Received: shape {np.shape(sample_weight)}"
             )
         return by_class[labels] * np.asarray(sample_weight, np.float32)
+
+    def predict_on_cluster(self, client: Any, examples: Any) -> np.ndarray:
+        parts = cluster.with_model(client, self, type(self).predict, examples)
+        return np.concatenate([np.zeros((0, len(self.class_names)), np.float32), *parts])
 
     def save(self, filepath: PathLike, overwrite: bool = True, **kwargs: Any) -> None:
         """As in Keras, but an earlier file stays whole if saving fails."""

@@ -1,10 +1,14 @@
 """The training loop of the zoo."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
+
+from kerasgx.files import PathLike
+from kerasgx.models.checkpoint import Checkpoint
 
 Step = tuple[dict[str, Any], Any, Any]
 """(inputs, class indices, weights)."""
@@ -69,11 +73,15 @@ class StepModel(keras.Model):
         patience: int | None,
         callbacks: Callbacks = None,
         initial_epoch: int = 0,
+        checkpoint: PathLike | None = None,
         verbose: int | str = "auto",
     ) -> keras.callbacks.History:
         self._assert_compile_called("fit")
+        callbacks = self._with_default_callbacks(callbacks, patience if validation else None)
+        stopper = next((c for c in callbacks if isinstance(c, keras.callbacks.EarlyStopping)), None)
+        keeper = [] if checkpoint is None else [Checkpoint(checkpoint, stopper)]
         hooks = keras.callbacks.CallbackList(
-            self._with_default_callbacks(callbacks, patience if validation else None),
+            callbacks + keeper,
             add_history=True,
             add_progbar=verbose != 0,
             model=self,
@@ -85,7 +93,11 @@ class StepModel(keras.Model):
         self.make_train_function()
         logs: dict[str, float] = {}
         hooks.on_train_begin()
-        for index in range(self._initial_epoch or initial_epoch, epochs):
+        done = keeper[0].restore() if keeper else 0
+        for _ in range(initial_epoch, done):
+            # Dealing the finished epochs' batches again gives the next ones as they would have been.
+            deque(epoch(), 0)
+        for index in range(done or self._initial_epoch or initial_epoch, epochs):
             hooks.on_epoch_begin(index)
             logs = self._run(
                 self.train_function, epoch(), hooks.on_train_batch_begin, hooks.on_train_batch_end

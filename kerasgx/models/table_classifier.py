@@ -213,9 +213,11 @@ class TableClassifier(Classifier):
         """The loss and metrics. `options` are `return_dict`, `callbacks` and `verbose`."""
         return self.run_evaluation(_steps(*self._labelled(table, labels)), **options)
 
-    def predict(self, table: Any, *, verbose: Any = 0) -> np.ndarray:
+    def predict(self, table: Any, *, client: Any = None, verbose: Any = 0) -> np.ndarray:
         """Probabilities: one row a row, one column for each of `class_names`."""
         table = as_table(table)
+        if client is not None:
+            return self.predict_on_cluster(client, table)
         self.make_predict_function()
         probabilities = np.zeros((len(table), len(self.class_names)), np.float32)
         for rows, batch in self._batches(table):

@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
+from kerasgx import progress
 from kerasgx.graphs.padding import Batch, length_buckets
 from kerasgx.graphs.splits import hold_out
 from kerasgx.layers.checks import check_count, check_rate
@@ -199,7 +200,8 @@ class TextClassifier(Classifier):
             patience: Stop after this many epochs without a lower validation loss, and keep the
                 best weights. None, or no validation data, trains for all `epochs`.
             class_weight: Weights by class name, or `"balanced"`.
-            **options: `callbacks`, `initial_epoch` and `verbose`.
+            **options: `callbacks`, `initial_epoch` and `verbose`; and `checkpoint`, a file in which
+                to keep the state of training, and from which to go on if it exists.
         """
         texts, rng = as_texts(x), new_rng()
         data = everything = self._labelled(texts, y, class_weight, sample_weight)
@@ -244,14 +246,26 @@ class TextClassifier(Classifier):
         return self.run_evaluation(list(steps), **options)
 
     def predict(
-        self, x: Iterable[str], *, batch_size: int = PREDICT_BATCH_SIZE, verbose: Any = 0
+        self,
+        x: Iterable[str],
+        *,
+        batch_size: int = PREDICT_BATCH_SIZE,
+        client: Any = None,
+        verbose: Any = 0,
     ) -> np.ndarray:
-        """Probabilities: one row a text, one column for each of `class_names`."""
+        """Probabilities: one row a text, one column for each of `class_names`.
+
+        With a Dask `client`, its workers parse and predict.
+        """
+        if client is not None:
+            return self.predict_on_cluster(client, as_texts(x))
         graphs = self.read(x)
         self.make_predict_function()
         probabilities = np.zeros((len(graphs), len(self.class_names)), np.float32)
-        for positions, batch in self.batches(graphs, batch_size):
-            probabilities[positions] = self.predict_function(batch)
+        with progress.bar("Predicting", len(graphs), bool(verbose)) as update:
+            for positions, batch in self.batches(graphs, batch_size):
+                probabilities[positions] = self.predict_function(batch)
+                update(advance=len(positions))
         return probabilities
 
     def _labelled(

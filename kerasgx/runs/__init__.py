@@ -1,6 +1,5 @@
-"""Whole jobs: test a model, set it beside a baseline, and write it all to a folder."""
+"""Whole jobs: from a user's files to a run folder, and from that to answers."""
 
-from kerasgx.runs.folder import write_run
-from kerasgx.runs.metrics import text_baseline
+import lazy_loader
 
-__all__ = ["text_baseline", "write_run"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,15 +1,17 @@
-"""The main job at a small size, on data that comes with the package."""
+"""The three kinds of job at a small size, on data that needs no download."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import keras
-from rich.console import Console
+import networkx as nx
+import pandas as pd
 
-from kerasgx import datasets
-from kerasgx.attribution import TextExplanation, explain
-from kerasgx.models import TextGraphClassifier
-from kerasgx.runs.folder import write_run
+import kerasgx as gx
+from kerasgx.files import staged
+from kerasgx.runs.preparing import Files, Prepared, prepare_nodes, prepare_table, prepare_texts
+from kerasgx.runs.training import train
 
 NEW_TEXTS = [
     "部屋は狭いが、朝食は最高だった。",
@@ -17,29 +19,57 @@ NEW_TEXTS = [
     "この掃除機は静かで使いやすい。",
     "映像は綺麗だが、物語は退屈だった。",
 ]
+_KARATE = "Zachary's karate club (1977), from networkx."
+
+Result = tuple[str, Path, dict[str, Any], list[str]]
+"""(title, run folder, metrics, lines about some explanations)."""
 
 
-def run_demo(folder: Path) -> tuple[dict[str, Any], list[TextExplanation]]:
-    """Writes a run folder and `tree.svg`. Returns the metrics and the new texts' explanations."""
-    progress = Console(stderr=True)
-    keras.utils.set_random_seed(0)
-    data = datasets.load("reviews")
-    texts, labels = data.train
-    progress.print(f"Training on {len(texts)} sentences.\n{data.credit}")
-    model = TextGraphClassifier.from_data(texts, labels, language=data.language)
-    history = model.fit(texts, labels, verbose=0)
+def run_demo(out: Path) -> Iterator[Result]:
+    """Writes its data as CSV files, and trains on those as `kerasgx train` does."""
 
-    progress.print("Explaining, and writing the report.")
-    metrics = write_run(
-        folder,
-        model,
-        data.train,
-        data.test,
-        history,
-        title="Japanese reviews: positive or negative?",
-        notes=[data.credit],
-        new_texts=NEW_TEXTS,
+    def written(name: str, table: pd.DataFrame) -> Path:
+        with staged(out / "data" / name) as draft:
+            table.to_csv(draft, index=False)
+        return out / "data" / name
+
+    def credited(data: Prepared, credit: str) -> Prepared:
+        return replace(data, remarks=[credit, *data.remarks])
+
+    reviews = gx.datasets.load("reviews")
+    files = [
+        written(name, pd.DataFrame({"text": texts, "label": labels}))
+        for name, (texts, labels) in (
+            ("reviews.csv", reviews.train),
+            ("reviews_test.csv", reviews.test),
+        )
+    ]
+    data = credited(prepare_texts(Files(files[0], files[1]), "text", "label"), reviews.credit)
+    metrics = train("text-graph", data, out, language="ja")
+    whys = gx.explain(gx.runs.load_model(out), NEW_TEXTS)
+    whys[0].draw(out / "tree.svg")
+    yield (
+        "Japanese reviews",
+        out,
+        metrics,
+        [reviews.credit, *(f"{why.text}\n  {why.summary()}" for why in whys)],
     )
-    explanations = explain(model, NEW_TEXTS)
-    explanations[0].draw(folder / "tree.svg")
-    return metrics, explanations
+
+    wine = gx.datasets.load("wine")
+    file = written("wine.csv", wine.table.assign(cultivar=wine.labels))
+    data = credited(prepare_table(Files(file), "cultivar", []), wine.credit)
+    metrics = train("table", data, out / "table")
+    model = gx.runs.load_model(out / "table")
+    gx.draw_dense(model, out / "table" / "weights.svg")
+    yield "Wine", out / "table", metrics, [gx.explain(model, data.test[0].iloc[0]).summary()]
+
+    club = nx.karate_club_graph()
+    nodes = written(
+        "members.csv", pd.DataFrame(club.nodes(data="club"), columns=["member", "club"])
+    )
+    edges = written("friendships.csv", pd.DataFrame(club.edges, columns=["source", "target"]))
+    data = credited(prepare_nodes(Files(nodes), edges, "member", "club", [], False), _KARATE)
+    metrics = train("node", data, out / "graph")
+    why = gx.explain(gx.runs.load_model(out / "graph"), data.train, node="5")
+    why.draw(out / "graph" / "neighbourhood.svg")
+    yield "Karate club", out / "graph", metrics, [f"Member 5: {why.summary()}"]

@@ -5,29 +5,6 @@ from typing import Any
 
 import numpy as np
 from sklearn import metrics
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.pipeline import make_pipeline
-from sklearn.svm import LinearSVC
-
-TEXT_BASELINE = "TF-IDF and SVM"
-
-
-def text_baseline(
-    texts: Sequence[str],
-    labels: Sequence[Any],
-    test_texts: Sequence[str],
-    language: str,
-    class_weight: Any = None,
-) -> np.ndarray:
-    """What a linear SVM on TF-IDF n-grams predicts for `test_texts`."""
-    if language in ("ja", "zh"):
-        features = TfidfVectorizer(analyzer="char", ngram_range=(1, 3), sublinear_tf=True)
-    else:
-        features = TfidfVectorizer(
-            token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), sublinear_tf=True
-        )
-    svm = LinearSVC(class_weight=class_weight, random_state=0)
-    return make_pipeline(features, svm).fit(texts, labels).predict(test_texts)
 
 
 def score(

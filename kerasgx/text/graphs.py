@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -67,6 +67,7 @@ def to_graphs(
     language: str | Language | Parser,
     graph: str | None = "dependency",
     num_neighbors: int = 3,
+    client: Any = None,
 ) -> list[TextGraph]:
     """Parses texts and links their tokens.
 
@@ -76,6 +77,7 @@ def to_graphs(
             attends to the tokens nearest to it by word vector, and with `"static"` to those just
             before it. None gives no edges.
         num_neighbors: How many, for those two rules.
+        client: A Dask client, whose workers do the parsing.
     """
     if graph not in RULES:
         raise ValueError(f"`graph` must be one of {list(RULES)}. Received: graph={graph!r}")
@@ -104,7 +106,7 @@ def to_graphs(
         edges = np.stack([sources, targets], axis=1).astype(np.int32)
         return TextGraph(**vars(parsed), edges=edges, relations=tuple(relations))
 
-    return [link(parsed) for parsed in parser.parse(texts)]
+    return [link(parsed) for parsed in parser.parse(texts, client)]
 
 
 def _dependency_links(parsed: ParsedText) -> Links:

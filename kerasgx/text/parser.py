@@ -6,14 +6,14 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import TYPE_CHECKING
+from functools import cache, cached_property, partial
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from cachetools import LRUCache
-from rich.console import Console
-from rich.progress import track
 
+from kerasgx import cluster, progress
 from kerasgx.text import pipelines, sudachi
 from kerasgx.text.pieces import split_into_pieces
 from kerasgx.text.pipelines import PipelineSpec
@@ -92,18 +92,28 @@ class Parser:
             for name, component in self.nlp.pipeline
         )
 
-    def parse(self, texts: Iterable[str]) -> list[ParsedText]:
+    def parse(self, texts: Iterable[str], client: Any = None) -> list[ParsedText]:
+        """With a Dask `client`, its workers parse the texts that are not remembered."""
         texts = as_texts(texts)
         with self._lock:
             results = {text: self._parsed.get(text) for text in texts}
             new = [text for text, parsed in results.items() if parsed is None]
             known = {text: parsed for text, parsed in results.items() if parsed is not None}
-            stream: Iterable[ParsedText] = self._run(new)
-            if sum(map(len, new)) >= _PROGRESS_FROM_CHARACTERS:
-                stream = track(stream, "Parsing", len(new), console=Console(stderr=True))
-            for parsed in stream:
+            slow = sum(map(len, new)) >= _PROGRESS_FROM_CHARACTERS * (
+                1 if self.nlp.pipe_names else 50
+            )
+            if client is None:
+                found = progress.collect(self._run(new), "Parsing", len(new), slow)
+            else:
+                found = list(chain(*cluster.share_out(client, partial(_parse_by, self.spec), new)))
+            for parsed in found:
                 known[parsed.text] = self._parsed[parsed.text] = parsed
         return [known[text] for text in texts]
+
+    def forget(self) -> None:
+        """Drops the remembered results."""
+        with self._lock:
+            self._parsed.clear()
 
     def _run(self, texts: list[str]) -> Iterator[ParsedText]:
         from spacy.training.batchers import minibatch_by_words
@@ -127,6 +137,13 @@ class Parser:
         starts, ends, words = zip(*tokens, strict=True) if tokens else ((), (), ())
         spans, roots = np.array([starts, ends], np.int32).T, np.arange(len(words), dtype=np.int32)
         return ParsedText(text, spans, tuple(map(sys.intern, words)), roots, ("",) * len(words))
+
+
+def _parse_by(spec: PipelineSpec, texts: list[str]) -> list[ParsedText]:
+    parser = parser_from_spec(spec)
+    parsed = parser.parse(texts)
+    parser.forget()
+    return parsed
 
 
 def _join(text: str, docs: list[tuple[int, Doc]]) -> ParsedText:

@@ -1,0 +1,3 @@
+from kerasgx.cli import main
+
+main()

@@ -1,0 +1,55 @@
+"""How the command speaks: short errors, plain warnings, and nothing from native libraries."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from kerasgx.files import staged
+
+_WARNINGS_SHOWN = 20
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        print(line, file=sys.stderr)
+
+
+def hush() -> None:
+    """TensorFlow and fontconfig write straight to descriptor 2, whatever their log level."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    logging.disable(logging.WARNING)
+    sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, "backslashreplace")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    shown: set[str] = set()
+
+    def show(message: Any, category: Any, *_: Any, **__: Any) -> None:
+        if category is UserWarning and str(message) not in shown and len(shown) < _WARNINGS_SHOWN:
+            shown.add(str(message))
+            say(f"Note: {message}")
+
+    warnings.showwarning = show
+
+
+def in_brief(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this input."
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    return "\n".join(line[:600] for line in lines[:2]) or type(error).__name__
+
+
+@contextmanager
+def output(path: Path | None, encoding: str = "utf-8") -> Iterator[TextIO]:
+    """Standard output, or a file that appears only when it is whole."""
+    if path is None:
+        yield sys.stdout
+    else:
+        with staged(path) as draft, draft.open("w", encoding=encoding, newline="") as file:
+            yield file
+        say(f"Wrote {path}")

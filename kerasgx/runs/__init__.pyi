@@ -1,0 +1,3 @@
+from .baselines import text_baseline as text_baseline
+from .folder import load_model as load_model
+from .writing import write_run as write_run
