@@ -43,14 +43,19 @@ def ba_shapes(seed):
     return model, model.evaluate(graph)[1], {"inputs": graph, "node": nodes}, motifs
 
 
-def mutagenicity(seed):
+def mutagenicity(seed, **options):
     graphs, marks = gx.datasets.load("mutagenicity"), gx.datasets.mutagen_edges()
     test, train = np.split(np.random.default_rng(seed).permutation(len(graphs)), [len(graphs) // 5])
-    model = gx.models.GraphClassifier.from_data([graphs[i] for i in train])
+    model = gx.models.GraphClassifier.from_data([graphs[i] for i in train], **options)
     model.fit([graphs[i] for i in train], verbose=0)
     rows = [i for i in test if len(marks[i]) and graphs[i].label == "mutagen"][:MOLECULES]
     inputs = {"inputs": [graphs[i] for i in rows], "target": "mutagen"}
     return model, model.evaluate([graphs[i] for i in test])[1], inputs, [marks[i] for i in rows]
+
+
+def mutagenicity_gcn(seed):
+    """The kind of model that explainers are usually compared on."""
+    return mutagenicity(seed, architecture="gcn", num_layers=3, pooling="max")
 
 
 def gnn_explainer(model, explanations):
@@ -70,21 +75,23 @@ def gnn_explainer(model, explanations):
     weights = [
         {weight.name: weight.numpy().tolist() for weight in layer.weights} for layer in layers
     ]
-    job = json.dumps({"layers": weights, "examples": examples}).encode()
+    job = json.dumps(
+        {"layers": weights, "pooling": model.get_config().get("pooling"), "examples": examples}
+    ).encode()
     masks = subprocess.check_output([PEER, "-m", "benchmarks.peers.gnn_explainer"], input=job)
     pairs = zip(explanations, json.loads(masks), strict=True)
     return [replace(why, scores=np.array(mask)) for why, mask in pairs]
 
 
 rows = []
-for task in (ba_shapes, mutagenicity):
+for task in (ba_shapes, mutagenicity, mutagenicity_gcn):
     for seed in SEEDS:
         keras.utils.set_random_seed(seed)
         model, accuracy, inputs, motifs = task(seed)
         methods = ("integrated_gradients", "occlusion", "gradient_x_input", "random")
         found = {method: gx.explain(model, **inputs, method=method) for method in methods}
         first = found["integrated_gradients"][0]
-        atoms = ATOMS[first.graph.features.argmax(axis=1)] if task is mutagenicity else None
+        atoms = ATOMS[first.graph.features.argmax(axis=1)] if task is not ba_shapes else None
         first.draw(OUT / f"{task.__name__}_{seed}.png", atoms)
         if PEER.exists():
             found["GNNExplainer"] = gnn_explainer(model, found["integrated_gradients"])

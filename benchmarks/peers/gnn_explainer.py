@@ -20,10 +20,10 @@ def convolution(weights):
 
 
 class Model(torch.nn.Module):
-    def __init__(self, layers, by_node):
+    def __init__(self, layers, pooling):
         super().__init__()
         layers = [{name: torch.tensor(value) for name, value in own.items()} for own in layers]
-        self.by_node, self.head = by_node, layers[-1 if by_node else -2 :]
+        self.pooling, self.head = pooling, layers[-2 if pooling else -1 :]
         self.convolutions = torch.nn.ModuleList(map(convolution, layers[: -len(self.head)]))
 
     def forward(self, x, edge_index):
@@ -31,8 +31,9 @@ class Model(torch.nn.Module):
         for layer in self.convolutions:
             states.append(x := layer(x, edge_index).relu())
         h = torch.cat(states, dim=1)
-        if not self.by_node:
-            h = (h.sum(0, keepdim=True) @ self.head[0]["kernel"] + self.head[0]["bias"]).relu()
+        if self.pooling:
+            pooled = h.sum(0) if self.pooling == "sum" else h.amax(0)
+            h = (pooled[None] @ self.head[0]["kernel"] + self.head[0]["bias"]).relu()
         return h @ self.head[-1]["kernel"] + self.head[-1]["bias"]
 
 
@@ -50,10 +51,9 @@ def edge_mask(explainer, example):
 if __name__ == "__main__":
     torch.manual_seed(0)
     job = json.load(sys.stdin)
-    by_node = job["examples"][0]["node"] is not None
-    task = {"task_level": "node" if by_node else "graph", "return_type": "raw"}
+    task = {"task_level": "graph" if job["pooling"] else "node", "return_type": "raw"}
     explainer = Explainer(
-        Model(job["layers"], by_node),
+        Model(job["layers"], job["pooling"]),
         GNNExplainer(epochs=200),
         "phenomenon",
         task | {"mode": "multiclass_classification"},

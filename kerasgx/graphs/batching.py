@@ -25,7 +25,8 @@ def join_edges(graphs: Sequence[Graph], self_loops: bool) -> np.ndarray:
     """The edges of the disjoint union, sorted by target. With `self_loops`, one for each node."""
     sizes = np.array([graph.num_nodes for graph in graphs], np.int32)
     offsets = np.repeat(np.cumsum(sizes) - sizes, [len(graph.edges) for graph in graphs])
-    edges = np.concatenate([graph.edges for graph in graphs]) + offsets[:, None].astype(np.int32)
+    edges = np.concatenate([graph.edges for graph in graphs])
+    edges += offsets[:, None].astype(np.int32)
     if not self_loops:
         return edges
     edges, nodes = edges[edges[:, 0] != edges[:, 1]], np.arange(sizes.sum(), dtype=np.int32)

@@ -23,7 +23,8 @@ class Graph:
     """One graph. It copies and checks its data, and cannot be changed: see `replace`.
 
     Args:
-        features: `(N, F)`, a NumPy array or a SciPy sparse matrix.
+        features: `(N, F)`, a NumPy array or a SciPy sparse matrix. A read-only float32
+            memory map, as from `np.load(path, mmap_mode="r")`, stays on disk.
         edges: `(E, 2)` rows of (source, target); messages flow to the target. They are kept
             sorted by target, each edge once.
         labels: One class a node. None, NaN and `unlabelled` mark a node that has none.
@@ -181,6 +182,8 @@ def _read_features(features: Any) -> Features:
         features = scipy.sparse.csr_array(features, dtype=np.float32, copy=True)
         features.sum_duplicates()
         values = features.data
+    elif isinstance(features, np.memmap) and features.dtype == np.float32 and features.mode == "r":
+        values = features
     else:
         try:
             features = values = np.array(features, np.float32)
@@ -190,7 +193,7 @@ def _read_features(features: Any) -> Features:
         raise ValueError(
             f"`features` must have shape (nodes, features). Received: {features.shape}"
         )
-    if not np.isfinite(_frozen(values)).all():
+    if not np.isfinite(_frozen(values).sum(dtype=float)):
         node = np.flatnonzero(~np.isfinite(features.sum(axis=1)))[0]
         raise ValueError(f"`features` must be finite. Received: NaN or infinity at node {node}")
     return features

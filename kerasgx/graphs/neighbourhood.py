@@ -27,7 +27,7 @@ class EdgeIndex:
     """Finds the edges into a node, among edges sorted by target, however many there are."""
 
     def __init__(self, edges: np.ndarray, num_nodes: int) -> None:
-        self._edges = edges
+        self.edges = edges
         self._counts = np.bincount(edges[:, 1], minlength=num_nodes)
         self._starts = np.cumsum(self._counts) - self._counts
         self._looped = np.zeros(num_nodes, bool)
@@ -44,12 +44,16 @@ class EdgeIndex:
         return (self._counts[nodes] + (self_loops & ~self._looped[nodes])).astype(np.float32)
 
     def into(self, nodes: np.ndarray) -> np.ndarray:
-        return self._edges[ranges(self._starts[nodes], self._counts[nodes])]
+        return self.edges[ranges(*self.spans(nodes))]
+
+    def spans(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where each node's incoming edges start, and how many they are."""
+        return self._starts[nodes], self._counts[nodes]
 
     def part(self, node: int | None, hops: int, self_loops: bool) -> tuple[np.ndarray, np.ndarray]:
         """A node's `receptive_field`, or with None all; less the loops that a model adds anyway."""
         if node is None:
-            nodes, edges = np.arange(len(self._counts)), self._edges
+            nodes, edges = np.arange(len(self._counts)), self.edges
         else:
             nodes, edges = self.receptive_field(np.array([node]), hops)
         return nodes, edges[edges[:, 0] != edges[:, 1]] if self_loops else edges
@@ -64,11 +68,14 @@ class EdgeIndex:
             listening = reached
             frontier = np.setdiff1d(self.into(frontier)[:, 0], reached)
             reached = np.sort(np.concatenate([reached, frontier]))
-        edges = self.into(listening)
+        return reached, self.renumbered(self.into(listening), reached)
+
+    def renumbered(self, edges: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+        """`edges` between positions in `nodes`."""
         # Only the entries that are written are ever touched, so its size costs nothing.
         numbers = np.empty(len(self._counts), np.int32)
-        numbers[reached] = np.arange(len(reached))
-        return reached, numbers[edges]
+        numbers[nodes] = np.arange(len(nodes))
+        return numbers[edges]
 
 
 _INDEXES: WeakKeyDictionary[Graph, EdgeIndex] = WeakKeyDictionary()

@@ -24,6 +24,9 @@ class PageRank(MessagePassing):
     def propagate(self, x: Tensor, graph: Neighbours, training: bool | None) -> Tensor:
         h = x
         for _ in range(self.steps):
-            weights = self.drop(ops.cast(graph.present, x.dtype), self.edge_dropout, training)
-            h = (1 - self.teleport) * normalized_sum(graph, h, weights) + self.teleport * x
+            h = self.step(h, x, graph, training)
         return h
+
+    def step(self, h: Tensor, x: Tensor, graph: Neighbours, training: bool | None = None) -> Tensor:
+        weights = self.drop(ops.cast(graph.present, x.dtype), self.edge_dropout, training)
+        return (1 - self.teleport) * normalized_sum(graph, h, weights) + self.teleport * x

@@ -60,6 +60,11 @@ class Architecture:
         return not self.residual
 
     @property
+    def convolves(self) -> bool:
+        """Whether it sums neighbours, scaled by degrees, rather than taking a weighted mean."""
+        return self.name in ("gcn", "gcnii", "appnp")
+
+    @property
     def rounds(self) -> int:
         """How many edges a message can travel."""
         return self.steps if self.name in ("appnp", "mlp") else self.num_layers
@@ -68,7 +73,7 @@ class Architecture:
     def hops(self) -> int:
         """How many edges away a node can influence another."""
         # Convolutions also read the degree of the farthest nodes.
-        return self.rounds + (self.name in ("gcn", "gcnii", "appnp"))
+        return self.rounds + self.convolves
 
 
 _GAT = {

@@ -2,7 +2,6 @@
 
 import math
 import os
-import random
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
@@ -18,11 +17,6 @@ FORMAT_VERSION = 1
 
 ClassWeight = dict[Label, float] | Literal["balanced"] | None
 """Weights by class name. With "balanced", every class counts the same in total."""
-
-
-def new_rng() -> np.random.Generator:
-    """A generator that follows `keras.utils.set_random_seed`."""
-    return np.random.default_rng(random.getrandbits(64))
 
 
 def averaging_momentum(steps_per_epoch: float) -> float:

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from sklearn.preprocessing import normalize
+from sklearn.preprocessing import StandardScaler, normalize
 
 from kerasgx.graphs.graph import Features
 from kerasgx.layers.checks import check_choice
 
 _SPARSE_SHARE, _SPARSE_FROM_FEATURES = 0.25, 64
+_PIECE_VALUES = 2**22
 
 
 def is_mostly_zeros(features: Features) -> bool:
@@ -40,11 +41,15 @@ class FeatureScaling:
             method = "rows" if is_mostly_zeros(features) else "standard"
         if method != "standard":
             return cls(features.shape[1], method)
-        values = dense(features)
+        scaler, binary = StandardScaler(), np.ones(features.shape[1], bool)
+        # In pieces, because the features may be a file that is larger than memory.
+        size = max(1, _PIECE_VALUES // features.shape[1])
+        for start in range(0, features.shape[0], size):
+            values = dense(features[start : start + size])
+            scaler.partial_fit(values)
+            binary &= ((values == 0) | (values == 1)).all(axis=0)
         # Columns of 0 and 1 stay as they are: standardising would blow a rare category up.
-        binary = ((values == 0) | (values == 1)).all(axis=0)
-        mean, deviation = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
-        mean[binary], deviation[binary | (deviation == 0)] = 0, 1
+        mean, deviation = np.where(binary, 0, scaler.mean_), np.where(binary, 1, scaler.scale_)
         return cls(features.shape[1], method, mean.tolist(), deviation.tolist())
 
     def in_graph(self, features: Any) -> Any:

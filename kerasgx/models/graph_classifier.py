@@ -16,7 +16,7 @@ from kerasgx.layers import GraphPooling
 from kerasgx.layers.checks import check_count
 from kerasgx.layers.neighbours import EdgeList, Tensor
 from kerasgx.models.architectures import Architecture, preset
-from kerasgx.models.classifier import ClassWeight, averaging_momentum, new_rng
+from kerasgx.models.classifier import ClassWeight, averaging_momentum
 from kerasgx.models.feature_scaling import FeatureScaling, dense
 from kerasgx.models.graph_model import GraphModel, relative
 from kerasgx.models.graph_network import GraphNetwork
@@ -124,6 +124,15 @@ class GraphClassifier(GraphModel):
         spec = {name: tf.TensorSpec([None], "int32") for name in names}
         return spec | {"features": tf.TensorSpec([None, self.scaling.num_features])}
 
+    def share_of(self, inputs: dict[str, np.ndarray], rows: np.ndarray) -> dict[str, np.ndarray]:
+        first, end = np.searchsorted(inputs["graph_ids"], [rows[0], rows[-1] + 1]).tolist()
+        own = (inputs["targets"] >= first) & (inputs["targets"] < end)
+        return {name: inputs[name][own] - first for name in ("sources", "targets")} | {
+            "features": inputs["features"][first:end],
+            "graph_ids": inputs["graph_ids"][first:end] - int(rows[0]),
+            "node_counts": inputs["node_counts"][rows],
+        }
+
     def fit(
         self,
         graphs: Any,
@@ -142,13 +151,13 @@ class GraphClassifier(GraphModel):
             validation_split: Drawn at random from each class, if there is no `validation_data`.
             validation_data: Graphs, or a tuple (graphs, labels).
             class_weight: Weights by class name, or `"balanced"`.
-            **options: `epochs`, `patience`, `callbacks`, `initial_epoch` and `verbose`, as for
-                `NodeClassifier.fit`.
+            **options: `epochs`, `patience`, `callbacks`, `initial_epoch`, `verbose` and `checkpoint`,
+                as for `NodeClassifier.fit`.
         """
         check_count("batch_size", batch_size)
         data, y = self._labelled(graphs, labels)
         weights = relative(self.example_weights(y, class_weight, sample_weight))
-        rng, held = new_rng(), np.zeros(len(y), bool)
+        rng, held = self.new_rng(), np.zeros(len(y), bool)
         if validation_data is None:
             held = hold_out(y, validation_split, rng)
             validation = _steps(data, y, weights, np.flatnonzero(held))

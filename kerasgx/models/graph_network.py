@@ -94,10 +94,14 @@ class GraphNetwork(keras.layers.Layer):
             extra = {"initial": states[0]} if isinstance(layer, IdentityConvolution) else {}
             x = layer(x=x, training=training, **graph, **extra)
             states.append(x)
-        if self.architecture.jumping_knowledge == "concat":
-            x = ops.concatenate(states, axis=-1)
-        elif self.architecture.jumping_knowledge == "max":
-            x = ops.max(ops.stack(states), axis=0)
+        if self.architecture.jumping_knowledge:
+            x = self.combine(states)
         for layer in self.head:
             x = layer(x=x, training=training, **graph)
         return x
+
+    def combine(self, states: list[Tensor]) -> Tensor:
+        """Jumping knowledge."""
+        if self.architecture.jumping_knowledge == "concat":
+            return ops.concatenate(states, axis=-1)
+        return ops.max(ops.stack(states), axis=0)

@@ -1,18 +1,30 @@
 """The training loop of the zoo."""
 
+import random
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Protocol
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from kerasgx.files import PathLike
+from kerasgx.layers.xla import under_xla
 from kerasgx.models.checkpoint import Checkpoint
+from kerasgx.models.replicas import agreed_seed, clipped_as_a_whole, on_replicas, weight_of_share
 
 Step = tuple[dict[str, Any], Any, Any]
 """(inputs, class indices, weights)."""
 Callbacks = Iterable[keras.callbacks.Callback] | None
+
+
+class Steps(Protocol):
+    """Steps that can be counted, and gone through again and again."""
+
+    def __len__(self) -> int: ...
+
+    def __iter__(self) -> Iterator[Step]: ...
 
 
 class _OnThisThread(keras.callbacks.Callback):
@@ -37,6 +49,51 @@ class StepModel(keras.Model):
         """Shapes to trace once for, without XLA; or None, to compile for each shape."""
         return None
 
+    def share_of(self, inputs: Any, rows: np.ndarray) -> Any:
+        """Some rows of a batch's inputs, for one replica of a `tf.distribute` strategy."""
+        return {name: array[rows] for name, array in inputs.items()}
+
+    def new_rng(self) -> np.random.Generator:
+        """A generator that follows `keras.utils.set_random_seed`."""
+        return np.random.default_rng(agreed_seed(self.distribute_strategy, random.getrandbits(63)))
+
+    def outputs_to_train(self, tape: tf.GradientTape, inputs: Any, labels: tf.Tensor) -> tf.Tensor:
+        return self(inputs, training=True)
+
+    def train_step(self, data: Step) -> dict[str, tf.Tensor]:
+        inputs, labels, weights = data
+        with tf.GradientTape() as tape:
+            predicted = self.outputs_to_train(tape, inputs, labels)
+            loss = self.compute_loss(inputs, labels, predicted, weights, training=True)
+            scaled = self.optimizer.scale_loss(loss * weight_of_share(labels))
+        variables = self.trainable_weights
+        gradients = tape.gradient(scaled, variables, unconnected_gradients="zero")
+        gradients = [tf.convert_to_tensor(gradient) for gradient in gradients]
+
+        def update(gradients: list[tf.Tensor]) -> None:
+            self.optimizer.apply(gradients, variables)
+
+        # Even where a step's shapes vary, the update's do not, and XLA fuses its many passes.
+        alone = self.distribute_strategy.num_replicas_in_sync == 1
+        fuses = alone and self.jit_compile and not (self.run_eagerly or under_xla())
+        apply = tf.function(update, autograph=False, jit_compile=True) if fuses else update
+        apply(clipped_as_a_whole(gradients, self.optimizer.global_clipnorm))
+        return self._logs(loss, data, predicted)
+
+    def test_step(self, data: Step) -> dict[str, tf.Tensor]:
+        inputs, labels, weights = data
+        predicted = self(inputs, training=False)
+        return self._logs(
+            self.compute_loss(inputs, labels, predicted, weights, training=False), data, predicted
+        )
+
+    def _logs(self, loss: tf.Tensor, data: Step, predicted: tf.Tensor) -> dict[str, tf.Tensor]:
+        inputs, labels, weights = data
+        # Keras would weigh a batch by the length of its first input, which for graphs counts nodes.
+        whole = loss * self.distribute_strategy.num_replicas_in_sync
+        self._loss_tracker.update_state(whole, sample_weight=tf.size(labels))
+        return self.compute_metrics(inputs, labels, predicted, weights)
+
     def make_train_function(self, force: bool = False) -> None:
         if force or self.train_function is None:
             self.train_function = self._traced(self.train_step, training=True)
@@ -56,18 +113,24 @@ class StepModel(keras.Model):
     def _traced(
         self, step: Callable[..., Any], training: bool = False, labelled: bool = True
     ) -> Callable[..., Any]:
+        targets = (tf.TensorSpec([None], "int32"), tf.TensorSpec([None], "float32"))
+        if labelled and self.distribute_strategy.num_replicas_in_sync > 1:
+            if (inputs := self.inputs_spec(training=False)) is None:
+                raise ValueError(
+                    "Under tf.distribute, a NodeClassifier needs `fit(graph, fanout=...)`."
+                )
+            return on_replicas(self, step, (inputs, *targets), self.share_of)
         if self.run_eagerly:
             return step
         if (inputs := self.inputs_spec(training)) is None:
             return tf.function(step, jit_compile=self.jit_compile, autograph=False)
-        targets = (tf.TensorSpec([None], "int32"), tf.TensorSpec([None], "float32"))
         return tf.function(step, [(inputs, *targets) if labelled else inputs], autograph=False)
 
     def run_epochs(
         self,
         epoch: Callable[[], Iterable[Step]],
         num_steps: int,
-        validation: Sequence[Step],
+        validation: Steps,
         *,
         epochs: int,
         patience: int | None,
@@ -79,7 +142,8 @@ class StepModel(keras.Model):
         self._assert_compile_called("fit")
         callbacks = self._with_default_callbacks(callbacks, patience if validation else None)
         stopper = next((c for c in callbacks if isinstance(c, keras.callbacks.EarlyStopping)), None)
-        keeper = [] if checkpoint is None else [Checkpoint(checkpoint, stopper)]
+        is_chief = getattr(self.distribute_strategy.extended, "should_checkpoint", True)
+        keeper = [] if checkpoint is None else [Checkpoint(checkpoint, stopper, is_chief)]
         hooks = keras.callbacks.CallbackList(
             callbacks + keeper,
             add_history=True,
@@ -113,7 +177,7 @@ class StepModel(keras.Model):
 
     def run_evaluation(
         self,
-        steps: Sequence[Step],
+        steps: Steps,
         *,
         return_dict: bool = False,
         callbacks: Callbacks = None,
@@ -131,7 +195,7 @@ class StepModel(keras.Model):
         logs = self._test(steps, hooks)
         return logs if return_dict else self._flatten_metrics_in_order(logs)
 
-    def _test(self, steps: Sequence[Step], hooks: keras.callbacks.CallbackList) -> dict[str, float]:
+    def _test(self, steps: Steps, hooks: keras.callbacks.CallbackList) -> dict[str, float]:
         self.make_test_function()
         hooks.on_test_begin()
         logs = self._run(

@@ -13,7 +13,7 @@ from kerasgx.graphs.batching import in_batches
 from kerasgx.graphs.splits import hold_out
 from kerasgx.layers.checks import check_choice, check_count, check_rate
 from kerasgx.layers.neighbours import Tensor
-from kerasgx.models.classifier import Classifier, ClassWeight, averaging_momentum, new_rng
+from kerasgx.models.classifier import Classifier, ClassWeight, averaging_momentum
 from kerasgx.models.labels import Label, as_labels, find_classes
 from kerasgx.models.step_model import Step
 from kerasgx.models.table_encoding import TableEncoding
@@ -191,7 +191,7 @@ class TableClassifier(Classifier):
         x, y, weights = self._labelled(table, labels, class_weight, sample_weight)
         batch_size = _default_batch_size(len(y)) if batch_size is None else batch_size
         check_count("batch_size", batch_size)
-        rng, held = new_rng(), np.zeros(len(y), bool)
+        rng, held = self.new_rng(), np.zeros(len(y), bool)
         if validation_data is None:
             held = hold_out(y, validation_split, rng)
             validation = _steps(x[held], y[held], weights[held])

@@ -16,7 +16,7 @@ from kerasgx.graphs.padding import Batch, length_buckets
 from kerasgx.graphs.splits import hold_out
 from kerasgx.layers.checks import check_count, check_rate
 from kerasgx.layers.neighbours import Tensor
-from kerasgx.models.classifier import Classifier, ClassWeight, averaging_momentum, new_rng
+from kerasgx.models.classifier import Classifier, ClassWeight, averaging_momentum
 from kerasgx.models.labelled_texts import LabelledTexts
 from kerasgx.models.labels import Label
 from kerasgx.models.token_embedding import TokenEmbedding
@@ -151,29 +151,13 @@ class TextClassifier(Classifier):
             self.adversarial * known * length * tf.math.l2_normalize(gradient, text), start.dtype
         )
 
-    def train_step(self, data: Any) -> dict[str, Tensor]:
-        batch, labels, weights = keras.utils.unpack_x_y_sample_weight(data)
-        with tf.GradientTape() as tape:
-            embedded = self.embed(batch, training=True)
-            if self.adversarial:
-                with tape.stop_recording():
-                    step = self._worst_step(embedded, labels)
-                embedded["features"] += step
-            predicted = keras.activations.softmax(self.logits(embedded, training=True))
-            loss = self.compute_loss(batch, labels, predicted, weights)
-            scaled = self.optimizer.scale_loss(loss)
-        self._loss_tracker.update_state(loss, sample_weight=tf.size(labels))
-        gradients = tape.gradient(scaled, self.trainable_weights, unconnected_gradients="zero")
-
-        # Unlike the rest of the step, the update has fixed shapes, and XLA fuses its many passes.
-        def update(gradients: list[Tensor]) -> None:
-            self.optimizer.apply(gradients, self.trainable_weights)
-
-        fused = (
-            update if self.run_eagerly else tf.function(update, autograph=False, jit_compile=True)
-        )
-        fused([tf.convert_to_tensor(gradient) for gradient in gradients])
-        return self.compute_metrics(batch, labels, predicted, weights)
+    def outputs_to_train(self, tape: tf.GradientTape, inputs: Any, labels: Tensor) -> Tensor:
+        embedded = self.embed(inputs, training=True)
+        if self.adversarial:
+            with tape.stop_recording():
+                step = self._worst_step(embedded, labels)
+            embedded["features"] += step
+        return keras.activations.softmax(self.logits(embedded, training=True))
 
     def inputs_spec(self, training: bool) -> dict[str, tf.TensorSpec]:
         return self.batch_spec
@@ -203,7 +187,7 @@ class TextClassifier(Classifier):
             **options: `callbacks`, `initial_epoch` and `verbose`; and `checkpoint`, a file in which
                 to keep the state of training, and from which to go on if it exists.
         """
-        texts, rng = as_texts(x), new_rng()
+        texts, rng = as_texts(x), self.new_rng()
         data = everything = self._labelled(texts, y, class_weight, sample_weight)
         if validation_data is None:
             held = hold_out(data.labels, validation_split, rng, texts)

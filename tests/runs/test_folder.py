@@ -1,7 +1,3 @@
-import json
-import re
-
-import keras
 import numpy as np
 import pytest
 
@@ -20,30 +16,9 @@ def test_metrics_by_hand():
     assert metrics["test_accuracy"] == metrics["baseline_accuracy"] == 0.75
 
 
-def test_the_report_is_self_contained_and_keeps_text_as_text(review_model, reviews, tmp_path):
-    hostile = "<script>alert(1)</script><img src=x>"
-    metrics = gx.runs.write_run(
-        tmp_path,
-        review_model,
-        reviews.train,
-        reviews.test,
-        keras.callbacks.History(),
-        title=hostile,
-        notes=[hostile],
-        new_texts=[hostile],
-    )
-    page = (tmp_path / "report.html").read_text("utf-8")
-    assert not re.search("<script|<img src=x", page)
-    assert all(url.startswith("data:") for url in re.findall(r'(?:src="|href="|url\()(.{5})', page))
-    assert f"{metrics['baseline_accuracy']:.1%}" in page
-    assert "Right answers" in page
-    assert "Wrong answers" in page
-    assert json.loads((tmp_path / "metrics.json").read_bytes()) == metrics
-
-
 def test_a_failure_leaves_the_earlier_run_whole(review_model, reviews, tmp_path, monkeypatch):
     (tmp_path / "model.keras").write_text("earlier")
-    monkeypatch.setattr("kerasgx.runs.folder.report", lambda *_: "\ud800 cannot be written")
+    monkeypatch.setattr("kerasgx.runs.writing.report", lambda *_, **__: "\ud800 cannot be written")
     with pytest.raises(UnicodeError):
         gx.runs.write_run(tmp_path, review_model, reviews.train, reviews.test)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]

@@ -1,0 +1,51 @@
+"""Neighbour sampling (Hamilton et al., 2017)."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kerasgx.graphs.batching import ranges
+from kerasgx.graphs.neighbourhood import EdgeIndex
+
+
+class Block(NamedTuple):
+    """A small graph cut from a large one."""
+
+    nodes: np.ndarray
+    """Their sorted positions in the large graph."""
+    edges: np.ndarray
+    """Between positions in `nodes`, sorted by target."""
+    stands_for: np.ndarray
+    """For each edge: how many of the large graph's it stands for."""
+
+    def with_loops(self, looped: np.ndarray) -> "Block":
+        """With one self-loop for each of these positions in `nodes`, and for no other."""
+        other = self.edges[:, 0] != self.edges[:, 1]
+        edges, stands_for = self.edges[other], self.stands_for[other]
+        at = np.searchsorted(edges[:, 1], looped)
+        return Block(
+            self.nodes, np.insert(edges, at, looped[:, None], 0), np.insert(stands_for, at, 1)
+        )
+
+
+def sample_block(
+    index: EdgeIndex, seeds: np.ndarray, fanout: Sequence[int | None], rng: np.random.Generator
+) -> Block:
+    """For each hop, up to `fanout` edges into each newly reached node; None takes all."""
+    reached = frontier = np.unique(seeds)
+    rows, shares = [], []
+    for most in fanout:
+        starts, counts = index.spans(frontier)
+        taken = counts if most is None else np.minimum(counts, most)
+        strides = np.repeat(counts / np.maximum(taken, 1), taken)
+        # One edge from each of `taken` equal stretches: every edge is as likely, and none twice.
+        phases = np.repeat(rng.random(len(frontier)), taken)
+        steps = ((ranges(0 * taken, taken) + phases) * strides).astype(np.int64)
+        rows.append(np.repeat(starts, taken) + np.minimum(steps, np.repeat(counts - 1, taken)))
+        shares.append(strides)
+        frontier = np.setdiff1d(index.edges[rows[-1], 0], reached)
+        reached = np.sort(np.concatenate([reached, frontier]))
+    order = np.argsort(chosen := np.concatenate([np.zeros(0, np.int64), *rows]))
+    edges = index.renumbered(index.edges[chosen[order]], reached)
+    return Block(reached, edges, np.concatenate([[], *shares])[order].astype(np.float32))
