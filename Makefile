@@ -1,31 +1,44 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint peers bench
+.PHONY: demo test test-hub lint peers bench
 
 demo: .venv/installed
 	$(BIN)/kerasgx demo
 
 test: .venv/installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+# KerasHub needs an older Keras, which goes into a folder that is put first on the path.
+test-hub: .venv/installed .venv-hub/installed
+	PYTHONPATH=.venv-hub $(BIN)/pytest -m hub
 
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # The libraries that the benchmarks compare with, each in an environment of its own.
-peers: .venv-torch/installed .venv-spektral/installed
+peers: .venv-torch/installed .venv-spektral/installed .venv-xplique/installed
 
 bench: .venv/installed peers
-	$(BIN)/python -m benchmarks.parse
-	$(BIN)/python -m benchmarks.explain_text
-	$(BIN)/python -m benchmarks.graphs
-	$(BIN)/python -m benchmarks.sequence_step
+	$(BIN)/python -m benchmarks
 
 .venv/installed: setup.cfg
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '.[dev,serving,tune,cluster]'
+	touch $@
+
+.venv-hub/installed: | .venv/installed
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv-hub 'keras==3.15.*' \
+		keras-hub tensorflow-text regex kagglehub kagglesdk sentencepiece tokenizers safetensors \
+		huggingface_hub hf-xet filelock
+	touch $@
+
+.venv-xplique/installed:
+	$(PYTHON) -m venv .venv-xplique
+	.venv-xplique/bin/python -m pip install --quiet xplique
 	touch $@
 
 .venv-torch/installed:

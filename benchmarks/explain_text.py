@@ -1,6 +1,7 @@
 """Explaining parsed sentences, beside Captum on the same architecture and weights."""
 
 import pickle
+import re
 import tempfile
 from pathlib import Path
 
@@ -16,6 +17,7 @@ def prepare(folder):
     import keras
 
     import kerasgx as gx
+    from kerasgx.text.vocabulary import KANJI_RANGE
 
     keras.utils.set_random_seed(0)
     data = gx.datasets.load("chabsa")
@@ -26,12 +28,20 @@ def prepare(folder):
     def arrays(layer):
         return {weight.name: weight.numpy().tolist() for weight in layer.weights}
 
+    def ids(graph):
+        embedding = model.embedding
+        known = embedding.kanji_ids.ids
+        kanji = [[known.get(c, 0) for c in re.findall(f"[{KANJI_RANGE}]", w)] for w in graph.words]
+        return {
+            "words": [embedding.word_ids.ids.get(word, 0) for word in graph.words],
+            "vectors": [embedding.vector_ids.ids.get(word, 0) for word in graph.words],
+            "kanji": [[*own, 0, 0, 0, 0][:4] for own in kanji],
+            "edges": graph.edges.tolist(),
+        }
+
     shared = {name: arrays(getattr(model, name)) for name in ("embedding", "head")} | {
         "layers": [arrays(layer) for layer in model.graph_layers],
-        "examples": [
-            {name: array.tolist() for name, array in model.encoder.encode(graph).items()}
-            for graph in model.to_graphs(data.test[0][:SENTENCES])
-        ],
+        "examples": [ids(graph) for graph in model.read(data.test[0][:SENTENCES])],
     }
     Path(folder, "shared.pickle").write_bytes(pickle.dumps(shared))
     return {}
@@ -44,7 +54,7 @@ def ours(folder):
 
     model = keras.models.load_model(Path(folder, "model.keras"))
     texts = gx.datasets.load("chabsa").test[0][:SENTENCES]
-    model.to_graphs(texts)
+    model.read(texts)
     before = reset_peak_memory()
     first, seconds, explanations = timed(lambda: gx.explain(model, texts))
     added = memory_mb() - before

@@ -50,7 +50,16 @@ def run(function, *arguments, environment=None):
 
 
 def show(title, rows):
-    import pandas as pd
+    """As a Markdown table, to three significant figures."""
 
-    table = pd.DataFrame(rows).T.infer_objects()
-    print(f"\n{title}\n{table.to_string(float_format='{:.4g}'.format, na_rep='')}", flush=True)
+    def cell(value):
+        if isinstance(value, float):
+            return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        return f"{value:,}" if isinstance(value, int) else str(value)
+
+    columns = list(dict.fromkeys(name for row in rows.values() for name in row))
+    lines = [[title, *(name.replace("_", " ") for name in columns)], ["---"] * (1 + len(columns))]
+    lines += [
+        [str(key), *(cell(row.get(name, "")) for name in columns)] for key, row in rows.items()
+    ]
+    print("".join(f"| {' | '.join(line)} |\n" for line in lines), flush=True)

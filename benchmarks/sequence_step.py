@@ -20,10 +20,13 @@ def measure(contender):
     model.compile("adam", "sparse_categorical_crossentropy")
     ids, labels = np.random.default_rng(0).integers(5000, size=(10, 691)), np.arange(10) % 2
     before = memory_mb("VmRSS")
-    first, seconds, _ = timed(lambda: model.train_on_batch(ids, labels))
+    first, seconds, _ = timed(lambda: model.train_on_batch(ids, labels), repeats=9)
     return {"step_s": seconds, "first_step_s": first, "added_mb": memory_mb() - before}
 
 
 if __name__ == "__main__":
     names = ("kerasgx", "keras-self-attention and Keras")
-    show(__doc__, {name: run("benchmarks.sequence_step:measure", name) for name in names})
+    show(
+        "One training step at 10 x 691",
+        {name: run("benchmarks.sequence_step:measure", name) for name in names},
+    )

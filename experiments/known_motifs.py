@@ -83,6 +83,11 @@ def gnn_explainer(model, explanations):
     return [replace(why, scores=np.array(mask)) for why, mask in pairs]
 
 
+def auc(explanations, motifs, magnitude):
+    rationales = [why.within(motif) for why, motif in zip(explanations, motifs, strict=True)]
+    return gx.attribution.rationale_agreement(explanations, rationales, magnitude)["auc"]
+
+
 rows = []
 for task in (ba_shapes, mutagenicity, mutagenicity_gcn):
     for seed in SEEDS:
@@ -96,13 +101,12 @@ for task in (ba_shapes, mutagenicity, mutagenicity_gcn):
         if PEER.exists():
             found["GNNExplainer"] = gnn_explainer(model, found["integrated_gradients"])
         for method, explanations in found.items():
+            # The two directions of a bond, or of a link, are one edge to a reader.
             merged = [why.undirected() for why in explanations]
-            rationales = [why.within(motif) for why, motif in zip(merged, motifs, strict=True)]
             rows.append({"data": task.__name__, "method": method, "accuracy": accuracy})
-            for column, magnitude in (("auc_by_size", True), ("auc_signed", False)):
-                rows[-1][column] = gx.attribution.rationale_agreement(
-                    merged, rationales, magnitude
-                )["auc"]
+            rows[-1]["auc_signed"] = auc(merged, motifs, magnitude=False)
+            rows[-1]["auc_by_size"] = auc(merged, motifs, magnitude=True)
+            rows[-1]["auc_by_size_unmerged"] = auc(explanations, motifs, magnitude=True)
             print(rows[-1], flush=True)
 
 table = pd.DataFrame(rows)

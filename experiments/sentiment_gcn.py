@@ -10,6 +10,7 @@ import kerasgx as gx
 
 OUT = Path("out/sentiment_gcn")
 CLASSES = ["negative", "positive"]
+SAMPLES = (1000, 200)
 rng = np.random.default_rng(0)
 keras.utils.set_random_seed(0)
 parser = gx.text.get_parser("ja")
@@ -31,8 +32,8 @@ def balanced_sample(texts, labels, size):
 
 
 data = gx.datasets.load("chabsa")
-_, x_train, y_train = balanced_sample(*data.train, 1000)
-graphs, x_test, y_test = balanced_sample(*data.test, 200)
+_, x_train, y_train = balanced_sample(*data.train, SAMPLES[0])
+graphs, x_test, y_test = balanced_sample(*data.test, SAMPLES[1])
 
 vectors = keras.Input((None, 300))
 adjacency, mask = keras.Input((None, None), dtype="bool"), keras.Input((None,), dtype="bool")
@@ -46,7 +47,7 @@ model.fit(x_train, y_train, epochs=5, verbose=2)
 predicted = model.predict(x_test, verbose=0)[:, 0] > 0.5
 print(classification_report(y_test, predicted, target_names=CLASSES, digits=3))
 
-rows = [0, 1, 100, 101]
+rows = [0, 1, len(graphs) - 2, len(graphs) - 1]
 result = gx.integrated_gradients(model, [part[rows] for part in x_test])
 for i, row in enumerate(rows):
     graph, target = graphs[row], result.target[i]

@@ -21,6 +21,19 @@ def pytest_runtest_makereport():
     return report
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a trained model or a server run in the same process."""
+    for item in items:
+        shared = "review_model" in item.fixturenames or item.path.parent.name == "serving"
+        own = (
+            item.name
+            if item.path.name in ("test_experiments.py", "test_docs.py")
+            else item.path.name
+        )
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name if shared else own))
+
+
 @pytest.fixture
 def real_data():
     if not os.environ.get("KERASGX_DATA"):

@@ -73,13 +73,11 @@ def test_the_command_line_takes_a_scheduler(client, tmp_path, capsys):
 
 def test_losing_a_worker_loses_no_row(client, model, tmp_path):
     def predict_or_die(marker, model, texts):
-        if TEXTS[20] in texts and not os.path.exists(marker):
-            open(marker, "w").close()
+        if TEXTS[20] in texts and not marker.exists():
+            marker.touch()
             os._exit(1)
         return model.predict(texts)
 
-    parts = cluster.with_model(
-        client, model, partial(predict_or_die, str(tmp_path / "died")), TEXTS
-    )
+    parts = cluster.with_model(client, model, partial(predict_or_die, tmp_path / "died"), TEXTS)
     assert (tmp_path / "died").exists()
     assert_allclose(np.concatenate(parts), model.predict(TEXTS), atol=1e-6)

@@ -1,6 +1,8 @@
 import re
 from pathlib import Path
 
+import nbclient
+import nbformat
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -17,6 +19,25 @@ def test_examples_run_and_write_the_files_they_name(name, tmp_path, monkeypatch)
     exec(compile(EXAMPLES[name], name, "exec"), {})
     for file in re.findall(r'(?:save|draw)\("(.*?)"', EXAMPLES[name]):
         assert (tmp_path / file).stat().st_size
+
+
+def test_every_cell_of_the_notebook_shows_something(tmp_path):
+    notebook = nbformat.read(ROOT / "docs/tour.ipynb", 4)
+    nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert all(cell.outputs and cell.outputs[-1].output_type != "error" for cell in cells)
+    kinds = [set(cell.outputs[-1].get("data", ())) - {"text/plain"} for cell in cells]
+    assert [kind.pop() for kind in kinds if kind] == [
+        *(
+            "text/html",
+            "image/png",
+            "text/html",
+            "text/html",
+            "text/html",
+            "image/svg+xml",
+            "text/html",
+        )
+    ]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

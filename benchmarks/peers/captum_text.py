@@ -33,7 +33,7 @@ class Model:
 
     def embed(self, example):
         def learned(name):
-            return self.embedding[name][example[name]] * (example[name] > 1)[..., None]
+            return self.embedding[name][example[name]] * (example[name] > 0)[..., None]
 
         pretrained = self.embedding["vectors"][example["vectors"]] @ self.embedding["kernel"]
         return learned("words") + learned("kanji").sum(1) + pretrained
@@ -59,7 +59,7 @@ def explain(folder, batch_size):
         x = pad_sequence([model.embed(example) for example in batch], True)
         graph = (
             pad_sequence([example["edges"].view(-1, 2).long() for example in batch], True, -1),
-            pad_sequence([example["words"] for example in batch], True) > 0,
+            pad_sequence([example["words"] + 1 for example in batch], True) > 0,
         )
         outputs, target = model(x, *graph).max(1)
         delta = outputs - model(torch.zeros_like(x), *graph).gather(1, target[:, None])[:, 0]

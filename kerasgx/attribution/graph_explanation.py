@@ -51,9 +51,9 @@ class GraphExplanation(Explanation):
         ]
 
     def undirected(self) -> GraphExplanation:
-        """A copy in which an edge and its reverse share their total evenly."""
-        _, pairs = np.unique(np.sort(self.edges, axis=1), axis=0, return_inverse=True)
-        return replace(self, scores=(np.bincount(pairs, self.scores) / np.bincount(pairs))[pairs])
+        """A copy in which an edge and its reverse are one, with the sum of their scores."""
+        pairs, owners = np.unique(np.sort(self.edges, axis=1), axis=0, return_inverse=True)
+        return replace(self, edges=pairs, scores=np.bincount(owners, self.scores))
 
     def within(self, edges: np.ndarray) -> np.ndarray:
         """Whether each scored edge is one of these (source, target) rows."""

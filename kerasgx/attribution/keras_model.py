@@ -83,7 +83,7 @@ class DifferentiableModel:
         return self._split(inputs + self._embedded(*inputs))
 
     def origins(self) -> list[tuple[int, int]]:
-        """For each moving tensor: its input's position, and how many of its axes are that input's."""
+        """For each moving tensor: its input's position, and how many axes it shares with it."""
         own = [(position, spec.shape.rank) for position, spec in enumerate(self.specs)]
         return self._split(own + [(call.source, call.rank) for call in self._embeddings.calls])[0]
 

@@ -49,8 +49,9 @@ def check_writable(folder: Path) -> None:
 
 def score_line(metrics: dict[str, Any]) -> str:
     return (
-        f"Test accuracy {metrics['test_accuracy']:.1%} and macro F1 {metrics['test_macro_f1']:.1%} on "
-        f"{metrics['test_size']:,} examples ({metrics['baseline']}: {metrics['baseline_accuracy']:.1%})"
+        f"Test accuracy {metrics['test_accuracy']:.1%}, macro F1 {metrics['test_macro_f1']:.1%} "
+        f"on {metrics['test_size']:,} examples "
+        f"({metrics['baseline']}: {metrics['baseline_accuracy']:.1%})"
     )
 
 

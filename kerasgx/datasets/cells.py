@@ -22,7 +22,7 @@ def as_id(cell: str) -> str:
 
 
 def _label_key(cell: str) -> str:
-    return as_id(plain(cell)).removeprefix("+" if re.fullmatch(r"\+[\d.]+", plain(cell)) else "")
+    return as_id(re.sub(r"^\+(?=[\d.]+$)|(?<=\w)[.。]$", "", plain(cell)))
 
 
 def find_labels(cells: pd.Series) -> list[str]:

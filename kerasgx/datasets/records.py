@@ -26,12 +26,14 @@ def find_encoding(path: Path) -> str:
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES)
     whole_lines = sample if len(sample) < _SAMPLE_BYTES else sample.rpartition(b"\n")[0]
-    best = charset_normalizer.from_bytes(whole_lines, threshold=1.0, cp_isolation=_ENCODINGS).best()
+    fits = charset_normalizer.from_bytes(whole_lines, threshold=1.0, cp_isolation=_ENCODINGS)
+    # Text is almost never valid UTF-8 by chance, but a few accents can pass for half-width kana.
+    best = min(fits, key=lambda fit: "utf_8" not in fit.could_be_from_charset, default=None)
     if best is None:
         raise ValueError(
             f"{path} is not text in a known encoding. Name its encoding with --encoding."
         )
-    return best.encoding
+    return "utf_8" if "utf_8" in best.could_be_from_charset else best.encoding
 
 
 def lines_of(path: Path, encoding: str) -> Iterator[str]:
@@ -97,7 +99,7 @@ def _objects(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any] | 
     for number, line in enumerate(lines_of(path, encoding), 1):
         if line.strip():
             try:
-                row = json.loads(line)
+                row = json.loads(line.rstrip().removesuffix(","))
                 # Half of a surrogate pair is valid JSON, but no text.
                 json.dumps(row, ensure_ascii=False).encode()
             except (ValueError, RecursionError):

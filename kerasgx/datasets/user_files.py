@@ -20,6 +20,7 @@ def labelled_rows(
 ) -> pd.DataFrame:
     """The rows that have a label, with one spelling for each. By default any label will do."""
     rows = sheet.without(rows, rows[column].str.strip() == "", "no label")
+    is_training = classes is None
     if classes is None:
         if not sheet.has_header and len(rows) >= _ID_FROM_ROWS:
             lone = ~rows[column].duplicated(keep=False) & (rows.index == rows.index[0])
@@ -27,6 +28,8 @@ def labelled_rows(
         classes = find_labels(rows[column])
         _check_classes(sheet, column, classes, len(rows))
     rows = rows.assign(**{column: as_labels(rows[column], classes)})
+    lone = rows[column].notna() & ~rows[column].duplicated(keep=False) & is_training
+    sheet.note("with a label that no other row has", rows.index[lone])
     return sheet.without(rows, rows[column].isna(), "a label that training does not have")
 
 

@@ -41,9 +41,9 @@ def neighbourhood(
             f"and {len(kept)} of {len(lines):,} edges"
         )
     graph = new_graph(caption_rows(caption, notes), layout="neato", outputorder="edgesfirst")
-    graph.set_graph_defaults(overlap="vpsc", sep='"+5"', start=1)
+    graph.set_graph_defaults(overlap="vpsc", sep='"+9"', splines="true", start=1)
     graph.set_node_defaults(style="filled", fontsize=10, width=0.35, height=0.35, margin=0.02)
-    graph.set_edge_defaults(arrowsize=0.6, len=0.9)
+    graph.set_edge_defaults(arrowsize=0.6, len=1.1 if len(kept) > 1.5 * len(nodes) else 0.7)
     strengths = style.strengths(node_scores)
     for i in sorted(nodes):
         rows = [markup(row[:_LABEL_CHARACTERS]) or " " for row in labels[i].split("\n")[:2]]

@@ -151,8 +151,8 @@ class GraphClassifier(GraphModel):
             validation_split: Drawn at random from each class, if there is no `validation_data`.
             validation_data: Graphs, or a tuple (graphs, labels).
             class_weight: Weights by class name, or `"balanced"`.
-            **options: `epochs`, `patience`, `callbacks`, `initial_epoch`, `verbose` and `checkpoint`,
-                as for `NodeClassifier.fit`.
+            **options: `epochs`, `patience`, `callbacks`, `initial_epoch`, `verbose` and
+                `checkpoint`, as for `NodeClassifier.fit`.
         """
         check_count("batch_size", batch_size)
         data, y = self._labelled(graphs, labels)

@@ -33,7 +33,7 @@ from kerasgx.models.node_blocks import (
     share_of_block,
 )
 from kerasgx.models.node_data import NodeInputs, evaluation_weights, node_labels, node_weights
-from kerasgx.models.step_model import Step
+from kerasgx.models.step_model import Step, Steps
 
 _SHARPNESS = 2
 MAX_FULL_BATCH_EDGES = 15_000_000
@@ -207,8 +207,8 @@ class NodeClassifier(GraphModel):
             )
         shared = self.scaling, self.architecture, read_fanout(fanout, self.architecture), batch_size
         steps = SampledSteps(graphs[0], *shared, training, rng)
-        checks = SampledSteps(others[0], *shared, validation[0], None) if validation else []
-        schedule = {
+        checks: Steps = SampledSteps(others[0], *shared, validation[0], None) if validation else []
+        schedule: dict[str, Any] = {
             name: max(least, self.schedule[name] // len(steps)) for name, least in _LEAST.items()
         }
         with self._taking(block_spec(self.scaling.num_features)):

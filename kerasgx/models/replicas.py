@@ -1,4 +1,4 @@
-"""Steps under a `tf.distribute` strategy. Every worker deals the same batches, and takes its share."""
+"""Steps under a `tf.distribute` strategy. Each worker deals every batch, and takes its share."""
 
 from collections.abc import Callable
 from typing import Any

@@ -159,7 +159,7 @@ class StepModel(keras.Model):
         hooks.on_train_begin()
         done = keeper[0].restore() if keeper else 0
         for _ in range(initial_epoch, done):
-            # Dealing the finished epochs' batches again gives the next ones as they would have been.
+            # Dealing the finished epochs again makes the next batches what they would have been.
             deque(epoch(), 0)
         for index in range(done or self._initial_epoch or initial_epoch, epochs):
             hooks.on_epoch_begin(index)

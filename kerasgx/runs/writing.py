@@ -34,7 +34,7 @@ def write_run(
     settings: Mapping[str, Any] | None = None,
     files: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
-    """Tests a trained model, and writes `model.keras`, `metrics.json`, `report.html` and `run.json`.
+    """Tests a model, and writes `model.keras`, `metrics.json`, `report.html` and `run.json`.
 
     Args:
         train: The (texts or table, labels) that the model was given; the baseline is fitted to

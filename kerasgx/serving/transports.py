@@ -59,7 +59,7 @@ class Rest:
             ) from error
         except requests.RequestException as error:
             raise NoAnswerError(
-                f"Could not reach {self._address}. Is that the REST port of a running server?"
+                f"Could not reach {self._address}. Is a server's REST port there?"
             ) from error
         try:
             answer: Any = json.loads(response.content)
@@ -113,7 +113,7 @@ class Grpc:
                 ) from error
             if error.code() == grpc.StatusCode.UNAVAILABLE:
                 raise NoAnswerError(
-                    f"Could not reach {self._address}. Is that the gRPC port of a running server?"
+                    f"Could not reach {self._address}. Is a server's gRPC port there?"
                 ) from error
             raise refusal(error.details()) from error
         return {name: decoded(tf.make_ndarray(tensor)) for name, tensor in outputs.items()}

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from itertools import chain
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -118,25 +118,23 @@ class Parser:
     def _run(self, texts: list[str]) -> Iterator[ParsedText]:
         from spacy.training.batchers import minibatch_by_words
 
-        if sudachi.is_plain_japanese(self.nlp):
-            yield from map(self._tokenize_japanese, texts)
-            return
         pieces = [split_into_pieces(text) for text in texts]
+        if sudachi.is_plain_japanese(self.nlp):
+            tokens = sudachi.tokenize(self.nlp, list(chain(*pieces)))
+            for text, own in zip(texts, pieces, strict=True):
+                yield _unparsed(text, list(chain(*islice(tokens, len(own)))))
+            return
         # Batches of a fixed number of characters keep memory flat, however long the texts are.
         batches = minibatch_by_words((p for of in pieces for _, p in of), _BATCH_CHARACTERS)
         docs = (doc for batch in batches for doc in self.nlp.pipe(batch))
         for text, own in zip(texts, pieces, strict=True):
             yield _join(text, [(offset, next(docs)) for offset, _ in own])
 
-    def _tokenize_japanese(self, text: str) -> ParsedText:
-        tokens = [
-            token
-            for offset, piece in split_into_pieces(text)
-            for token in sudachi.tokenize(self.nlp, piece, offset)
-        ]
-        starts, ends, words = zip(*tokens, strict=True) if tokens else ((), (), ())
-        spans, roots = np.array([starts, ends], np.int32).T, np.arange(len(words), dtype=np.int32)
-        return ParsedText(text, spans, tuple(map(sys.intern, words)), roots, ("",) * len(words))
+
+def _unparsed(text: str, tokens: list[sudachi.Token]) -> ParsedText:
+    starts, ends, words = zip(*tokens, strict=True) if tokens else ((), (), ())
+    spans, roots = np.array([starts, ends], np.int32).T, np.arange(len(words), dtype=np.int32)
+    return ParsedText(text, spans, tuple(map(sys.intern, words)), roots, ("",) * len(words))
 
 
 def _parse_by(spec: PipelineSpec, texts: list[str]) -> list[ParsedText]:

@@ -1,6 +1,12 @@
 """The tokens of spaCy's Japanese tokenizer, without the tags and readings that take its time."""
 
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import Any
+
+_GROUP_CHARACTERS = 20_000
 
 Token = tuple[int, int, str]
 """(start, end, normalised form)."""
@@ -13,14 +19,33 @@ def is_plain_japanese(nlp: Any) -> bool:
     return type(nlp.tokenizer) is JapaneseTokenizer and not nlp.pipe_names
 
 
-def tokenize(nlp: Any, text: str, offset: int) -> list[Token]:
-    """The tokens of a text that neither starts nor ends with white space.
+def tokenize(nlp: Any, pieces: list[tuple[int, str]]) -> Iterator[list[Token]]:
+    """The tokens of each (offset, text). No text may start or end with white space."""
+    split = nlp.tokenizer.tokenizer.tokenize
+    if sum(len(text) for _, text in pieces) < _GROUP_CHARACTERS:
+        yield from (_tokens(split(text), text, offset) for offset, text in pieces)
+        return
+    from spacy.training.batchers import minibatch_by_words
 
-    As in spaCy, a run of white space is one token, less a lone space that follows a word.
-    """
+    # Sudachi lets go of the GIL, so it can work on the next texts while Python reads its results.
+    with ThreadPoolExecutor(1) as pool:
+        waiting: deque[Future[Any]] = deque()
+        groups = iter(minibatch_by_words((text for _, text in pieces), _GROUP_CHARACTERS))
+        offsets = iter(pieces)
+        while True:
+            for group in islice(groups, 3 - len(waiting)):
+                waiting.append(pool.submit(list, map(split, group)))
+            if not waiting:
+                return
+            for morphemes, (offset, text) in zip(waiting.popleft().result(), offsets, strict=False):
+                yield _tokens(morphemes, text, offset)
+
+
+def _tokens(morphemes: Iterable[Any], text: str, offset: int) -> list[Token]:
+    """As in spaCy, a run of white space is one token, less a lone space that follows a word."""
     tokens: list[Token] = []
     start, word_end, follows_word = offset, offset, False
-    for morpheme in nlp.tokenizer.tokenizer.tokenize(text):
+    for morpheme in morphemes:
         surface = morpheme.surface()
         end = start + len(surface)
         if surface.strip():

@@ -112,11 +112,12 @@ def test_nodes_go_by_their_ids_in_tables_and_pictures():
             gx.explain(model, graph, node=node)
 
 
-def test_an_undirected_view_shares_each_pair_s_total():
+def test_an_undirected_view_adds_up_each_pair():
     graph = gx.Graph(RNG.normal(size=(3, 5)), [[1, 0], [2, 0], [0, 1]])
     why = gx.explain(node_model("gcn"), graph, node=0)
     there, alone, back = why.scores
-    assert_allclose(why.undirected().scores, [(there + back) / 2, alone, (there + back) / 2])
+    assert_allclose(why.undirected().scores, [there + back, alone])
+    assert why.undirected().edges.tolist() == [[0, 1], [0, 2]]
     assert why.within([[0, 1], [0, 2]]).tolist() == [False, False, True]
 
 

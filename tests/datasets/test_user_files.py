@@ -58,6 +58,19 @@ def test_every_form_reads_as_the_clean_file(tmp_path, name, content):
     assert rows_of(tmp_path / name) == (CLEAN.to_numpy().tolist(), [])
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *[(text, "utf-8") for text in ("Café", "Zoë’s naïve 5 €", "猫")],
+        *[(text, "cp932") for text in ("猫", "とても良い", "ｱｲｳ製品", "東京都")],
+        *[(text, "cp1252") for text in ("Café", "it’s “fine”", "a café in Montréal, très bien")],
+    ],
+)
+def test_a_few_characters_settle_the_encoding(tmp_path, text, encoding):
+    (tmp_path / "a.tsv").write_text("text\tlabel\n" + f"{text}\tx\nplain\ty\n" * 3, encoding)
+    assert rows_of(tmp_path / "a.tsv")[0][0] == [text, "x"]
+
+
 def test_a_workbook_and_a_folder_read_alike(tmp_path):
     table = CLEAN[:7]
     table.to_excel(tmp_path / "a.xlsx", index=False, startrow=2)
@@ -176,7 +189,7 @@ def test_node_ids_are_any_strings(tmp_path, edges):
     assert graph.edges.tolist() == [[0, 1], [2, 3]]
     assert graph.labels.tolist() == ["p", "p", "p", "q", None]
     assert graph.features.tolist() == [[1, 0], [0, 1], [1, 0], [0, 0], [1, 0]]
-    assert [note.split(": ")[-1][:21] for note in data.notes()] == [
+    assert [note.split(": ")[-1][:21] for note in data.notes() if "not used" in note] == [
         "an id that an earlier",
         "an id that no node ha",
     ]

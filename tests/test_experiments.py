@@ -1,0 +1,99 @@
+"""Every experiment's code path, on a few examples and for one eager epoch."""
+
+import ast
+import concurrent.futures
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import kerasgx as gx
+from kerasgx.models.step_model import StepModel
+
+FOLDER = Path(__file__).parents[1] / "experiments"
+SMALL = {
+    "SEEDS": [0],
+    "EXAMPLES": 4,
+    "MOLECULES": 2,
+    "TRIALS": 2,
+    "TRAINING_TEXTS": 8,
+    "SAMPLES": (8, 4),
+}
+CORA = [f"cora_{form}_{rule}" for form in ("single", "batched") for rule in ("attention", "mean")]
+GROUPS = [[*CORA, "cora_compare"]] + [
+    pytest.param([script.stem], marks=[pytest.mark.hub] * script.stem.startswith("bert"))
+    for script in sorted(FOLDER.glob("*.py"))
+    if not script.stem.startswith("cora")
+]
+load = cache(gx.datasets.load)
+
+
+def load_small(name, **options):
+    if name in ("cora", "citeseer", "pubmed"):
+        rng = np.random.default_rng(0)
+        return gx.Graph(
+            rng.random((30, 4)), rng.integers(30, size=(60, 2)), np.arange(30) % 2
+        ).split()
+    if name == "mutagenicity":
+        return load(name)[:80]
+    data = load(name, **{key: tuple(x) if isinstance(x, list) else x for key, x in options.items()})
+    if name == "car":
+        return replace(
+            data, table=data.table[::9], labels=data.labels[::9], is_test=data.is_test[::9]
+        )
+    rows = range(0, len(data), len(data) // 48)
+    keep = 600 if name == "movie-rationales" else 60
+    texts = [data.texts[row][:keep] for row in rows]
+    marks = {
+        text: data.marks[data.texts[row]]
+        for text, row in zip(texts, rows, strict=True)
+        if data.marks
+    }
+    is_test = [i % 4 == 0 for i in range(len(rows))]
+    return replace(
+        data, texts=texts, labels=[data.labels[row] for row in rows], is_test=is_test, marks=marks
+    )
+
+
+def run_small(name):
+    tree = ast.parse((FOLDER / f"{name}.py").read_text("utf-8"))
+    for statement in list(tree.body):
+        stored = [
+            n.id
+            for n in ast.walk(statement)
+            if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
+        ]
+        if isinstance(statement, ast.Assign):
+            smaller = "\n".join(f"{key} = {SMALL[key]}" for key in stored if key in SMALL)
+            after = tree.body.index(statement) + 1
+            tree.body[after:after] = ast.parse(smaller).body
+    exec(compile(tree, name, "exec"), {"__name__": "__main__"})
+
+
+@pytest.mark.parametrize("names", GROUPS, ids=lambda names: names[-1])
+def test_the_script_runs_and_is_listed(names, real_data, english, tmp_path, monkeypatch, capsys):
+    run_epochs = StepModel.run_epochs
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(FOLDER)
+    monkeypatch.setattr(gx.datasets, "load", load_small)
+    monkeypatch.setattr(
+        StepModel, "run_epochs", lambda *a, **k: run_epochs(*a, **k | {"epochs": 1})
+    )
+    monkeypatch.setattr(StepModel, "_resolve_auto_jit_compile", lambda _: False)
+    monkeypatch.setattr(
+        StepModel,
+        "_traced",
+        lambda _, step, **__: lambda data: step(tf.nest.map_structure(tf.constant, data)),
+    )
+    monkeypatch.setattr(
+        concurrent.futures,
+        "ProcessPoolExecutor",
+        lambda *_, **__: concurrent.futures.ThreadPoolExecutor(1),
+    )
+    for name in names:
+        run_small(name)
+        assert any(character.isdigit() for character in capsys.readouterr().out)
+        assert f"`{name}.py`" in (FOLDER / "README.md").read_text("utf-8")
