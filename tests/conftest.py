@@ -1,6 +1,9 @@
 import os
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import hypothesis
 import pytest
@@ -84,3 +87,18 @@ def review_model(reviews):
     model = gx.models.TextGraphClassifier.from_data(*reviews.train, language="ja")
     model.fit(*reviews.train, verbose=0)
     return model
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """(folder, its URL on loopback), with an empty download cache."""
+    folder = tmp_path / "served"
+    folder.mkdir()
+    monkeypatch.delenv("KERASGX_DATA", raising=False)
+    monkeypatch.setenv("KERASGX_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as http:
+        threading.Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
+        yield folder, f"http://127.0.0.1:{http.server_port}"
+        http.shutdown()

@@ -22,18 +22,17 @@ class Record(NamedTuple):
     problem: str = ""
 
 
-def find_encoding(path: Path) -> str:
+def find_encodings(path: Path) -> list[str]:
+    """Those that fit, the likeliest first."""
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES)
     whole_lines = sample if len(sample) < _SAMPLE_BYTES else sample.rpartition(b"\n")[0]
     fits = charset_normalizer.from_bytes(whole_lines, threshold=1.0, cp_isolation=_ENCODINGS)
+    names = [name for fit in fits for name in fit.could_be_from_charset]
+    if not names:
+        raise ValueError(f"{path} is not text in a known encoding. Name it with --encoding.")
     # Text is almost never valid UTF-8 by chance, but a few accents can pass for half-width kana.
-    best = min(fits, key=lambda fit: "utf_8" not in fit.could_be_from_charset, default=None)
-    if best is None:
-        raise ValueError(
-            f"{path} is not text in a known encoding. Name its encoding with --encoding."
-        )
-    return "utf_8" if "utf_8" in best.could_be_from_charset else best.encoding
+    return ["utf_8"] if "utf_8" in names else names
 
 
 def lines_of(path: Path, encoding: str) -> Iterator[str]:
@@ -141,7 +140,7 @@ def folder_of_classes(path: Path, encoding: str | None) -> Iterator[Record]:
     for number, name in enumerate(visible, 1):
         label = name.parts[0] if len(name.parts) > 1 else ""
         try:
-            text = "".join(lines_of(path / name, encoding or find_encoding(path / name)))
+            text = "".join(lines_of(path / name, encoding or find_encodings(path / name)[0]))
         except ValueError:
             text = "\0"
         yield Record(number, [name.as_posix(), text, label], f"{name} is not text" * ("\0" in text))

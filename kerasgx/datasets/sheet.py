@@ -35,8 +35,11 @@ class Sheet:
                 f"{path} must be CSV, TSV, JSON Lines (.jsonl) or .xlsx. Save it as one."
             )
         self._suffix, self._encoding = suffix, encoding
+        self._also_fit: list[str] = []
         if suffix not in ("folder", ".xlsx", ".xlsm"):
-            self._encoding = encoding or records.find_encoding(path)
+            self._encoding, *self._also_fit = (
+                [encoding] if encoding else records.find_encodings(path)
+            )
         self._named = suffix in ("folder", ".jsonl", ".ndjson")
         self._counts: Counter[str] = Counter()
         self._lines: dict[str, list[int]] = defaultdict(list)
@@ -167,6 +170,11 @@ class Sheet:
     def notes(self) -> list[str]:
         """A sentence for each kind of row that was noted."""
         unit, sentences = "file" if self._suffix == "folder" else "line", []
+        if self._also_fit and self._encoding != "utf_16":
+            sentences.append(
+                f"{self.path.name}: read as {self._encoding}. If its text looks wrong, pass "
+                f"--encoding {self._also_fit[0]}."
+            )
         for remark, count in self._counts.items():
             shown, plural = self._lines[remark][:_LINES_SHOWN], "s" * (count > 1)
             where = ", ".join(map(str, shown)) + ", ..." * (count > len(shown))

@@ -8,6 +8,19 @@ from dataclasses import dataclass
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
+MAX_UNPACKED_BYTES = 2**30
+
+
+def _check_name(archive: Path, name: str) -> None:
+    """Nothing is unpacked to disk, but such an archive is not the data set."""
+    if name.startswith("/") or ".." in name.split("/"):
+        raise ValueError(f"{archive} has a path that leads outside it: {name!r}. Delete it.")
+
+
+def _check_size(archive: Path, unpacked: int) -> None:
+    if unpacked > MAX_UNPACKED_BYTES:
+        raise ValueError(f"{archive} unpacks to more than {MAX_UNPACKED_BYTES:,} bytes.")
+
 
 @dataclass(frozen=True)
 class Source:
@@ -37,7 +50,11 @@ class Source:
         if not zipfile.is_zipfile(path):
             path.unlink()
             raise OSError(f"{self.url} did not give a whole zip archive. Try again.")
-        return zipfile.Path(path, f"{self.folder}/" if self.folder else "")
+        archive = zipfile.ZipFile(path)
+        for name in archive.namelist():
+            _check_name(path, name)
+        _check_size(path, sum(member.file_size for member in archive.infolist()))
+        return zipfile.Path(archive, f"{self.folder}/" if self.folder else "")
 
     def files(self) -> Iterator[tuple[str, bytes]]:
         """(inner path, content) of each file in a tar archive, or in its unpacked folder."""
@@ -49,6 +66,8 @@ class Source:
         try:
             with tarfile.open(path, "r:gz") as archive:
                 for member in archive:
+                    _check_size(path, member.offset_data + member.size)
+                    _check_name(path, member.name)
                     if member.isfile() and (content := archive.extractfile(member)):
                         yield member.name, content.read()
         except (tarfile.TarError, EOFError) as error:

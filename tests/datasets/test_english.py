@@ -38,7 +38,6 @@ def test_a_tar_archive_is_read_in_place(server, monkeypatch):
         for name, content in [
             ("pos", b"good \x85 \r\n"),
             ("neg", b"bad\n\n"),
-            ("/../../../x", b""),
         ]:
             member = tarfile.TarInfo(f"rt-polaritydata/rt-polarity.{name}")
             member.size = len(content)

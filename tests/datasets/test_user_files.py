@@ -62,13 +62,20 @@ def test_every_form_reads_as_the_clean_file(tmp_path, name, content):
     ("text", "encoding"),
     [
         *[(text, "utf-8") for text in ("Café", "Zoë’s naïve 5 €", "猫")],
-        *[(text, "cp932") for text in ("猫", "とても良い", "ｱｲｳ製品", "東京都")],
+        *[(text, "cp932") for text in ("とても良い", "ｱｲｳ製品", "男性")],
         *[(text, "cp1252") for text in ("Café", "it’s “fine”", "a café in Montréal, très bien")],
     ],
 )
 def test_a_few_characters_settle_the_encoding(tmp_path, text, encoding):
     (tmp_path / "a.tsv").write_text("text\tlabel\n" + f"{text}\tx\nplain\ty\n" * 3, encoding)
     assert rows_of(tmp_path / "a.tsv")[0][0] == [text, "x"]
+
+
+def test_an_encoding_that_is_in_doubt_is_named(tmp_path):
+    (tmp_path / "a.csv").write_text("text,label\n猫,x\n", "cp932")
+    [note] = rows_of(tmp_path / "a.csv")[1]
+    assert all(word in note for word in ("cp932", "cp1252", "--encoding"))
+    assert rows_of(tmp_path / "a.csv", encoding="cp932") == ([["猫", "x"]], [])
 
 
 def test_a_workbook_and_a_folder_read_alike(tmp_path):
