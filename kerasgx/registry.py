@@ -19,7 +19,7 @@ SAVED_CLASSES = {
 }
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Placeholder:
     """Holds a class's place in Keras's registry until importing the class replaces it."""
 

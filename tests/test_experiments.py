@@ -42,7 +42,7 @@ def load_small(name, **options):
     data = load(name, **{key: tuple(x) if isinstance(x, list) else x for key, x in options.items()})
     if name == "car":
         return replace(
-            data, table=data.table[::9], labels=data.labels[::9], is_test=data.is_test[::9]
+            data, table=data.table[::7], labels=data.labels[::7], is_test=data.is_test[::7]
         )
     rows = range(0, len(data), len(data) // 48)
     keep = 600 if name == "movie-rationales" else 60

@@ -78,8 +78,8 @@ def attention_flow(model: GraphModel, fields: Tensors) -> tuple[tf.Tensor, tf.Te
 
 class GraphSubject(Subject):
     def __init__(self, model: Any) -> None:
-        self._model, spec = model, model.field_spec
-        self.class_names = list(model.class_names)
+        super().__init__(model)
+        spec = model.field_spec
         self.methods = GATE_METHODS + ("attention",) * bool(model.attention_layers)
         self._edges = GatedFunction(partial(edge_logits, model), spec)
         self._nodes = GatedFunction(partial(feature_logits, model), spec)

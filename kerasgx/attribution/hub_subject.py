@@ -50,8 +50,8 @@ class HubSubject(Subject):
     methods = (*GATE_METHODS, "attention")
 
     def __init__(self, model: Any) -> None:
-        self._model, self._tokenizer = model, model.preprocessor.tokenizer
-        self.class_names = list(getattr(model, "class_names", range(max(2, model.num_classes))))
+        super().__init__(model)
+        self._tokenizer = model.preprocessor.tokenizer
         self._function = GatedFunction(self._logits, _SPEC)
         self._attention = traced(self._attention_layers, _SPEC)
 

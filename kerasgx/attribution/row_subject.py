@@ -63,8 +63,7 @@ def attention_scores(model: Any, method: str, embedded: Tensors) -> tf.Tensor:
 
 class RowSubject(Subject):
     def __init__(self, model: Any) -> None:
-        self._model = model
-        self.class_names = list(model.class_names)
+        super().__init__(model)
         self.methods = (*GATE_METHODS, *model.attention_methods)
         embed = tf.function(lambda batch: model.embed(batch), [model.batch_spec], autograph=False)
         self._embed = embed.get_concrete_function()

@@ -12,8 +12,16 @@ from kerasgx.attribution.methods import Request
 class Subject(ABC):
     """One kind of model, behind gates. It holds what was traced, but must not keep the model."""
 
-    class_names: list[Any]
     methods: tuple[str, ...]
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+
+    @property
+    def class_names(self) -> list[Any]:
+        """Numbers, for a model that has no names."""
+        model = self._model
+        return list(getattr(model, "class_names", None) or range(max(2, model.num_classes)))
 
     @abstractmethod
     def examples(self, inputs: Any, node: Any) -> tuple[list[Any], bool]:

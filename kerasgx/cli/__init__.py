@@ -174,7 +174,7 @@ def run(arguments: Sequence[str]) -> int:
         say(f"Error: {in_brief(error)}")
         return 1
     if status == 130:
-        say("Stopped. Earlier outputs are whole, and the same `train` command goes on from here.")
+        say("Stopped. No earlier output was changed. Training goes on if you run it again.")
     return status or 0
 
 

@@ -22,10 +22,17 @@ class Sheet:
     """CSV, TSV, JSON Lines, xlsx, or a folder with a subfolder for each class.
 
     The header is the first row that holds the `wanted` names, which also settles the delimiter.
-    If they are all numbers, they count columns from 1, and the file needs no header.
+    If they are all numbers, they count columns from 1, and the file needs no header; unless
+    they are `named`, because an earlier file had them in its header.
     """
 
-    def __init__(self, path: PathLike, wanted: Sequence[str], encoding: str | None = None) -> None:
+    def __init__(
+        self,
+        path: PathLike,
+        wanted: Sequence[str],
+        encoding: str | None = None,
+        named: bool = False,
+    ) -> None:
         self.path = path = Path(path)
         if not path.exists():
             raise FileNotFoundError(f"{path} does not exist.")
@@ -40,10 +47,10 @@ class Sheet:
             self._encoding, *self._also_fit = (
                 [encoding] if encoding else records.find_encodings(path)
             )
-        self._named = suffix in ("folder", ".jsonl", ".ndjson")
+        self._keyed = suffix in ("folder", ".jsonl", ".ndjson")
         self._counts: Counter[str] = Counter()
         self._lines: dict[str, list[int]] = defaultdict(list)
-        self.delimiter, self._start, header = self._find_header(wanted)
+        self.delimiter, self._start, header = self._find_header(wanted, named or self._keyed)
         self.has_header = header is not None
         self.columns = _distinct(header or [""] * _usual_width(self._top(self.delimiter))[1])
         self.wanted = [self._column(name, header or []) for name in wanted]
@@ -53,18 +60,18 @@ class Sheet:
             return records.folder_of_classes(self.path, self._encoding)
         if self._encoding is None or self._suffix in (".xlsx", ".xlsm"):
             return records.worksheet(self.path)
-        if self._named:
+        if self._keyed:
             return records.json_lines(self.path, self._encoding)
         return records.delimited(records.lines_of(self.path, self._encoding), delimiter)
 
     def _top(self, delimiter: str) -> list[Record]:
         filled = (record for record in self._records(delimiter) if _trimmed(record.cells))
-        return list(islice(filled, 1 if self._named else _TOP_RECORDS))
+        return list(islice(filled, 1 if self._keyed else _TOP_RECORDS))
 
-    def _find_header(self, wanted: Sequence[str]) -> tuple[str, int, list[str] | None]:
+    def _find_header(self, wanted: Sequence[str], named: bool) -> tuple[str, int, list[str] | None]:
         """(delimiter, the first line of data, the header's cells)."""
         delimiters = {".tsv": "\t,;", ".csv": ",;\t|", ".txt": "\t,; "}.get(self._suffix, "\t,;| ")
-        single = self._named or self._suffix in (".xlsx", ".xlsm")
+        single = self._keyed or self._suffix in (".xlsx", ".xlsm")
         tops = {
             delimiter: self._top(delimiter) for delimiter in delimiters[: 1 if single else None]
         }
@@ -76,7 +83,7 @@ class Sheet:
         names = {plain(name) for name in wanted}
         # pandas writes 0, 1, 2 above columns that have no names.
         counting = [cell.strip() for cell in first.cells] == list(map(str, range(len(first.cells))))
-        if all(name.isdecimal() for name in names) and not (self._named or (counting and names)):
+        if all(name.isdecimal() for name in names) and not (named or (counting and names)):
             return likely, tops[likely][0].line, None
         found = [
             (delimiter, record)

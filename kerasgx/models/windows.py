@@ -20,7 +20,8 @@ class Windows:
         """The text of each piece."""
         ranks = tf.range(tf.size(self.texts)) - tf.gather(tf.cumsum(counts, 0, True), self.texts)
         length, count = tf.gather(lengths, self.texts), tf.gather(counts, self.texts)
-        starts, ends = ranks * length // count, (ranks + 1) * length // count
+        size, spare = length // count, length % count
+        starts, ends = (rank * size + tf.minimum(rank, spare) for rank in (ranks, ranks + 1))
         positions = starts[:, None] + tf.range(tf.maximum(tf.reduce_max(ends - starts), 1))
         self.real = positions < ends[:, None]
         self.positions = tf.where(self.real, positions, 0)

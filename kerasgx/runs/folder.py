@@ -7,13 +7,9 @@ from typing import Any
 
 from kerasgx.files import PathLike
 
-MODEL, METRICS, REPORT, SETTINGS, EDGES = (
-    "model.keras",
-    "metrics.json",
-    "report.html",
-    "run.json",
-    "edges.csv",
-)
+MODEL, METRICS, REPORT, SETTINGS = "model.keras", "metrics.json", "report.html", "run.json"
+# Not edges.csv, which may be the user's own file in the same folder.
+EDGES = "run_edges.csv"
 FORMAT_VERSION = 1
 
 

@@ -75,7 +75,7 @@ def prepare_table(files: Files, label: str, ignore: Sequence[str]) -> Prepared:
     columns, numbers = [*numeric, target], [name for name in numeric if numeric[name]]
 
     def read(path: Path, classes: Sequence[str] | None) -> tuple[Sheet, pd.DataFrame]:
-        other = Sheet(path, columns, files.encoding)
+        other = Sheet(path, columns, files.encoding, sheet.has_header)
         own = other.read()[other.wanted].set_axis(columns, axis=1)
         own = user_files.labelled_rows(other, own, target, classes)
         return other, user_files.typed_rows(other, own, numbers)
@@ -83,7 +83,7 @@ def prepare_table(files: Files, label: str, ignore: Sequence[str]) -> Prepared:
     rows = user_files.typed_rows(sheet, rows[columns], numbers)
     sheets, *parts = _split(files, sheet, rows, target, read, None)
     train, test = ((part[list(numeric)], part[target].tolist()) for part in parts)
-    return Prepared(train, test, {"label": target}, sheets, remarks)
+    return Prepared(train, test, {"label": target, "header": sheet.has_header}, sheets, remarks)
 
 
 def prepare_nodes(
@@ -119,6 +119,7 @@ def prepare_nodes(
     settings = {
         "id": node_id,
         "label": target,
+        "header": sheet.has_header,
         "directed": directed,
         "features": features.get_config(),
     }

@@ -65,7 +65,8 @@ class Questions:
             self.sheets.append(Sheet(edges or folder / EDGES, [], encoding if edges else "utf-8"))
         else:
             raise ValueError(f"{folder} was not trained from files. Use its model in Python.")
-        self.sheet = Sheet(file, self._names, encoding)
+        named = self.kind != "text" and self._settings.get("header", True)
+        self.sheet = Sheet(file, self._names, encoding, named)
         self.sheets.insert(0, self.sheet)
 
     @property

@@ -95,6 +95,7 @@ def test_a_workbook_and_a_folder_read_alike(tmp_path):
 def test_columns_go_by_number_in_a_file_with_no_header(tmp_path):
     path = written(tmp_path, "1\tfine\n2\t1\n", "a.tsv")
     assert rows_of(path, ["2", "1"])[0] == [["fine", "1"], ["1", "2"]]
+    assert rows_of(written(tmp_path, "2,1,x\na,b,c\n"), ["1", "2"], named=True)[0] == [["b", "a"]]
     with pytest.raises(ValueError, match="columns 1 to 2, but no 0"):
         Sheet(path, ["0"])
 
