@@ -11,13 +11,13 @@ from kerasgx.datasets.sources import Source
 JOBS = {
     "at most 100,000 characters": 'text_model.predict(["a " * 10**7])',
     "at most 20,000 nodes": "gx.Graph(np.ones((10**5, 1)), []).adjacency()",
-    "Use the edge-list form": 'nodes(gx.Graph(np.ones((19_000, 1)), [], np.arange(19_000) % 2), form="batched")',
+    "Use the edge-list form": 'fit(19_000, [], form="batched")',
     "at most 4096": 'gx.explain(text_model, "a", steps=10**9)',
     "at most 2,000 an example": 'gx.explain(text_model, "a " * 40_000, method="occlusion")',
     "5,000 tokens": 'gx.attention_maps(text_model, "a " * 40_000)',
     "from 1 to 20,000": "gx.draw_dense(dense, max_edges=10**8)",
-    "the limit is 1,000": "gx.models.TableClassifier.from_data({'id': np.arange(10**5).astype(str)}, np.arange(10**5) % 2)",
-    "fanout=10": "nodes(gx.Graph(np.ones((3900, 1)), np.indices((3900, 3900), 'int32').reshape(2, -1).T, np.arange(3900) % 2))",
+    "the limit is 1,000": "gx.models.TableClassifier.from_data(ids.astype(str), ids % 2)",
+    "fanout=10": "fit(3900, np.indices((3900, 3900), 'int32').reshape(2, -1).T)",
 }
 
 
@@ -28,9 +28,11 @@ resource.setrlimit(resource.RLIMIT_DATA, (3 * 2**30, 3 * 2**30))
 import keras, numpy as np, spacy
 import kerasgx as gx
 
-text_model = gx.models.TextGraphClassifier.from_data(["a", "b"], [0, 1], spacy.blank("en"), graph="static", units=4)
+ids, nlp = np.arange(10**5), spacy.blank("en")
+text_model = gx.models.TextGraphClassifier.from_data(["a", "b"], [0, 1], nlp, graph="static")
 dense = keras.Sequential([keras.Input((2,)), keras.layers.Dense(2)])
-def nodes(graph, **options):
+def fit(count, edges, **options):
+    graph = gx.Graph(np.ones((count, 1)), edges, ids[:count] % 2)
     gx.models.NodeClassifier.from_data(graph, "gat", **options).fit(graph)
 for job in {list(JOBS.values())!r}:
     try:

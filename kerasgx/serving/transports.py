@@ -126,6 +126,7 @@ def connect(address: str, model: str, version: int | None, timeout: float) -> Tr
     scheme = address.partition("://")[0]
     if scheme not in ("http", "https", "grpc", "grpcs"):
         raise ValueError(
-            f"`address` must start with http://, https://, grpc:// or grpcs://. Received: {address!r}"
+            "`address` must start with http://, https://, grpc:// or grpcs://. "
+            f"Received: {address!r}"
         )
     return (Rest if scheme.startswith("http") else Grpc)(address, model, version, timeout)

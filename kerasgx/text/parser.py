@@ -15,7 +15,7 @@ from cachetools import LRUCache
 
 from kerasgx import cluster, progress
 from kerasgx.text import pipelines, sudachi
-from kerasgx.text.pieces import split_into_pieces
+from kerasgx.text.pieces import in_groups, split_into_pieces
 from kerasgx.text.pipelines import PipelineSpec
 from kerasgx.text.vectors import WordVectors
 
@@ -116,8 +116,6 @@ class Parser:
             self._parsed.clear()
 
     def _run(self, texts: list[str]) -> Iterator[ParsedText]:
-        from spacy.training.batchers import minibatch_by_words
-
         pieces = [split_into_pieces(text) for text in texts]
         if sudachi.is_plain_japanese(self.nlp):
             tokens = sudachi.tokenize(self.nlp, list(chain(*pieces)))
@@ -125,7 +123,7 @@ class Parser:
                 yield _unparsed(text, list(chain(*islice(tokens, len(own)))))
             return
         # Batches of a fixed number of characters keep memory flat, however long the texts are.
-        batches = minibatch_by_words((p for of in pieces for _, p in of), _BATCH_CHARACTERS)
+        batches = in_groups(chain(*pieces), _BATCH_CHARACTERS)
         docs = (doc for batch in batches for doc in self.nlp.pipe(batch))
         for text, own in zip(texts, pieces, strict=True):
             yield _join(text, [(offset, next(docs)) for offset, _ in own])

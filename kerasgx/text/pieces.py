@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable, Iterator
 
 # Sudachi refuses more than 49,149 bytes, and has a like limit on the text once normalised.
 _MAX_BYTES = 48_000
@@ -29,3 +30,18 @@ def _best_cut(text: str) -> int:
         if found := pattern.search(text, middle, middle + middle // 2):
             return found.end()
     return middle
+
+
+def in_groups(pieces: Iterable[tuple[int, str]], characters: int) -> Iterator[list[str]]:
+    """The pieces' texts in order, about this many characters at a time.
+
+    spaCy's `minibatch_by_words` would move a long one ahead of those before it.
+    """
+    group, size = [], 0
+    for _, text in pieces:
+        group.append(text)
+        if (size := size + len(text)) >= characters:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group

@@ -6,6 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
+from kerasgx.text.pieces import in_groups
+
 _GROUP_CHARACTERS = 20_000
 
 Token = tuple[int, int, str]
@@ -25,16 +27,14 @@ def tokenize(nlp: Any, pieces: list[tuple[int, str]]) -> Iterator[list[Token]]:
     if sum(len(text) for _, text in pieces) < _GROUP_CHARACTERS:
         yield from (_tokens(split(text), text, offset) for offset, text in pieces)
         return
-    from spacy.training.batchers import minibatch_by_words
-
     # Sudachi lets go of the GIL, so it can work on the next texts while Python reads its results.
     with ThreadPoolExecutor(1) as pool:
         waiting: deque[Future[Any]] = deque()
-        groups = iter(minibatch_by_words((text for _, text in pieces), _GROUP_CHARACTERS))
+        groups = in_groups(pieces, _GROUP_CHARACTERS)
         offsets = iter(pieces)
         while True:
             for group in islice(groups, 3 - len(waiting)):
-                waiting.append(pool.submit(list, map(split, group)))
+                waiting.append(pool.submit(lambda texts: list(map(split, texts)), group))
             if not waiting:
                 return
             for morphemes, (offset, text) in zip(waiting.popleft().result(), offsets, strict=False):

@@ -69,6 +69,8 @@ def test_errors_come_in_plain_words(server, protocol):
         Client(address, "static").predict("猫と" * 60)
     with pytest.raises(ServingError, match="Servable not found"):
         Client(address, "absent")
+    with pytest.raises(ValueError, match="must start with http://"):
+        Client(address.partition("://")[2], "static")
     with socket.create_server(("127.0.0.1", 0)) as silent:
         nowhere = f"{address.rpartition(':')[0]}:{silent.getsockname()[1]}"
         with pytest.raises(ServingError, match=r"no answer in 0\.2 s"):

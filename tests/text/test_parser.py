@@ -111,3 +111,9 @@ def test_another_parser_version_is_named():
 def test_a_saved_spec_cannot_import_other_modules(fields):
     with pytest.raises(ValueError, match=r"not installed|unknown"):
         pipelines.build(replace(pipelines.choose("ja", None, False), **fields))
+
+
+def test_a_long_text_keeps_its_place_among_short_ones():
+    texts = ["one two", "word " * 2000 + "end", "three"]
+    parsed = get_parser(spacy.blank("en")).parse(texts)
+    assert [text.words[-1] for text in parsed] == ["two", "end", "three"]

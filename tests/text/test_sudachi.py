@@ -32,7 +32,11 @@ def test_the_quick_tokenizer_gives_spacy_s_tokens(text):
 
 def test_many_texts_at_once_give_what_each_gives_alone():
     parser = gx.text.get_parser("ja", syntax=False)
-    texts = [f"猫が{i}匹いる。" * (i % 7) ** 4 for i in range(30)] + ["あ。" * 30_000]
+    texts = [f"猫が{i}匹いる。" * (i % 7) ** 4 for i in range(30)] + [
+        "あ。" * 30_000,
+        "猫",
+        "a," * 20_000,
+    ]
     together = parser.parse(texts)
     parser.forget()
     for text, parsed in zip(texts, together, strict=True):
