@@ -14,6 +14,8 @@ from kerasgx.attribution.model_inputs import ModelInputs
 from kerasgx.attribution.path_integral import PathIntegral, Paths
 from kerasgx.attribution.quadrature import MAX_STEPS, Quadrature
 
+_LIGHT_WEIGHTS, _LIGHT_VALUES = 100_000, 1_000
+
 Traced = tuple[DifferentiableModel, PathIntegral]
 _TRACED: WeakKeyDictionary[keras.Model, dict[Any, Traced]] = WeakKeyDictionary()
 
@@ -133,7 +135,8 @@ def _traced(
     if earlier:
         specs = [a.most_specific_common_supertype([b]) for a, b in zip(specs, earlier, strict=True)]
     function = DifferentiableModel(model, inputs, specs, held, layer, output)
-    cache[key] = function, PathIntegral(function.outputs, *function.split_specs())
+    light = model.count_params() < _LIGHT_WEIGHTS and inputs.arrays[0][:1].size < _LIGHT_VALUES
+    cache[key] = function, PathIntegral(function.outputs, *function.split_specs(), light)
     return cache[key]
 
 

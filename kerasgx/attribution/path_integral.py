@@ -1,6 +1,7 @@
 """The numerical core of integrated gradients, as one TensorFlow graph that a server can run too."""
 
 from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -224,18 +225,35 @@ def _sum_steps(gradient: tf.Tensor, steps: tf.Tensor, like: tf.Tensor) -> tf.Ten
     return tf.ensure_shape(tf.reshape(total, tf.shape(like)), like.shape)
 
 
-class PathIntegral:
-    """`integrate` for arrays, traced once for the `TensorSpec`s of (moving, fixed)."""
+@lru_cache(64)
+def _scalar(value: int) -> tf.Tensor:
+    return tf.constant(value, "int32")
 
-    def __init__(self, outputs: Outputs, moving: list[tf.TensorSpec], fixed: Any) -> None:
+
+class PathIntegral:
+    """`integrate` for arrays, traced once for the `TensorSpec`s of (moving, fixed).
+
+    Args:
+        light: Whether the model is so small that, for one example, handing its operations to
+            threads would take longer than running them. That takes a trace of its own.
+    """
+
+    def __init__(
+        self, outputs: Outputs, moving: list[tf.TensorSpec], fixed: Any, light: bool = False
+    ) -> None:
         number, vector = tf.TensorSpec([], "int32"), tf.TensorSpec([None], "int32")
-        self._specs = (Paths(moving, moving, fixed, number), vector, RULE_SPEC, number)
+        specs = (Paths(moving, moving, fixed, number), vector, RULE_SPEC, number)
 
         def flat(*tensors: tf.Tensor) -> Integral:
-            return integrate(outputs, *tf.nest.pack_sequence_as(self._specs, tensors))
+            return integrate(outputs, *tf.nest.pack_sequence_as(specs, tensors))
 
-        signature = tf.nest.flatten(self._specs)
-        self._traced = tf.function(flat, signature, autograph=False).get_concrete_function()
+        def trace(executor: str) -> Any:
+            return tf.function(
+                flat, tf.nest.flatten(specs), autograph=False
+            ).get_concrete_function()
+
+        self._traced = cache(trace)
+        self._light = light and not tf.config.list_logical_devices("GPU")
 
     def __call__(
         self, paths: Paths, target: np.ndarray, rule: Rule, chunk: int | None = None
@@ -257,8 +275,17 @@ class PathIntegral:
 
     def _run(self, paths: Paths, target: np.ndarray, rule: Rule, chunk: int | None) -> Integral:
         values = [*paths.inputs, *paths.baselines, *tf.nest.flatten(paths.fixed)]
-        values += [np.int32(paths.each), target, *rule, np.int32(chunk or 0)]
-        tensors = [x if isinstance(x, tf.Tensor) else tf.constant(x) for x in values]
-        # Binding and checking the arguments again would take longer than a small model does.
-        parts, *rest = self._traced._call_flat(tensors, self._traced.captured_inputs)
+        tensors = [
+            *map(tf.constant, values),
+            _scalar(paths.each),
+            tf.constant(target),
+            *rule,
+            _scalar(chunk or 0),
+        ]
+        alone = self._light and len(target) * paths.each == 1
+        executor = "SINGLE_THREADED_EXECUTOR" if alone else ""
+        with tf.experimental.function_executor_type(executor):
+            function = self._traced(executor)
+            # Binding and checking the arguments again would take longer than a small model does.
+            parts, *rest = function._call_flat(tensors, function.captured_inputs)
         return Integral([part.numpy() for part in parts], *(x.numpy() for x in rest))

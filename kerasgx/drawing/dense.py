@@ -50,6 +50,7 @@ def dense_network(
             if selection.units[i][j]:
                 graph.add_node(_label(f"label{i}_{j}", label, *at[f"u{i}_{j}"], side))
 
+    lines = []
     for source, target, weight in edges:
         strength = abs(weight) / (largest or 1)
         look: dict[str, Any] = {
@@ -61,8 +62,8 @@ def dense_network(
             # Near its source, where the labels of crossing edges do not meet.
             x, y = 0.72 * np.array(at[source]) + 0.28 * np.array(at[target])
             look |= {"label": f'"{weight:+.2f}"', "lp": f'"{x:.1f},{y:.1f}"', "fontsize": "8"}
-        graph.add_edge(pydot.Edge(source, target, **look if weights else {}))
-    return Picture(graph)
+        lines.append((source, target, look if weights else {}))
+    return Picture(graph, lines)
 
 
 def _edges(selection: Selection, biases: Sequence[np.ndarray] | None) -> Iterator[Edge]:

@@ -5,9 +5,10 @@ import html
 import os
 import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import pydot
 import pygraphviz
@@ -21,6 +22,9 @@ _PNG_DPI = 144
 _MAX_PNG_INCHES = 80
 _NOT_XML = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 _graphviz_lock = threading.Lock()
+
+
+PlainEdge = tuple[str, str, dict[str, Any]]
 
 
 def markup(text: str) -> str:
@@ -59,10 +63,22 @@ def new_graph(legend: Iterable[str], **attributes: object) -> pydot.Dot:
 
 
 class Picture:
-    """A drawing that shows inline in Jupyter. `graph` is its `pydot.Dot`, free to change."""
+    """A drawing that shows inline in Jupyter. `graph` is its `pydot.Dot`, free to change.
 
-    def __init__(self, graph: pydot.Dot) -> None:
-        self.graph = graph
+    Args:
+        edges: More edges, whose names and values need no quoting. pydot takes longer to write
+            thousands than Graphviz does to draw them, so it gets them only if `graph` is asked for.
+    """
+
+    def __init__(self, graph: pydot.Dot, edges: Sequence[PlainEdge] = ()) -> None:
+        self._graph, self._edges = graph, edges
+
+    @property
+    def graph(self) -> pydot.Dot:
+        for source, target, attributes in self._edges:
+            self._graph.add_edge(pydot.Edge(source, target, **attributes))
+        self._edges = ()
+        return self._graph
 
     def save(self, path: PathLike) -> None:
         """Writes SVG, PNG, PDF or DOT, by the suffix of `path`."""
@@ -81,7 +97,11 @@ class Picture:
         return self.to_svg()
 
     def _render(self, file_format: str) -> bytes:
-        source = self.graph.to_string()
+        edges = (
+            f"{tail} -> {head} [{','.join(map('='.join, attributes.items()))}];\n"
+            for tail, head, attributes in self._edges
+        )
+        source = f"{self._graph.to_string().rstrip().removesuffix('}')}{''.join(edges)}}}\n"
         if file_format == "dot":
             return source.encode()
         with _graphviz_lock:

@@ -75,6 +75,7 @@ class Parser:
         self._parsed: LRUCache[str, ParsedText] = LRUCache(
             _REMEMBERED_TOKENS, getsizeof=lambda parsed: len(parsed) + 10
         )
+        self._sudachi = sudachi.Sudachi(nlp, copyable=spec.tokenizer_checksum is None)
         # Neither Sudachi nor the cache may be used by two threads at once.
         self._lock = threading.Lock()
 
@@ -118,13 +119,13 @@ class Parser:
     def _run(self, texts: list[str]) -> Iterator[ParsedText]:
         pieces = [split_into_pieces(text) for text in texts]
         if sudachi.is_plain_japanese(self.nlp):
-            tokens = sudachi.tokenize(self.nlp, list(chain(*pieces)))
+            tokens = self._sudachi(list(chain(*pieces)))
             for text, own in zip(texts, pieces, strict=True):
                 yield _unparsed(text, list(chain(*islice(tokens, len(own)))))
             return
         # Batches of a fixed number of characters keep memory flat, however long the texts are.
         batches = in_groups(chain(*pieces), _BATCH_CHARACTERS)
-        docs = (doc for batch in batches for doc in self.nlp.pipe(batch))
+        docs = (doc for batch in batches for doc in self.nlp.pipe([text for _, text in batch]))
         for text, own in zip(texts, pieces, strict=True):
             yield _join(text, [(offset, next(docs)) for offset, _ in own])
 

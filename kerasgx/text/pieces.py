@@ -6,16 +6,21 @@ from collections.abc import Iterable, Iterator
 
 # Sudachi refuses more than 49,149 bytes, and has a like limit on the text once normalised.
 _MAX_BYTES = 48_000
+_MOST_BYTES_A_CHARACTER = 33  # U+FDFA, normalised.
 _BREAKS = [re.compile(r"[。！？\n]|[.!?]\s"), re.compile(r"[\s、,]")]
 
 
-def split_into_pieces(text: str, offset: int = 0) -> list[tuple[int, str]]:
+Piece = tuple[int, str]
+"""(offset, text)."""
+
+
+def split_into_pieces(text: str, offset: int = 0) -> list[Piece]:
     """(offset, piece) pairs that cover all of `text` but the white space around each piece."""
     offset += len(text) - len(text.lstrip())
     text = text.strip()
     if not text:
         return []
-    if all(
+    if len(text) * _MOST_BYTES_A_CHARACTER <= _MAX_BYTES or all(
         len(form.encode()) <= _MAX_BYTES for form in (text, unicodedata.normalize("NFKC", text))
     ):
         return [(offset, text)]
@@ -32,15 +37,15 @@ def _best_cut(text: str) -> int:
     return middle
 
 
-def in_groups(pieces: Iterable[tuple[int, str]], characters: int) -> Iterator[list[str]]:
-    """The pieces' texts in order, about this many characters at a time.
+def in_groups(pieces: Iterable[Piece], characters: int) -> Iterator[list[Piece]]:
+    """The pieces in order, about this many characters at a time.
 
     spaCy's `minibatch_by_words` would move a long one ahead of those before it.
     """
     group, size = [], 0
-    for _, text in pieces:
-        group.append(text)
-        if (size := size + len(text)) >= characters:
+    for piece in pieces:
+        group.append(piece)
+        if (size := size + len(piece[1])) >= characters:
             yield group
             group, size = [], 0
     if group:

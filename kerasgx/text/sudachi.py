@@ -1,14 +1,18 @@
 """The tokens of spaCy's Japanese tokenizer, without the tags and readings that take its time."""
 
+import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from functools import cached_property
+from queue import SimpleQueue
 from typing import Any
 
-from kerasgx.text.pieces import in_groups
+from kerasgx.text.pieces import Piece, in_groups
 
-_GROUP_CHARACTERS = 20_000
+_GROUP_CHARACTERS = 10_000
+# Reading Sudachi's results needs the GIL, and keeps up with about four threads.
+_THREADS = min(4, os.cpu_count() or 1)
 
 Token = tuple[int, int, str]
 """(start, end, normalised form)."""
@@ -21,31 +25,59 @@ def is_plain_japanese(nlp: Any) -> bool:
     return type(nlp.tokenizer) is JapaneseTokenizer and not nlp.pipe_names
 
 
-def tokenize(nlp: Any, pieces: list[tuple[int, str]]) -> Iterator[list[Token]]:
-    """The tokens of each (offset, text). No text may start or end with white space."""
-    split = nlp.tokenizer.tokenizer.tokenize
-    if sum(len(text) for _, text in pieces) < _GROUP_CHARACTERS:
-        yield from (_tokens(split(text), text, offset) for offset, text in pieces)
-        return
-    # Sudachi lets go of the GIL, so it can work on the next texts while Python reads its results.
-    with ThreadPoolExecutor(1) as pool:
-        waiting: deque[Future[Any]] = deque()
-        groups = in_groups(pieces, _GROUP_CHARACTERS)
-        offsets = iter(pieces)
-        while True:
-            for group in islice(groups, 3 - len(waiting)):
-                waiting.append(pool.submit(lambda texts: list(map(split, texts)), group))
-            if not waiting:
-                return
-            for morphemes, (offset, text) in zip(waiting.popleft().result(), offsets, strict=False):
-                yield _tokens(morphemes, text, offset)
+class Sudachi:
+    """Runs the tokenizer of a plain Japanese pipeline.
+
+    Args:
+        copyable: Whether it is as spaCy made it, so that other threads can have one like it.
+    """
+
+    def __init__(self, nlp: Any, copyable: bool) -> None:
+        self._spacy, self._threads = nlp.tokenizer, _THREADS if copyable else 1
+
+    @cached_property
+    def _idle(self) -> SimpleQueue[Any]:
+        from spacy.lang.ja import try_sudachi_import
+
+        idle: SimpleQueue[Any] = SimpleQueue()
+        idle.put(self._spacy.tokenizer)
+        for _ in range(self._threads - 1):
+            idle.put(try_sudachi_import(self._spacy.split_mode))
+        return idle
+
+    def __call__(self, pieces: list[Piece]) -> Iterator[list[Token]]:
+        """The tokens of each (offset, text). No text may start or end with white space."""
+        groups = list(in_groups(pieces, _GROUP_CHARACTERS))
+        if len(groups) > 1:
+            return self._on_threads(groups)
+        return (_tokens(self._spacy.tokenizer, *piece) for piece in pieces)
+
+    def _on_threads(self, groups: list[list[Piece]]) -> Iterator[list[Token]]:
+        """Sudachi lets go of the GIL. Only a few groups are ahead at a time, to save memory."""
+        idle = self._idle
+
+        def split(pieces: list[Piece]) -> list[list[Token]]:
+            tokenizer = idle.get()
+            try:
+                return [_tokens(tokenizer, *piece) for piece in pieces]
+            finally:
+                idle.put(tokenizer)
+
+        ahead: deque[Future[list[Any]]] = deque()
+        with ThreadPoolExecutor(self._threads) as pool:
+            for group in groups:
+                ahead.append(pool.submit(split, group))
+                if len(ahead) > 2 * self._threads:
+                    yield from ahead.popleft().result()
+        for future in ahead:
+            yield from future.result()
 
 
-def _tokens(morphemes: Iterable[Any], text: str, offset: int) -> list[Token]:
+def _tokens(tokenizer: Any, offset: int, text: str) -> list[Token]:
     """As in spaCy, a run of white space is one token, less a lone space that follows a word."""
     tokens: list[Token] = []
     start, word_end, follows_word = offset, offset, False
-    for morpheme in morphemes:
+    for morpheme in tokenizer.tokenize(text):
         surface = morpheme.surface()
         end = start + len(surface)
         if surface.strip():

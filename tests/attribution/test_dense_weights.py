@@ -81,6 +81,14 @@ def test_the_suffix_sets_the_format(tmp_path, suffix, start):
     assert (tmp_path / f"weights.{suffix}").read_bytes().startswith(start)
 
 
+def test_the_pydot_graph_is_the_picture_and_can_be_changed():
+    picture = gx.draw_dense(mlp(KERNELS), values=True)
+    before = picture.to_svg()
+    assert (len(picture.graph.get_edges()), picture.to_svg()) == (10, before)
+    picture.graph.del_edge("u0_0", "u1_0")
+    assert picture.to_svg().count('class="edge"') == 9
+
+
 def test_a_wide_model_keeps_its_strongest_and_says_so():
     model = mlp([np.full(shape, 0.01) for shape in ((784, 512), (512, 512), (512, 10))])
     for layer, at in zip(model.layers, ((700, 400), (400, 300), (300, 9)), strict=True):

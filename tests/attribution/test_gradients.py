@@ -160,7 +160,7 @@ def test_new_lengths_are_not_traced_again():
 
     x = keras.Input((None, 2))
     model = keras.Model(x, keras.layers.Lambda(total, output_shape=())(x))
-    gx.integrated_gradients(model, np.ones((1, 3, 2)))
+    gx.integrated_gradients(model, np.ones((2, 3, 2)))
     traces = len(calls)
     for length in range(4, 9):
         assert_allclose(
