@@ -28,13 +28,17 @@ def prepare(folder):
     def arrays(layer):
         return {weight.name: weight.numpy().tolist() for weight in layer.weights}
 
+    tables = {name: getattr(model.embedding, f"{name}_ids") for name in ("word", "kanji", "vector")}
+    known = {name: dict(zip(own.strings, own.ids, strict=True)) for name, own in tables.items()}
+
     def ids(graph):
-        embedding = model.embedding
-        known = embedding.kanji_ids.ids
-        kanji = [[known.get(c, 0) for c in re.findall(f"[{KANJI_RANGE}]", w)] for w in graph.words]
+        kanji = [
+            [known["kanji"].get(c, 0) for c in re.findall(f"[{KANJI_RANGE}]", w)]
+            for w in graph.words
+        ]
         return {
-            "words": [embedding.word_ids.ids.get(word, 0) for word in graph.words],
-            "vectors": [embedding.vector_ids.ids.get(word, 0) for word in graph.words],
+            "words": [known["word"].get(word, 0) for word in graph.words],
+            "vectors": [known["vector"].get(word, 0) for word in graph.words],
             "kanji": [[*own, 0, 0, 0, 0][:4] for own in kanji],
             "edges": graph.edges.tolist(),
         }

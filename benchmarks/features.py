@@ -15,7 +15,6 @@ import numpy as np
 from benchmarks.harness import memory_mb, run, show, timed
 
 USUAL = {"text-graph": 250, "text-attention": 250, "table": 10_000, "node": 3_000}
-OPTIONS = {"node": ["--edges", "edges.csv"]}
 
 
 def write_files(kind, size, folder):
@@ -79,7 +78,8 @@ def steps(kind, folder):
         )
         some, one = {"inputs": inputs}, {"inputs": inputs[:1]}
     language = {"language": "ja"} if kind.startswith("text") else {}
-    model = step("from_data, with parsing", lambda: classifier.from_data(*given, **language))
+    options = {"architecture": "gat"} if kind == "node" else language
+    model = step("from_data, with parsing", lambda: classifier.from_data(*given, **options))
     step("first epoch", lambda: model.fit(*given, epochs=1, verbose=0))
     history = step("another epoch", lambda: model.fit(*given, epochs=1, verbose=0))
     step("first predict", lambda: model.predict(inputs))

@@ -1,26 +1,23 @@
 """Looking strings up inside a model's graph, so that an exported model does it too."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import tensorflow as tf
 
 
 class StringIds:
-    """Ids from 1; every other string, padding included, gives 0."""
+    """Ids from 1, by default in order; every other string, padding included, gives 0."""
 
-    def __init__(self, ids: Mapping[str, int]) -> None:
-        self.ids = ids
-
-    @classmethod
-    def counting(cls, entries: Sequence[str]) -> "StringIds":
-        return cls({entry: position + 1 for position, entry in enumerate(entries)})
+    def __init__(self, strings: Sequence[str] = (), ids: Sequence[int] | None = None) -> None:
+        self.strings = strings
+        self.ids = range(1, len(strings) + 1) if ids is None else ids
 
     @cached_property
     def table(self) -> tf.lookup.StaticHashTable:
         with tf.init_scope():
-            keys = tf.constant(list(self.ids), "string")
-            values = tf.constant(list(self.ids.values()), "int32")
+            keys = tf.constant(list(self.strings), "string")
+            values = tf.constant(list(self.ids), "int32")
             return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, values), 0)
 
     def __call__(self, strings: tf.Tensor) -> tf.Tensor:

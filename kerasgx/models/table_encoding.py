@@ -23,7 +23,7 @@ class TableEncoding(keras.layers.Layer):
     def __init__(self, columns: Sequence[Column], ordinal: str) -> None:
         super().__init__(dtype="float64")
         self.columns, self.ordinal = tuple(columns), ordinal
-        self.ids = tuple(StringIds.counting(c.categories or []) for c in columns)
+        self.ids = tuple(StringIds(c.categories or []) for c in columns)
         described = [self._describe(column) for column in columns]
         self.feature_names = tuple(name for own in described for name, _ in own)
         self.owners = np.repeat(np.arange(len(columns)), [len(own) for own in described])

@@ -86,7 +86,7 @@ class TextGraphClassifier(TextClassifier):
             self.recurrent.build((None, None, self.units))
         relations_shape = None
         if use_relations and num_layers:
-            self.relation_ids = StringIds.counting(vocabulary.relations)
+            self.relation_ids = StringIds(vocabulary.relations)
             self.relations = keras.layers.Embedding(
                 len(vocabulary.relations) + 1, _RELATION_UNITS, **policy
             )

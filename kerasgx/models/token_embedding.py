@@ -28,9 +28,9 @@ class TokenEmbedding(keras.layers.Layer):
 
     def __init__(self, vocabulary: Vocabulary, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.word_ids = StringIds.counting(vocabulary.words)
-        self.kanji_ids = StringIds.counting(vocabulary.kanji)
-        self.vector_ids = StringIds({})
+        self.word_ids = StringIds(vocabulary.words)
+        self.kanji_ids = StringIds(vocabulary.kanji)
+        self.vector_ids = StringIds()
         self.has_kanji, self.has_vectors = bool(vocabulary.kanji), vocabulary.vectors_shape[1] > 0
         # Not zeros: no gradient passes a ReLU at zero, and a word may have nothing else.
         small = keras.initializers.RandomNormal(stddev=0.02) if self.has_vectors else "uniform"
@@ -51,7 +51,7 @@ class TokenEmbedding(keras.layers.Layer):
         centred = np.where(known, table - table.mean(axis=0, where=known), 0)
         lengths = np.linalg.norm(centred, axis=1, keepdims=True)
         self.vectors.assign(_VECTOR_LENGTH * centred / np.maximum(lengths, 1e-12))
-        self.vector_ids = StringIds(vectors.rows)
+        self.vector_ids = StringIds(list(vectors.rows), list(vectors.rows.values()))
 
     def call(self, words: Tensor) -> Tensor:
         def learned(table: keras.Variable, ids: Tensor) -> Tensor:
@@ -74,9 +74,13 @@ class TokenEmbedding(keras.layers.Layer):
         return tf.gather(x, tf.reshape(kinds, tf.shape(words)))
 
     def save_assets(self, dir_path: str) -> None:
-        """Writes the words that have vectors, which are too many for a config."""
-        text = json.dumps(self.vector_ids.ids, ensure_ascii=False, separators=(",", ":"))
+        """Writes the words that have vectors, and their rows: too many for a config."""
+        text = json.dumps(
+            [self.vector_ids.strings, list(self.vector_ids.ids)],
+            ensure_ascii=False,
+            separators=(",", ":"),
+        )
         Path(dir_path, _VECTOR_ROWS_FILE).write_text(text, encoding="utf-8")
 
     def load_assets(self, dir_path: str) -> None:
-        self.vector_ids = StringIds(json.loads(Path(dir_path, _VECTOR_ROWS_FILE).read_bytes()))
+        self.vector_ids = StringIds(*json.loads(Path(dir_path, _VECTOR_ROWS_FILE).read_bytes()))
