@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from kerasgx.attribution.array_integral import PathIntegral
 from kerasgx.attribution.path_integral import (
     Integral,
     Outputs,
-    PathIntegral,
     Paths,
     chunk_size,
     integrate,

@@ -1,19 +1,17 @@
 """The numerical core of integrated gradients, as one TensorFlow graph that a server can run too."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from kerasgx.attribution.explanation import PREDICTED
-from kerasgx.attribution.quadrature import RULE_SPEC, Rule
-from kerasgx.graphs.batching import in_batches
+from kerasgx.attribution.quadrature import Rule
 
 ABSOLUTE_TOLERANCE = 1e-4
-_CHUNK_VALUES = 2**20
-_CHUNK_POINTS = 2048
+CHUNK_VALUES = 2**20
+CHUNK_POINTS = 2048
 # The path starts a hair away from the baseline, so that a mask made from the input's zeros
 # (Keras's Masking layer) is the same there as everywhere else on it.
 _START = 1e-20
@@ -59,7 +57,7 @@ def take(tensors: Any, rows: tf.Tensor) -> Any:
 def chunk_size(tensors: Any) -> tf.Tensor:
     """How many points of these sizes to run at once."""
     values = tf.add_n([tf.reduce_prod(tf.shape(x)[1:]) for x in tf.nest.flatten(tensors)])
-    return tf.clip_by_value(_CHUNK_VALUES // tf.maximum(values, 1), 1, _CHUNK_POINTS)
+    return tf.clip_by_value(CHUNK_VALUES // tf.maximum(values, 1), 1, CHUNK_POINTS)
 
 
 def in_chunks(count: tf.Tensor, size: tf.Tensor, step: Callable[..., Any], state: Any) -> Any:
@@ -223,69 +221,3 @@ def _points(baseline: tf.Tensor, span: tf.Tensor, alphas: tf.Tensor) -> tf.Tenso
 def _sum_steps(gradient: tf.Tensor, steps: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
     total = tf.reduce_sum(tf.reshape(gradient, (steps, tf.size(like))), axis=0)
     return tf.ensure_shape(tf.reshape(total, tf.shape(like)), like.shape)
-
-
-@lru_cache(64)
-def _scalar(value: int) -> tf.Tensor:
-    return tf.constant(value, "int32")
-
-
-class PathIntegral:
-    """`integrate` for arrays, traced once for the `TensorSpec`s of (moving, fixed).
-
-    Args:
-        light: Whether the model is so small that, for one example, handing its operations to
-            threads would take longer than running them. That takes a trace of its own.
-    """
-
-    def __init__(
-        self, outputs: Outputs, moving: list[tf.TensorSpec], fixed: Any, light: bool = False
-    ) -> None:
-        number, vector = tf.TensorSpec([], "int32"), tf.TensorSpec([None], "int32")
-        specs = (Paths(moving, moving, fixed, number), vector, RULE_SPEC, number)
-
-        def flat(*tensors: tf.Tensor) -> Integral:
-            return integrate(outputs, *tf.nest.pack_sequence_as(specs, tensors))
-
-        def trace(executor: str) -> Any:
-            return tf.function(
-                flat, tf.nest.flatten(specs), autograph=False
-            ).get_concrete_function()
-
-        self._traced = cache(trace)
-        self._light = light and not tf.config.list_logical_devices("GPU")
-
-    def __call__(
-        self, paths: Paths, target: np.ndarray, rule: Rule, chunk: int | None = None
-    ) -> Integral:
-        count = len(target)
-        # A graph cannot be interrupted, so each call is given a few seconds' work at most.
-        size = max(1, 8 * _CHUNK_VALUES // max(1, sum(x[0].size for x in paths.inputs)))
-        size = max(1, min(size, _CHUNK_POINTS) // paths.each)
-        if count <= size:
-            return self._run(paths, target, rule, chunk)
-
-        def part(rows: np.ndarray) -> Integral:
-            inputs, fixed = tf.nest.map_structure(lambda x: x[rows], (paths.inputs, paths.fixed))
-            own = [b if len(b) == paths.each else b[rows] for b in paths.baselines]
-            return self._run(Paths(inputs, own, fixed, paths.each), target[rows], rule, chunk)
-
-        parts = [part(rows) for rows in in_batches(np.arange(count), size)]
-        return tf.nest.map_structure(lambda *arrays: np.concatenate(arrays), *parts)
-
-    def _run(self, paths: Paths, target: np.ndarray, rule: Rule, chunk: int | None) -> Integral:
-        values = [*paths.inputs, *paths.baselines, *tf.nest.flatten(paths.fixed)]
-        tensors = [
-            *map(tf.constant, values),
-            _scalar(paths.each),
-            tf.constant(target),
-            *rule,
-            _scalar(chunk or 0),
-        ]
-        alone = self._light and len(target) * paths.each == 1
-        executor = "SINGLE_THREADED_EXECUTOR" if alone else ""
-        with tf.experimental.function_executor_type(executor):
-            function = self._traced(executor)
-            # Binding and checking the arguments again would take longer than a small model does.
-            parts, *rest = function._call_flat(tensors, function.captured_inputs)
-        return Integral([part.numpy() for part in parts], *(x.numpy() for x in rest))

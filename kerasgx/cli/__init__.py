@@ -96,7 +96,7 @@ def explain(
     ] = False,
     out: OutFile = None,
     limit: Annotated[
-        int | None, Option(min=1, help="The first rows only; a report takes 1,000.")
+        int | None, Option(min=1, help="The first rows only; a report takes 1,000, or 100 nodes.")
     ] = None,
     method: Annotated[
         str, Option(help="For --json. A report has every method.")
@@ -117,7 +117,7 @@ def explain(
         if as_json:
             write_json(questions, target, limit, method=method, client=client)
         else:
-            target.write(explanation_report(questions, limit or 1_000, client=client))
+            target.write(explanation_report(questions, limit, client=client))
     say(*questions.notes())
 
 

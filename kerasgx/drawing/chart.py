@@ -3,16 +3,14 @@
 import io
 import re
 from functools import cache
-from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 
 from kerasgx.drawing import fonts, style
-from kerasgx.files import PathLike, staged
+from kerasgx.drawing.rendered import Rendered
 
-_FORMATS = ("svg", "png", "pdf")
 _DPI = 144
 _LABEL_CHARACTERS = 32
 
@@ -33,8 +31,10 @@ def _families() -> list[str]:
     return [fonts.FAMILY, fonts.FALLBACK_FAMILY]
 
 
-class Chart(Figure):
+class Chart(Figure, Rendered):
     """A matplotlib `Figure` that shows inline in Jupyter without pyplot."""
+
+    formats = ("svg", "png", "pdf")
 
     def literal(self) -> "Chart":
         """Gives all its texts a Japanese font, and keeps `$` from starting a formula."""
@@ -54,19 +54,6 @@ class Chart(Figure):
             for color, part in parts:
                 self.text(left, top, part, color=color, size=size, transform=self.dpi_scale_trans)
                 left += fonts.width(part) * size / 72
-
-    def save(self, path: PathLike) -> None:
-        """Writes SVG, PNG or PDF, by the suffix of `path`."""
-        suffix = Path(path).suffix.lower().removeprefix(".")
-        if suffix not in _FORMATS:
-            raise ValueError(f"`path` must end in one of {list(_FORMATS)}. Received: {path}")
-        with staged(path) as draft:
-            draft.write_bytes(self._render(suffix))
-
-    def to_svg(self) -> str:
-        """The `<svg>` element, ready to go into a page."""
-        document = self._render("svg").decode()
-        return document[document.index("<svg") :]
 
     def _repr_png_(self) -> bytes:
         return self._render("png")

@@ -7,17 +7,15 @@ import re
 import threading
 from collections.abc import Iterable, Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import pydot
 import pygraphviz
 
 from kerasgx.drawing import fonts, style
-from kerasgx.files import PathLike, staged
+from kerasgx.drawing.rendered import Rendered
 
 FONT = f"{fonts.FAMILY},sans-serif"
-_FORMATS = ("svg", "png", "pdf", "dot")
 _PNG_DPI = 144
 _MAX_PNG_INCHES = 80
 _NOT_XML = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
@@ -62,13 +60,15 @@ def new_graph(legend: Iterable[str], **attributes: object) -> pydot.Dot:
     return graph
 
 
-class Picture:
+class Picture(Rendered):
     """A drawing that shows inline in Jupyter. `graph` is its `pydot.Dot`, free to change.
 
     Args:
         edges: More edges, whose names and values need no quoting. pydot takes longer to write
             thousands than Graphviz does to draw them, so it gets them only if `graph` is asked for.
     """
+
+    formats = ("svg", "png", "pdf", "dot")
 
     def __init__(self, graph: pydot.Dot, edges: Sequence[PlainEdge] = ()) -> None:
         self._graph, self._edges = graph, edges
@@ -79,19 +79,6 @@ class Picture:
             self._graph.add_edge(pydot.Edge(source, target, **attributes))
         self._edges = ()
         return self._graph
-
-    def save(self, path: PathLike) -> None:
-        """Writes SVG, PNG, PDF or DOT, by the suffix of `path`."""
-        suffix = Path(path).suffix.lower().removeprefix(".")
-        if suffix not in _FORMATS:
-            raise ValueError(f"`path` must end in one of {list(_FORMATS)}. Received: {path}")
-        with staged(path) as draft:
-            draft.write_bytes(self._render(suffix))
-
-    def to_svg(self) -> str:
-        """The `<svg>` element, ready to go into a page."""
-        document = self._render("svg").decode()
-        return document[document.index("<svg") :]
 
     def _repr_svg_(self) -> str:
         return self.to_svg()

@@ -37,8 +37,6 @@ from kerasgx.models.step_model import Step, Steps
 
 _SHARPNESS = 2
 MAX_FULL_BATCH_EDGES = 15_000_000
-_LAYER_BY_LAYER_FROM = 5_000_000
-"""Nodes and edges."""
 _BLOCK_NODES = 4096
 _LEAST = {"epochs": 10, "patience": 2}
 
@@ -285,4 +283,4 @@ class NodeClassifier(GraphModel):
 
 
 def _is_large(graphs: list[Graph]) -> bool:
-    return sum(graph.num_nodes + len(graph.edges) for graph in graphs) >= _LAYER_BY_LAYER_FROM
+    return sum(graph.num_nodes + len(graph.edges) for graph in graphs) > MAX_FULL_BATCH_EDGES

@@ -12,6 +12,7 @@ import tensorflow as tf
 from kerasgx.files import PathLike
 from kerasgx.layers.xla import under_xla
 from kerasgx.models.checkpoint import Checkpoint
+from kerasgx.models.compiled_step import CompiledStep
 from kerasgx.models.replicas import agreed_seed, clipped_as_a_whole, on_replicas, weight_of_share
 
 Step = tuple[dict[str, Any], Any, Any]
@@ -123,7 +124,7 @@ class StepModel(keras.Model):
         if self.run_eagerly:
             return step
         if (inputs := self.inputs_spec(training)) is None:
-            return tf.function(step, jit_compile=self.jit_compile, autograph=False)
+            return CompiledStep(step, self.jit_compile)
         return tf.function(step, [(inputs, *targets) if labelled else inputs], autograph=False)
 
     def run_epochs(

@@ -4,7 +4,6 @@ import csv
 import json
 import re
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any, TextIO
 
 import numpy as np
@@ -83,12 +82,13 @@ def write_json(questions: Questions, out: TextIO, limit: int | None, **options: 
         print(json.dumps({"line": line} | why.to_dict(), ensure_ascii=False), file=out)
 
 
-def explanation_report(questions: Questions, limit: int, **options: Any) -> str:
+def explanation_report(questions: Questions, limit: int | None, **options: Any) -> str:
     """If the file has the column of labels that training had, it also shows the mistakes."""
     from kerasgx.drawing.report import report
     from kerasgx.runs.showcase import showcase
 
-    found = list(islice(_explained(questions, None, limit + 1, **options), limit + 1))
+    limit = limit or (100 if questions.kind == "node" else 1_000)
+    found = list(_explained(questions, None, limit + 1, **options))
     if not found:
         raise ValueError(f"{questions.sheet.path} has no row that can be explained.")
     more = [f"Only the first {limit:,} rows are shown: see --limit and --json."] * (

@@ -19,6 +19,8 @@ from kerasgx.runs.showcase import affordable_methods, showcase, within_budget
 from kerasgx.runs.trial import Trial, run_trial
 
 _EXAMPLES, _SCORES = 200, 5_000
+# Each node takes a picture for each method.
+_NODES = 30
 _COMPARED_SCORES = 2_000
 
 
@@ -81,7 +83,7 @@ def _json(value: Any) -> str:
 
 def _explained(model: Any, trial: Trial) -> dict[str, Any]:
     """The report's examples, and what they show about the methods and the model."""
-    rows = _in_turn(trial)[:_EXAMPLES]
+    rows = _in_turn(trial)[: _NODES if hasattr(model, "classifies_nodes") else _EXAMPLES]
     explanations = within_budget(
         lambda some: attribution.explain(model, **trial.asking(some)), rows, _SCORES
     )

@@ -72,7 +72,6 @@ def test_a_sampled_sum_is_unbiased():
 
 def test_a_large_graph_is_sampled_from_a_file_and_predicted_in_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(node_classifier, "MAX_FULL_BATCH_EDGES", 1000)
-    monkeypatch.setattr(node_classifier, "_LAYER_BY_LAYER_FROM", 1000)
     labels, ends = np.arange(600) % 2, RNG.integers(300, size=(6000, 2))
     np.save(tmp_path / "x.npy", np.float32(RNG.normal(size=(600, 4)) + 0.5 * labels[:, None]))
     alike = 2 * ends + RNG.integers(2, size=(6000, 1))

@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import ClassVar
+
+from kerasgx.files import PathLike, staged
+
+
+class Rendered:
+    """A drawing that can be written in some formats, SVG among them."""
+
+    formats: ClassVar[tuple[str, ...]]
+
+    def _render(self, file_format: str) -> bytes:
+        raise NotImplementedError
+
+    def save(self, path: PathLike) -> None:
+        """In the format that the suffix of `path` names."""
+        suffix = Path(path).suffix.lower().removeprefix(".")
+        if suffix not in self.formats:
+            raise ValueError(f"`path` must end in one of {list(self.formats)}. Received: {path}")
+        with staged(path) as draft:
+            draft.write_bytes(self._render(suffix))
+
+    def to_svg(self) -> str:
+        """The `<svg>` element, ready to go into a page."""
+        document = self._render("svg").decode()
+        return document[document.index("<svg") :]
