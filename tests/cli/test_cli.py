@@ -196,7 +196,9 @@ def test_ctrl_c_leaves_the_earlier_run_and_training_goes_on(demo, command, tmp_p
     run = shutil.copytree(demo[0] / "table", tmp_path / "run")
     earlier = {file: file.read_bytes() for file in run.iterdir()}
     arguments = ["train", "table", demo[0] / "data/wine.csv", "--label", "cultivar", "--out", run]
-    with subprocess.Popen([*KERASGX, *arguments], stderr=subprocess.PIPE, text=True) as process:
+    # A job that a shell runs in the background inherits an order to ignore Ctrl-C.
+    listening = ["env", "--default-signal=INT", *KERASGX, *arguments]
+    with subprocess.Popen(listening, stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not list(run.glob(".checkpoint-*")):
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)
