@@ -22,7 +22,7 @@ from kerasgx.attribution.path_integral import (
     take,
 )
 from kerasgx.attribution.quadrature import Rule
-from kerasgx.attribution.tracing import traced
+from kerasgx.tracing import traced
 
 Logits = Callable[[tf.Tensor, Any], tf.Tensor]
 """(gates, fixed) -> `(rows, classes)`."""

@@ -15,12 +15,12 @@ from kerasgx.attribution.graph_explanation import GraphExplanation
 from kerasgx.attribution.methods import GATE_METHODS, GRADIENT_METHODS, Request
 from kerasgx.attribution.subject import Subject
 from kerasgx.attribution.taps import recorded_attention
-from kerasgx.attribution.tracing import traced
 from kerasgx.graphs import Graph
 from kerasgx.graphs.batching import in_batches
 from kerasgx.graphs.examples import graph_examples
 from kerasgx.graphs.neighbourhood import Field
 from kerasgx.graphs.padding import length_buckets, pad
+from kerasgx.tracing import traced
 
 _FIELDS_AT_ONCE = 256
 _FEATURES_PER_POSITION = 16

@@ -17,11 +17,11 @@ from kerasgx.attribution.methods import GATE_METHODS, Request
 from kerasgx.attribution.subject import Subject
 from kerasgx.attribution.taps import layers_in, recorded_attention, tapped
 from kerasgx.attribution.text_explanation import TextExplanation
-from kerasgx.attribution.tracing import traced
 from kerasgx.graphs.examples import refuse_node
 from kerasgx.graphs.padding import length_buckets, pad
 from kerasgx.text import TextGraph
 from kerasgx.text.parser import as_texts
+from kerasgx.tracing import traced
 
 _BATCH_SIZE = 16
 _CHUNK = re.compile(r"[^ \t\n\r\f]+")

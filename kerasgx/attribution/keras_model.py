@@ -10,7 +10,7 @@ import tensorflow as tf
 from kerasgx.attribution.embedding_calls import EmbeddingCalls
 from kerasgx.attribution.model_inputs import ModelInputs
 from kerasgx.attribution.path_integral import Arrays, Tensors
-from kerasgx.attribution.tracing import traced
+from kerasgx.tracing import traced
 
 
 class DifferentiableModel:

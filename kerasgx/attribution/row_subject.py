@@ -13,9 +13,9 @@ from kerasgx.attribution.methods import GATE_METHODS, Request
 from kerasgx.attribution.subject import Subject
 from kerasgx.attribution.table_explanation import TableExplanation
 from kerasgx.attribution.text_explanation import TextExplanation
-from kerasgx.attribution.tracing import traced
 from kerasgx.graphs.examples import refuse_node
 from kerasgx.text import TextGraph
+from kerasgx.tracing import traced
 
 Tensors = dict[str, Any]
 

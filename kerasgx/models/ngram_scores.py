@@ -13,6 +13,7 @@ from sklearn.svm import LinearSVC
 
 from kerasgx.layers.neighbours import Tensor
 from kerasgx.models.step_model import Step
+from kerasgx.tracing import traced
 
 MAX_NGRAMS = 250_000
 _WORDS = tf.TensorSpec((None, None), "string")
@@ -44,7 +45,7 @@ def _occurrences(words: Tensor, unspaced: bool) -> tuple[Tensor, Tensor, Tensor]
 
 @cache
 def _traced_occurrences(unspaced: bool) -> Any:
-    return tf.function(lambda words: _occurrences(words, unspaced), [_WORDS], autograph=False)
+    return traced(lambda words: _occurrences(words, unspaced), _WORDS)
 
 
 def common_ngrams(batches: Iterable[np.ndarray], unspaced: bool) -> np.ndarray:
@@ -101,12 +102,10 @@ class NgramScores(keras.layers.Layer):
     def solve(self, steps: Sequence[Step]) -> None:
         """Fits the SVM afresh to batches of labelled, weighted texts."""
         size, num_classes = self.kernel.shape
-        find = tf.function(
-            lambda words: tf.unique(self._known(words)[0])[0], [_WORDS], autograph=False
-        )
+        find = traced(lambda words: tf.unique(self._known(words)[0])[0], _WORDS)
         blocks = []
         for batch, own, _ in steps:
-            cells = np.divmod(find.get_concrete_function()(batch["words"]).numpy(), size)
+            cells = np.divmod(find(batch["words"]).numpy(), size)
             at = tuple(axis.astype(np.int32) for axis in cells)
             blocks.append(sparse.csr_array((np.ones(len(at[0])), at), (len(own), size)))
         labels, weights = (np.concatenate([step[i] for step in steps]) for i in (1, 2))

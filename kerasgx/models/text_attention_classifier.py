@@ -22,6 +22,7 @@ from kerasgx.models.windows import Windows
 from kerasgx.text.parser import Parser, as_texts, get_parser
 from kerasgx.text.reader import TextReader, batches
 from kerasgx.text.vocabulary import FEATURES, Vocabulary
+from kerasgx.tracing import traced
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -200,9 +201,9 @@ class TextAttentionClassifier(TextClassifier):
             embedded = self.embed(batch)
             return ops.stack([self.logits(embedded), self._margins(embedded)])
 
-        traced = tf.function(both, [self.batch_spec], autograph=False).get_concrete_function()
+        score = traced(both, self.batch_spec)
         inputs, labels, weights = zip(*steps, strict=True)
-        scores = np.concatenate([traced(batch) for batch in inputs], axis=1)
+        scores = np.concatenate([score(batch) for batch in inputs], axis=1)
         return best_shares(scores, np.concatenate(labels), np.concatenate(weights))
 
     def _margins(self, embedded: Embedded) -> Tensor:
