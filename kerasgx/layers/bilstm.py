@@ -5,15 +5,16 @@ import tensorflow as tf
 from keras import ops
 
 from kerasgx.layers.checks import check_count, check_rate
+from kerasgx.layers.lstm_scan import lstm_scan
 from kerasgx.layers.neighbours import Tensor
+from kerasgx.layers.xla import under_xla
 
 
 @keras.saving.register_keras_serializable(package="kerasgx")
 class BiLSTM(keras.layers.Bidirectional):
     """`Bidirectional(LSTM(units))` with the same weights, outputs and gradients, faster on a CPU.
 
-    Only the recurrence itself is left in the loop over time: the input projection and both weight
-    gradients are single large products. With a GPU, Keras's own (cuDNN) code runs instead.
+    With a GPU (cuDNN), under XLA and in float64, Keras's own code runs instead.
 
     Args:
         units: Size of each direction; the output has twice this.
@@ -45,26 +46,20 @@ class BiLSTM(keras.layers.Bidirectional):
     def call(
         self, sequences: Tensor, mask: Tensor | None = None, training: bool | None = None
     ) -> Tensor:
-        if tf.config.list_logical_devices("GPU"):
+        if under_xla() or self.compute_dtype == "float64" or tf.config.list_logical_devices("GPU"):
             return super().call(sequences, mask=mask, training=training)
-        steps = ops.transpose(sequences, (1, 0, 2))
-        real = ops.ones_like(steps[..., 0], "bool") if mask is None else ops.transpose(mask)
-        real = ops.expand_dims(ops.cast(real, "bool"), -1)
-        steps, outputs = steps if mask is None else ops.where(real, steps, 0), []
-        for cell, reverse in ((self.forward_layer.cell, False), (self.backward_layer.cell, True)):
-            x = steps
+        real = ops.ones_like(sequences[..., 0], "bool") if mask is None else ops.cast(mask, "bool")
+        outputs = []
+        for layer in (self.forward_layer, self.backward_layer):
+            x, cell = sequences, layer.cell
             if training and self.dropout:
-                x = keras.random.dropout(x, self.dropout, (1, None, None), cell.seed_generator)
-            projected = tf.nn.bias_add(ops.matmul(x, cell.kernel), cell.bias)
-            kernel = tf.convert_to_tensor(cell.recurrent_kernel.value)
-            states = _recurrence(projected, kernel, real, reverse)
-            outputs.append(states if self.return_sequences else states[0 if reverse else -1])
-        joined = ops.concatenate(outputs, axis=-1)
-        return (
-            ops.transpose(ops.where(real, joined, 0), (1, 0, 2))
-            if self.return_sequences
-            else joined
-        )
+                x = keras.random.dropout(x, self.dropout, (None, 1, None), cell.seed_generator)
+            weights = [cell.kernel.value, cell.bias.value[None], cell.recurrent_kernel.value]
+            kernel = tf.cast(tf.concat(weights, axis=0), "float32")
+            slots = _slots(real, layer.go_backwards)
+            states = lstm_scan(_packed(x, slots), kernel, self.return_sequences)
+            outputs.append(_unpacked(states, slots) if self.return_sequences else states)
+        return ops.cast(ops.concatenate(outputs, axis=-1), self.compute_dtype)
 
     def compute_output_shape(self, sequences_shape: Any) -> Any:
         return (*sequences_shape[: 2 if self.return_sequences else 1], 2 * self.units)
@@ -81,63 +76,26 @@ class BiLSTM(keras.layers.Bidirectional):
         return cls(**config)
 
 
-def _recurrence(projected: Tensor, kernel: Tensor, real: Tensor, reverse: bool) -> Tensor:
-    """The hidden state after each step, `(T, B, units)`. States carry over padding."""
-    units, length = kernel.shape[0], tf.shape(projected)[0]
+def _slots(real: Tensor, backwards: bool) -> Tensor:
+    """Where each of `(B, T)` steps goes among `T * B`, in time order; -1 for padding.
 
-    def loop(body: Any, state: tuple[Any, ...], reverse: bool) -> Any:
-        def step(i: Tensor, state: tuple[Any, ...]) -> tuple[Any, ...]:
-            return i + 1, body(length - 1 - i if reverse else i, *state)
+    All sequences end at the last step. The zeros before them leave the state at zero, so the
+    recurrence needs no mask.
+    """
+    batch, length = tf.unstack(tf.shape(real))
+    times = length - tf.cumsum(tf.cast(real, "int32"), axis=1, reverse=not backwards)
+    return tf.where(real, times * batch + tf.range(batch)[:, None], -1)
 
-        return tf.while_loop(lambda i, _: i < length, step, (0, state), maximum_iterations=length)[
-            1
-        ]
 
-    def by_step(width: int) -> tf.TensorArray:
-        return tf.TensorArray(kernel.dtype, length, element_shape=(projected.shape[1], width))
+def _packed(x: Tensor, slots: Tensor) -> Tensor:
+    """`(T, B, F + 1)`. The last feature, 1 at real steps, carries the bias."""
+    batch, length = tf.unstack(tf.shape(slots))
+    x = tf.concat([tf.cast(x, "float32"), tf.ones((batch, length, 1))], axis=-1)
+    packed = tf.math.unsorted_segment_sum(x, slots, length * batch)
+    return tf.reshape(packed, (length, batch, x.shape[-1]))
 
-    @tf.custom_gradient
-    def run(projected: Tensor, kernel: Tensor) -> tuple[Tensor, Any]:
-        def forward(t: Tensor, h: Tensor, c: Tensor, hs: Any, kept: Any) -> tuple[Any, ...]:
-            enter, forget, candidate, leave = tf.split(projected[t] + tf.matmul(h, kernel), 4, -1)
-            enter, forget, leave = map(tf.sigmoid, (enter, forget, leave))
-            candidate, keep = tf.tanh(candidate), real[t, :, 0]
-            new_c = forget * c + enter * candidate
-            values = (enter, forget, candidate, leave, c)
-            kept = [array.write(t, value) for array, value in zip(kept, values, strict=True)]
-            h = tf.compat.v1.where(keep, leave * tf.tanh(new_c), h)
-            return h, tf.compat.v1.where(keep, new_c, c), hs.write(t, h), kept
 
-        zeros = tf.zeros_like(projected[0, :, :units])
-        start = (zeros, zeros, by_step(units), [by_step(units) for _ in range(5)])
-        *_, hs, kept = loop(forward, start, reverse)
-        hs = hs.stack()
-
-        def gradient(upstream: Tensor) -> tuple[Tensor, Tensor]:
-            upstream, transposed = tf.convert_to_tensor(upstream), tf.transpose(kernel)
-            weights = tf.cast(real, kernel.dtype)
-
-            def backward(t: Tensor, d_h: Tensor, d_c: Tensor, d_zs: Any) -> tuple[Any, ...]:
-                enter, forget, candidate, leave, c = (array.read(t) for array in kept)
-                squashed = tf.tanh(forget * c + enter * candidate)
-                d_h, keep = d_h + upstream[t], weights[t]
-                own_h, own_c = keep * d_h, keep * d_c
-                d_new_c = own_c + tf.raw_ops.TanhGrad(y=squashed, dy=own_h * leave)
-                parts = [
-                    tf.raw_ops.SigmoidGrad(y=enter, dy=d_new_c * candidate),
-                    tf.raw_ops.SigmoidGrad(y=forget, dy=d_new_c * c),
-                    tf.raw_ops.TanhGrad(y=candidate, dy=d_new_c * enter),
-                    tf.raw_ops.SigmoidGrad(y=leave, dy=own_h * squashed),
-                ]
-                d_z = tf.concat(parts, axis=-1)
-                d_h = d_h - own_h + tf.matmul(d_z, transposed)
-                return d_h, d_c - own_c + d_new_c * forget, d_zs.write(t, d_z)
-
-            d_zs = loop(backward, (zeros, zeros, by_step(4 * units)), not reverse)[-1].stack()
-            before, after = (hs[1:], d_zs[:-1]) if reverse else (hs[:-1], d_zs[1:])
-            rows = tf.reshape(before, (-1, units)), tf.reshape(after, (-1, 4 * units))
-            return d_zs, tf.matmul(*rows, transpose_a=True)
-
-        return hs, gradient
-
-    return run(projected, kernel)
+def _unpacked(states: Tensor, slots: Tensor) -> Tensor:
+    """Padding takes its sequence's first state, which is zeros."""
+    first = tf.range(tf.shape(slots)[0])[:, None]
+    return tf.gather(tf.reshape(states, (-1, states.shape[-1])), tf.where(slots < 0, first, slots))

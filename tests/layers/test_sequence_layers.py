@@ -55,6 +55,33 @@ def test_bilstm_is_keras_bidirectional_lstm(return_sequences, mask):
     assert_same(BiLSTM(3, return_sequences=return_sequences), theirs, mask=mask)
 
 
+@pytest.mark.parametrize("forget_bias", [-2, 30], ids=["fading", "lasting"])
+def test_bilstm_follows_a_gradient_back_until_it_has_faded(forget_bias):
+    x = tf.random.stateless_normal((2, 300, 5), (0, 0), stddev=0.05)
+    ours, theirs = BiLSTM(3), keras.layers.Bidirectional(keras.layers.LSTM(3))
+    for layer in (ours, theirs):
+        layer.build(x.shape)
+    theirs.forward_layer.cell.bias.assign(np.repeat([-3.0, forget_bias, 0, 0], 3))
+    theirs.forward_layer.cell.recurrent_kernel.assign(np.full((3, 12), 0.01))
+    ours.set_weights(theirs.get_weights())
+    found, expected = results(ours, x), results(theirs, x)
+    for one, other in zip(found, expected, strict=True):
+        assert_allclose(one, other, atol=1e-5 * np.abs(other).max())
+    assert found[2][:, 200].numpy().any() == (forget_bias > 0)
+
+
+@pytest.mark.filterwarnings("ignore:Layer .* was passed an input with a mask")
+@pytest.mark.parametrize("return_sequences", [False, True])
+def test_bilstm_takes_one_step_a_zero_gradient_and_xla(return_sequences):
+    layer = BiLSTM(3, return_sequences=return_sequences)
+    compiled = tf.function(lambda x: layer(x, mask=MASK), jit_compile=True)
+    assert_allclose(layer(X, mask=MASK), compiled(X), atol=1e-5)
+    with tf.GradientTape() as tape:
+        nothing = 0 * layer(X[:, :1])
+    for gradient in tape.gradient(nothing, layer.trainable_variables):
+        assert_array_equal(gradient, 0)
+
+
 def test_bilstm_dropout_acts_in_training_only():
     layer = BiLSTM(3, dropout=0.5)
     assert_array_equal(layer(X), layer(X))
