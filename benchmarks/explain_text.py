@@ -28,8 +28,9 @@ def prepare(folder):
     def arrays(layer):
         return {weight.name: weight.numpy().tolist() for weight in layer.weights}
 
-    tables = {name: getattr(model.embedding, f"{name}_ids") for name in ("word", "kanji", "vector")}
-    known = {name: dict(zip(own.strings, own.ids, strict=True)) for name, own in tables.items()}
+    lists = {"word": model.vocabulary.words, "kanji": model.vocabulary.kanji}
+    known = {name: {key: i + 1 for i, key in enumerate(own)} for name, own in lists.items()}
+    known["vector"] = {word: row + 1 for word, row in model.reader.parser.vectors.items()}
 
     def ids(graph):
         kanji = [

@@ -1,14 +1,52 @@
+"""Running Python functions as TensorFlow graphs, at the least cost for each call."""
+
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import tensorflow as tf
 
 
-def traced(function: Callable[..., Any], *specs: Any) -> Callable[..., Any]:
-    """`function` as a graph for arguments of these specs, traced when it is first called.
+class Traced:
+    """`function` as a graph: one for arguments of these `specs` or, with none, one for each shape.
 
-    A plain `tf.function` would warn of retracing when several models are each used once.
+    A `tf.function` binds and hashes its arguments in every call, which takes longer than a small
+    model does. It also warns of retracing when several models are each used once.
     """
-    concrete = cache(lambda: tf.function(function, specs, autograph=False).get_concrete_function())
-    return lambda *arguments: concrete()(*arguments)
+
+    def __init__(
+        self, function: Callable[..., Any], *specs: Any, jit_compile: bool = False
+    ) -> None:
+        self._function, self._specs, self._jit_compile = function, specs, jit_compile
+        self._dtypes = [spec.dtype for spec in tf.nest.flatten(specs)]
+        self._graphs: dict[Any, Any] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        values = tf.nest.flatten(arguments)
+        tensors = [
+            value if isinstance(value, tf.Tensor) else tf.constant(value, dtype)
+            for value, dtype in zip(values, self._dtypes or [None] * len(values), strict=True)
+        ]
+        graph = self.graph if self._specs else self._for_shapes(arguments, tensors)
+        return graph._call_flat(tensors, graph.captured_inputs)
+
+    @property
+    def graph(self) -> Any:
+        """The concrete function for `specs`, traced when it is first needed."""
+        if None not in self._graphs:
+            self._graphs[None] = self._trace(self._specs, tf.nest.flatten(self._specs))
+        return self._graphs[None]
+
+    def _for_shapes(self, arguments: Any, tensors: list[tf.Tensor]) -> Any:
+        structure = tf.nest.pack_sequence_as(arguments, [0] * len(tensors))
+        key = (repr(structure), *((tuple(x.shape.as_list()), x.dtype) for x in tensors))
+        if key not in self._graphs:
+            self._graphs[key] = self._trace(structure, [tf.TensorSpec(*own) for own in key[1:]])
+        return self._graphs[key]
+
+    def _trace(self, structure: Any, specs: list[tf.TensorSpec]) -> Any:
+        return tf.function(
+            lambda *flat: self._function(*tf.nest.pack_sequence_as(structure, flat)),
+            specs,
+            autograph=False,
+            jit_compile=self._jit_compile,
+        ).get_concrete_function()

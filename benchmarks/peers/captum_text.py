@@ -35,7 +35,9 @@ class Model:
         def learned(name):
             return self.embedding[name][example[name]] * (example[name] > 0)[..., None]
 
-        pretrained = self.embedding["vectors"][example["vectors"]] @ self.embedding["kernel"]
+        rows = example["vectors"]
+        vectors = self.embedding["vectors"][rows - 1] * (rows > 0)[..., None]
+        pretrained = vectors @ self.embedding["kernel"]
         return learned("words") + learned("kanji").sum(1) + pretrained
 
     def __call__(self, x, edges, real):

@@ -1,6 +1,6 @@
 """The path integral, called from Python on NumPy arrays."""
 
-from functools import cache, lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,9 @@ from kerasgx.attribution.path_integral import (
 )
 from kerasgx.attribution.quadrature import RULE_SPEC, Rule
 from kerasgx.graphs.batching import in_batches
+from kerasgx.tracing import Traced
+
+_ONE_THREAD = "SINGLE_THREADED_EXECUTOR"
 
 
 @lru_cache(64)
@@ -37,15 +40,9 @@ class PathIntegral:
         number, vector = tf.TensorSpec([], "int32"), tf.TensorSpec([None], "int32")
         specs = (Paths(moving, moving, fixed, number), vector, RULE_SPEC, number)
 
-        def flat(*tensors: tf.Tensor) -> Integral:
-            return integrate(outputs, *tf.nest.pack_sequence_as(specs, tensors))
-
-        def trace(executor: str) -> Any:
-            return tf.function(
-                flat, tf.nest.flatten(specs), autograph=False
-            ).get_concrete_function()
-
-        self._traced = cache(trace)
+        self._traced = {
+            executor: Traced(partial(integrate, outputs), *specs) for executor in ("", _ONE_THREAD)
+        }
         self._light = light and not tf.config.list_logical_devices("GPU")
 
     def __call__(
@@ -67,18 +64,8 @@ class PathIntegral:
         return tf.nest.map_structure(lambda *arrays: np.concatenate(arrays), *parts)
 
     def _run(self, paths: Paths, target: np.ndarray, rule: Rule, chunk: int | None) -> Integral:
-        values = [*paths.inputs, *paths.baselines, *tf.nest.flatten(paths.fixed)]
-        tensors = [
-            *map(tf.constant, values),
-            _scalar(paths.each),
-            tf.constant(target),
-            *rule,
-            _scalar(chunk or 0),
-        ]
-        alone = self._light and len(target) * paths.each == 1
-        executor = "SINGLE_THREADED_EXECUTOR" if alone else ""
+        executor = _ONE_THREAD if self._light and len(target) * paths.each == 1 else ""
+        paths = paths._replace(each=_scalar(paths.each))
         with tf.experimental.function_executor_type(executor):
-            function = self._traced(executor)
-            # Binding and checking the arguments again would take longer than a small model does.
-            parts, *rest = function._call_flat(tensors, function.captured_inputs)
+            parts, *rest = self._traced[executor](paths, target, rule, _scalar(chunk or 0))
         return Integral([part.numpy() for part in parts], *(x.numpy() for x in rest))

@@ -5,7 +5,7 @@ Every method and every measure of trust is stated once, in these terms.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from kerasgx.attribution.path_integral import (
     take,
 )
 from kerasgx.attribution.quadrature import Rule
-from kerasgx.tracing import traced
+from kerasgx.tracing import Traced
 
 Logits = Callable[[tf.Tensor, Any], tf.Tensor]
 """(gates, fixed) -> `(rows, classes)`."""
@@ -62,24 +62,19 @@ class GatedFunction:
     """The log-odds of every class. Each use is traced when first needed, once for all shapes."""
 
     def __init__(self, logits: Logits, fixed: Any, gate_rank: int = 2) -> None:
-        self._outputs = _as_outputs(logits)
-        self._gates, self._fixed = tf.TensorSpec([None] * gate_rank), fixed
+        outputs, gates = _as_outputs(logits), tf.TensorSpec([None] * gate_rank)
+        self.integral = PathIntegral(outputs, [gates], fixed)
+        owners = tf.TensorSpec([None], "int32")
+        self.evaluate = Traced(partial(_evaluate, outputs), gates, owners, fixed)
 
-    @cached_property
-    def integral(self) -> PathIntegral:
-        return PathIntegral(self._outputs, [self._gates], self._fixed)
 
-    @cached_property
-    def evaluate(self) -> Callable[..., tf.Tensor]:
-        """Takes (gates, the row of `fixed` that each row of gates is for, fixed)."""
+def _evaluate(outputs: Outputs, gates: tf.Tensor, owners: tf.Tensor, fixed: Any) -> tf.Tensor:
+    """`owners` holds the row of `fixed` that each row of gates is for."""
 
-        def evaluate(gates: tf.Tensor, owners: tf.Tensor, fixed: Any) -> tf.Tensor:
-            def some(rows: tf.Tensor) -> tf.Tensor:
-                return self._outputs([tf.gather(gates, rows)], take(fixed, tf.gather(owners, rows)))
+    def some(rows: tf.Tensor) -> tf.Tensor:
+        return outputs([tf.gather(gates, rows)], take(fixed, tf.gather(owners, rows)))
 
-            return map_chunks(tf.size(owners), chunk_size((gates, fixed)), some)
-
-        return traced(evaluate, self._gates, tf.TensorSpec([None], "int32"), self._fixed)
+    return map_chunks(tf.size(owners), chunk_size((gates, fixed)), some)
 
 
 @dataclass(frozen=True)
@@ -103,8 +98,7 @@ class Gated:
 
     def odds(self, gates: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The log-odds of the examples at `rows`, which may repeat, under these gates."""
-        arguments = gates.astype(np.float32, copy=False), rows.astype(np.int32), self.fixed
-        return self.function.evaluate(*arguments).numpy()
+        return self.function.evaluate(gates, rows, self.fixed).numpy()
 
     def integrate(self, target: np.ndarray, rule: Rule, chunk: int | None = None) -> Integral:
         """From closed gates to open ones."""

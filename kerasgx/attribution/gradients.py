@@ -17,8 +17,8 @@ from kerasgx.attribution.quadrature import MAX_STEPS, Quadrature
 
 _LIGHT_WEIGHTS, _LIGHT_VALUES = 100_000, 1_000
 
-Traced = tuple[DifferentiableModel, PathIntegral]
-_TRACED: WeakKeyDictionary[keras.Model, dict[Any, Traced]] = WeakKeyDictionary()
+Prepared = tuple[DifferentiableModel, PathIntegral]
+_TRACED: WeakKeyDictionary[keras.Model, dict[Any, Prepared]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def held_inputs(inputs: ModelInputs, fixed: Any = ()) -> frozenset[int]:
 
 def _traced(
     model: keras.Model, inputs: ModelInputs, held: frozenset[int], layer: Any, output: Any
-) -> Traced:
+) -> Prepared:
     """Traces anew only for a shape that the last trace does not cover, and then for both."""
     kinds = tuple((array.dtype, array.ndim) for array in inputs.arrays)
     layers = tuple(map(id, model._layers))

@@ -20,7 +20,7 @@ from kerasgx.graphs.batching import in_batches
 from kerasgx.graphs.examples import graph_examples
 from kerasgx.graphs.neighbourhood import Field
 from kerasgx.graphs.padding import length_buckets, pad
-from kerasgx.tracing import traced
+from kerasgx.tracing import Traced
 
 _FIELDS_AT_ONCE = 256
 _FEATURES_PER_POSITION = 16
@@ -84,7 +84,7 @@ class GraphSubject(Subject):
         self._edges = GatedFunction(partial(edge_logits, model), spec)
         self._nodes = GatedFunction(partial(feature_logits, model), spec)
         self._features = GatedFunction(partial(feature_logits, model), spec, gate_rank=3)
-        self._flow = traced(partial(attention_flow, model), spec)
+        self._flow = Traced(partial(attention_flow, model), spec)
 
     def examples(self, inputs: Any, node: Any) -> tuple[list[Any], bool]:
         return graph_examples(inputs, node, self._model.classifies_nodes)

@@ -21,7 +21,7 @@ from kerasgx.graphs.examples import refuse_node
 from kerasgx.graphs.padding import length_buckets, pad
 from kerasgx.text import TextGraph
 from kerasgx.text.parser import as_texts
-from kerasgx.tracing import traced
+from kerasgx.tracing import Traced
 
 _BATCH_SIZE = 16
 _CHUNK = re.compile(r"[^ \t\n\r\f]+")
@@ -53,7 +53,7 @@ class HubSubject(Subject):
         super().__init__(model)
         self._tokenizer = model.preprocessor.tokenizer
         self._function = GatedFunction(self._logits, _SPEC)
-        self._attention = traced(self._attention_layers, _SPEC)
+        self._attention = Traced(self._attention_layers, _SPEC)
 
     def _logits(self, gates: tf.Tensor | None, fixed: Tensors) -> tf.Tensor:
         def fade(call: Any, ids: tf.Tensor, **options: Any) -> tf.Tensor:

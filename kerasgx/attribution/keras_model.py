@@ -6,11 +6,12 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from cachetools import LRUCache
 
 from kerasgx.attribution.embedding_calls import EmbeddingCalls
 from kerasgx.attribution.model_inputs import ModelInputs
 from kerasgx.attribution.path_integral import Arrays, Tensors
-from kerasgx.tracing import traced
+from kerasgx.tracing import Traced
 
 
 class DifferentiableModel:
@@ -34,8 +35,9 @@ class DifferentiableModel:
         self.specs = specs
         self._embeddings = EmbeddingCalls(model, self._forward, specs, layer)
         calls = self._embeddings.calls
-        self._embed = traced(self._embedded, *specs)
-        self._arguments = traced(self._embedding_arguments, *specs)
+        self._embed = Traced(self._embedded, *specs)
+        self._arguments = Traced(self._embedding_arguments, *specs)
+        self._positions: LRUCache[Any, np.ndarray] = LRUCache(256)
         self._all_specs = specs + [call.spec for call in calls]
         self._moving = [
             *(i for i, spec in enumerate(specs) if spec.dtype.is_floating and i not in held),
@@ -135,13 +137,8 @@ class DifferentiableModel:
         call = self._embeddings.calls[index]
         source = arrays[call.source]
         if call.rearranged and source.dtype != object:
-            # Run on the values' positions, the model shows where it takes each id from.
-            numbered = [array[:1] for array in arrays]
-            numbered[call.source] = np.arange(source[0].size).reshape(1, *source.shape[1:])
-            numbered[call.source] = numbered[call.source].astype(source.dtype)
-            origins = self._arguments(*numbered)[index].numpy().astype(int).ravel()
             total = np.zeros((len(source), source[0].size), scores.dtype)
-            np.add.at(total.T, origins, scores.reshape(len(source), -1).T)
+            np.add.at(total.T, self._taken_from(index, arrays), scores.reshape(len(source), -1).T)
             return total.reshape(source.shape)
         if scores[0].size == source[0].size and not self._vectorizers(call.source):
             return scores.reshape(source.shape)
@@ -151,6 +148,17 @@ class DifferentiableModel:
             f"Layer {call.layer.name!r} takes values of shape {scores.shape}, which cannot be "
             f"traced to those of its input, {source.shape}. Pass a model that starts at that layer."
         )
+
+    def _taken_from(self, index: int, arrays: Arrays) -> np.ndarray:
+        """Run on the values' positions, the model shows where a call takes each id from."""
+        key = (index, *(array.shape[1:] for array in arrays))
+        if key not in self._positions:
+            source = self._embeddings.calls[index].source
+            numbered = [array[:1] for array in arrays]
+            first = numbered[source]
+            numbered[source] = np.arange(first.size).reshape(first.shape).astype(first.dtype)
+            self._positions[key] = self._arguments(*numbered)[index].numpy().astype(int).ravel()
+        return self._positions[key]
 
     def _vectorizers(self, source: int) -> list[int]:
         calls = self._embeddings.calls

@@ -15,7 +15,7 @@ from kerasgx.attribution.table_explanation import TableExplanation
 from kerasgx.attribution.text_explanation import TextExplanation
 from kerasgx.graphs.examples import refuse_node
 from kerasgx.text import TextGraph
-from kerasgx.tracing import traced
+from kerasgx.tracing import Traced
 
 Tensors = dict[str, Any]
 
@@ -65,15 +65,15 @@ class RowSubject(Subject):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self.methods = (*GATE_METHODS, *model.attention_methods)
-        embed = tf.function(lambda batch: model.embed(batch), [model.batch_spec], autograph=False)
-        self._embed = embed.get_concrete_function()
+        # A bound method would keep the model alive.
+        self._embed = Traced(lambda batch: model.embed(batch), model.batch_spec)
         spec = {
             name: tf.TensorSpec((None, *tensor.shape[1:]), tensor.dtype)
-            for name, tensor in self._embed.structured_outputs.items()
+            for name, tensor in self._embed.graph.structured_outputs.items()
         }
         self._function = GatedFunction(partial(gated_logits, model), spec)
         self._inside = {
-            name: traced(partial(attention_scores, model, name), spec)
+            name: Traced(partial(attention_scores, model, name), spec)
             for name in model.attention_methods
         }
 

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from kerasgx.layers.checks import MAX_DENSE_VALUES
 from kerasgx.layers.neighbours import Tensor
+from kerasgx.tracing import Traced
 
 if TYPE_CHECKING:
     from kerasgx.models.text_attention_classifier import TextAttentionClassifier
@@ -26,7 +27,7 @@ class AttentionModel(keras.Model):
         super().__init__()
         self.classifier = classifier
         self.built = True
-        self._traced = tf.function(self.call, [classifier.batch_spec], autograph=False)
+        self._traced = Traced(self.call, classifier.batch_spec)
 
     def call(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         logits, attended, scores, windows = self.classifier.forward(self.classifier.embed(batch))
@@ -41,7 +42,7 @@ class AttentionModel(keras.Model):
                 f"The scores of {count:,} texts of up to {length:,} tokens would be more than "
                 f"{MAX_DENSE_VALUES:,} values. Pass fewer or shorter texts."
             )
-        specs = self._traced.get_concrete_function().structured_outputs
+        specs = self._traced.graph.structured_outputs
         shapes = [specs[0].shape[1:], (length, specs[1].shape[2]), (length, length)]
         outputs = tuple(np.zeros((count, *shape), np.float32) for shape in shapes)
         for positions, batch in self.classifier.batches(graphs):

@@ -12,8 +12,9 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from kerasgx.layers.neighbours import Tensor
+from kerasgx.models.hashes import find, hashed
 from kerasgx.models.step_model import Step
-from kerasgx.tracing import traced
+from kerasgx.tracing import Traced
 
 MAX_NGRAMS = 250_000
 _WORDS = tf.TensorSpec((None, None), "string")
@@ -25,27 +26,24 @@ def _occurrences(words: Tensor, unspaced: bool) -> tuple[Tensor, Tensor, Tensor]
     Returns their hashes, and the flat positions of their first and last tokens.
     """
 
-    def hashed(kind: str, strings: Tensor) -> Tensor:
-        return tf.strings.to_hash_bucket_fast(tf.strings.join([kind, strings]), 2**63 - 1)
-
     flat = tf.reshape(words, [-1])
     real = tf.cast(tf.where(tf.not_equal(flat, ""))[:, 0], "int32")
     distinct, kinds = tf.unique(tf.gather(flat, real))
     edged = distinct if unspaced else tf.strings.join(["<", distinct, ">"])
     characters = tf.strings.unicode_split(edged, "UTF-8")
     runs = tf.strings.ngrams(characters, (1, 2) if unspaced else (3, 4), separator="")
-    runs = tf.gather(runs.with_values(hashed("c", runs.values)), kinds)
+    runs = tf.gather(runs.with_values(hashed("c" + runs.values)), kinds)
     run_at = tf.gather(real, runs.value_rowids())
     second = tf.boolean_mask(real, real % tf.shape(words)[1] > 0)
     pairs = tf.strings.join([tf.gather(flat, second - 1), tf.gather(flat, second)], "\t")
-    keys = [tf.gather(hashed("w", distinct), kinds), runs.values, hashed("p", pairs)]
+    keys = [tf.gather(hashed("w" + distinct), kinds), runs.values, hashed("p" + pairs)]
     firsts, lasts = [real, run_at, second - 1], [real, run_at, second]
     return tf.concat(keys, 0), tf.concat(firsts, 0), tf.concat(lasts, 0)
 
 
 @cache
 def _traced_occurrences(unspaced: bool) -> Any:
-    return traced(lambda words: _occurrences(words, unspaced), _WORDS)
+    return Traced(lambda words: _occurrences(words, unspaced), _WORDS)
 
 
 def common_ngrams(batches: Iterable[np.ndarray], unspaced: bool) -> np.ndarray:
@@ -77,11 +75,10 @@ class NgramScores(keras.layers.Layer):
     def _known(self, words: Tensor) -> list[Tensor]:
         """The known occurrences: cells of a (texts, n-grams) table, first and last positions."""
         keys, firsts, lasts = _occurrences(words, self.unspaced)
-        table, size = tf.convert_to_tensor(self.keys.value), self.keys.shape[0]
         distinct, kinds = tf.unique(keys)
-        ids = tf.gather(tf.minimum(tf.searchsorted(table, distinct), size - 1), kinds)
-        cells = tf.cast(firsts // tf.shape(words)[1], "int64") * size + tf.cast(ids, "int64")
-        known = tf.where(tf.gather(table, ids) == keys)[:, 0]
+        ids, found = (tf.gather(part, kinds) for part in find(self.keys.value, distinct))
+        texts = tf.cast(firsts // tf.shape(words)[1], "int64")
+        cells, known = texts * self.keys.shape[0] + tf.cast(ids, "int64"), tf.where(found)[:, 0]
         return [tf.gather(values, known) for values in (cells, firsts, lasts)]
 
     def call(self, words: Tensor) -> Tensor:
@@ -102,10 +99,10 @@ class NgramScores(keras.layers.Layer):
     def solve(self, steps: Sequence[Step]) -> None:
         """Fits the SVM afresh to batches of labelled, weighted texts."""
         size, num_classes = self.kernel.shape
-        find = traced(lambda words: tf.unique(self._known(words)[0])[0], _WORDS)
+        cells_of = Traced(lambda words: tf.unique(self._known(words)[0])[0], _WORDS)
         blocks = []
         for batch, own, _ in steps:
-            cells = np.divmod(find(batch["words"]).numpy(), size)
+            cells = np.divmod(cells_of(batch["words"]).numpy(), size)
             at = tuple(axis.astype(np.int32) for axis in cells)
             blocks.append(sparse.csr_array((np.ones(len(at[0])), at), (len(own), size)))
         labels, weights = (np.concatenate([step[i] for step in steps]) for i in (1, 2))

@@ -20,7 +20,7 @@ from kerasgx.models.architectures import Architecture
 from kerasgx.models.feature_scaling import FeatureScaling, dense
 from kerasgx.models.graph_network import GraphNetwork
 from kerasgx.models.step_model import Step
-from kerasgx.tracing import traced
+from kerasgx.tracing import Traced
 
 Rows = Callable[[np.ndarray], np.ndarray]
 """Nodes -> their states."""
@@ -172,5 +172,5 @@ class LayerByLayer:
 
         if id(layer) not in self._traced:
             states = tf.TensorSpec((None, layer.num_features))
-            self._traced[id(layer)] = traced(one_block, _EDGES_SPEC, states, states)
+            self._traced[id(layer)] = Traced(one_block, _EDGES_SPEC, states, states)
         return self._traced[id(layer)]

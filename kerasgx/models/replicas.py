@@ -25,14 +25,6 @@ def on_replicas(
         for i in strategy.experimental_local_results(spread(lambda c: c.replica_id_in_sync_group))
     ]
 
-    # Keras builds these in the first step, but a step on replicas may not make variables.
-    with strategy.scope():
-        for part in (model._compile_loss, model._compile_metrics):
-            if part is not None and not part.built:
-                part.build(tf.zeros(1, "int32"), tf.zeros((1, len(model.class_names))))
-        if not model.optimizer.built:
-            model.optimizer.build(model.trainable_variables)
-
     # Traced once: workers that traced at different moments would wait for each other for ever.
     @tf.function(input_signature=[[spec] * len(local)], autograph=False)
     def run(shares: list[Any]) -> Any:

@@ -12,8 +12,8 @@ import tensorflow as tf
 from kerasgx.files import PathLike
 from kerasgx.layers.xla import under_xla
 from kerasgx.models.checkpoint import Checkpoint
-from kerasgx.models.compiled_step import CompiledStep
 from kerasgx.models.replicas import agreed_seed, clipped_as_a_whole, on_replicas, weight_of_share
+from kerasgx.tracing import Traced
 
 Step = tuple[dict[str, Any], Any, Any]
 """(inputs, class indices, weights)."""
@@ -111,10 +111,21 @@ class StepModel(keras.Model):
         # Keras leaves XLA off on a CPU, but these models are written for it.
         return True
 
+    def _build_compiled_parts(self) -> None:
+        """A step that made their variables would be traced twice, and could not run on replicas."""
+        with self.distribute_strategy.scope():
+            for part in (self._compile_loss, self._compile_metrics):
+                if part is not None and not part.built:
+                    part.build(tf.zeros(1, "int32"), tf.zeros((1, len(self.class_names))))
+            if not self.optimizer.built:
+                self.optimizer.build(self.trainable_variables)
+
     def _traced(
         self, step: Callable[..., Any], training: bool = False, labelled: bool = True
     ) -> Callable[..., Any]:
         targets = (tf.TensorSpec([None], "int32"), tf.TensorSpec([None], "float32"))
+        if labelled:
+            self._build_compiled_parts()
         if labelled and self.distribute_strategy.num_replicas_in_sync > 1:
             if (inputs := self.inputs_spec(training=False)) is None:
                 raise ValueError(
@@ -124,8 +135,8 @@ class StepModel(keras.Model):
         if self.run_eagerly:
             return step
         if (inputs := self.inputs_spec(training)) is None:
-            return CompiledStep(step, self.jit_compile)
-        return tf.function(step, [(inputs, *targets) if labelled else inputs], autograph=False)
+            return Traced(step, jit_compile=self.jit_compile)
+        return Traced(step, (inputs, *targets) if labelled else inputs)
 
     def run_epochs(
         self,

@@ -7,18 +7,17 @@ import tensorflow as tf
 
 
 class StringIds:
-    """Ids from 1, by default in order; every other string, padding included, gives 0."""
+    """Ids from 1; every other string, padding included, gives 0."""
 
-    def __init__(self, strings: Sequence[str] = (), ids: Sequence[int] | None = None) -> None:
+    def __init__(self, strings: Sequence[str]) -> None:
         self.strings = strings
-        self.ids = range(1, len(strings) + 1) if ids is None else ids
 
     @cached_property
     def table(self) -> tf.lookup.StaticHashTable:
         with tf.init_scope():
             keys = tf.constant(list(self.strings), "string")
-            values = tf.constant(list(self.ids), "int32")
+            values = tf.range(1, len(self.strings) + 1)
             return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, values), 0)
 
     def __call__(self, strings: tf.Tensor) -> tf.Tensor:
-        return self.table.lookup(strings) if self.ids else tf.zeros_like(strings, "int32")
+        return self.table.lookup(strings) if self.strings else tf.zeros_like(strings, "int32")

@@ -26,6 +26,7 @@ from kerasgx.tables.columns import (
     to_arrays,
     to_rows,
 )
+from kerasgx.tracing import Traced
 
 _PREDICT_BATCH_SIZE = 4096
 
@@ -76,6 +77,7 @@ class TableClassifier(Classifier):
             layers.append(keras.layers.Dropout(dropout, **policy))
         head = keras.layers.Dense(len(class_names), kernel_regularizer=penalty, dtype="float32")
         self.network = keras.Sequential([*layers, head])
+        self._encoded = Traced(lambda batch: self.embed(batch)["features"], self.batch_spec)
         self.built = True
 
     @classmethod
@@ -144,14 +146,6 @@ class TableClassifier(Classifier):
         for rows, batch in self._batches(table):
             features[rows] = self._encoded(batch)
         return features
-
-    def _encoded(self, batch: Arrays) -> Tensor:
-        if self._encode_function is None:
-            encode = tf.function(self.embed, [self.batch_spec], autograph=False)
-            self._encode_function = encode.get_concrete_function()
-        return self._encode_function(batch)["features"]
-
-    _encode_function: Any = None
 
     def embed(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         features = self.encoding(batch["numbers"], batch["categories"])

@@ -22,7 +22,7 @@ from kerasgx.models.windows import Windows
 from kerasgx.text.parser import Parser, as_texts, get_parser
 from kerasgx.text.reader import TextReader, batches
 from kerasgx.text.vocabulary import FEATURES, Vocabulary
-from kerasgx.tracing import traced
+from kerasgx.tracing import Traced
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -201,7 +201,7 @@ class TextAttentionClassifier(TextClassifier):
             embedded = self.embed(batch)
             return ops.stack([self.logits(embedded), self._margins(embedded)])
 
-        score = traced(both, self.batch_spec)
+        score = Traced(both, self.batch_spec)
         inputs, labels, weights = zip(*steps, strict=True)
         scores = np.concatenate([score(batch) for batch in inputs], axis=1)
         return best_shares(scores, np.concatenate(labels), np.concatenate(weights))

@@ -1,7 +1,6 @@
 """Features for tokens."""
 
-import json
-from pathlib import Path
+from itertools import islice
 from typing import Any
 
 import keras
@@ -10,6 +9,7 @@ import tensorflow as tf
 from keras import ops
 
 from kerasgx.layers.neighbours import Tensor
+from kerasgx.models.hashes import find, hashed
 from kerasgx.models.string_ids import StringIds
 from kerasgx.text.vectors import WordVectors
 from kerasgx.text.vocabulary import KANJI_RANGE, Vocabulary
@@ -17,7 +17,7 @@ from kerasgx.text.vocabulary import KANJI_RANGE, Vocabulary
 # Pretrained vectors of this length learn at about the pace of the embeddings beside them.
 _VECTOR_LENGTH = 3.0
 _KANJI_PER_WORD = 4
-_VECTOR_ROWS_FILE = "vector_rows.json"
+_HASHED_AT_ONCE = 20_000
 
 
 class TokenEmbedding(keras.layers.Layer):
@@ -30,18 +30,18 @@ class TokenEmbedding(keras.layers.Layer):
         super().__init__(**kwargs)
         self.word_ids = StringIds(vocabulary.words)
         self.kanji_ids = StringIds(vocabulary.kanji)
-        self.vector_ids = StringIds()
-        self.has_kanji, self.has_vectors = bool(vocabulary.kanji), vocabulary.vectors_shape[1] > 0
+        self.has_kanji, self.has_vectors = bool(vocabulary.kanji), vocabulary.num_vector_words > 0
         # Not zeros: no gradient passes a ReLU at zero, and a word may have nothing else.
         small = keras.initializers.RandomNormal(stddev=0.02) if self.has_vectors else "uniform"
         self.words = self.add_weight((len(vocabulary.words) + 1, units), small, name="words")
         if self.has_kanji:
             self.kanji = self.add_weight((len(vocabulary.kanji) + 1, units), "zeros", name="kanji")
         if self.has_vectors:
-            shape = vocabulary.vectors_shape
-            self.vectors = self.add_weight(
-                tuple(shape), "zeros", trainable=False, autocast=False, name="vectors"
-            )
+            shape, count = tuple(vocabulary.vectors_shape), (vocabulary.num_vector_words,)
+            fixed = {"initializer": "zeros", "trainable": False, "autocast": False}
+            self.vectors = self.add_weight(shape, name="vectors", **fixed)
+            self.vector_keys = self.add_weight(count, dtype="int64", name="vector_keys", **fixed)
+            self.vector_rows = self.add_weight(count, dtype="int64", name="vector_rows", **fixed)
             self.kernel = self.add_weight((shape[1], units), "glorot_uniform", name="kernel")
 
     def set_vectors(self, vectors: WordVectors) -> None:
@@ -51,7 +51,15 @@ class TokenEmbedding(keras.layers.Layer):
         centred = np.where(known, table - table.mean(axis=0, where=known), 0)
         lengths = np.linalg.norm(centred, axis=1, keepdims=True)
         self.vectors.assign(_VECTOR_LENGTH * centred / np.maximum(lengths, 1e-12))
-        self.vector_ids = StringIds(list(vectors.rows), list(vectors.rows.values()))
+        items, keys, rows = vectors.items(), [], []
+        # A few at a time: as strings, Japanese's half a million words would take 100 MB.
+        while some := list(islice(items, _HASHED_AT_ONCE)):
+            words, own = zip(*some, strict=True)
+            keys.append(hashed(tf.constant(words)).numpy())
+            rows.append(np.array(own))
+        order = np.argsort(np.concatenate(keys))
+        self.vector_keys.assign(np.concatenate(keys)[order])
+        self.vector_rows.assign(np.concatenate(rows)[order])
 
     def call(self, words: Tensor) -> Tensor:
         def learned(table: keras.Variable, ids: Tensor) -> Tensor:
@@ -69,18 +77,8 @@ class TokenEmbedding(keras.layers.Layer):
             rows = learned(self.kanji, tf.reshape(ids, [-1]))
             x += tf.reduce_sum(tf.reshape(rows, (-1, _KANJI_PER_WORD, x.shape[-1])), axis=1)
         if self.has_vectors:
-            vectors = tf.gather(self.vectors.value, self.vector_ids(distinct))
+            at, found = find(self.vector_keys.value, hashed(distinct))
+            vectors = tf.gather(self.vectors.value, tf.gather(self.vector_rows.value, at))
+            vectors *= tf.cast(found & (distinct != ""), vectors.dtype)[:, None]
             x += ops.matmul(ops.cast(vectors, x.dtype), self.kernel)
         return tf.gather(x, tf.reshape(kinds, tf.shape(words)))
-
-    def save_assets(self, dir_path: str) -> None:
-        """Writes the words that have vectors, and their rows: too many for a config."""
-        text = json.dumps(
-            [self.vector_ids.strings, list(self.vector_ids.ids)],
-            ensure_ascii=False,
-            separators=(",", ":"),
-        )
-        Path(dir_path, _VECTOR_ROWS_FILE).write_text(text, encoding="utf-8")
-
-    def load_assets(self, dir_path: str) -> None:
-        self.vector_ids = StringIds(*json.loads(Path(dir_path, _VECTOR_ROWS_FILE).read_bytes()))

@@ -152,7 +152,7 @@ def _lookup_tables(model: keras.Model) -> list[Any]:
     for layer in (model, *layers_in(model)):
         for value in vars(layer).values():
             for held in value if isinstance(value, tuple | list) else [value]:
-                table = held.table if isinstance(held, StringIds) and held.ids else held
+                table = held.table if isinstance(held, StringIds) and held.strings else held
                 if isinstance(table, tf.saved_model.experimental.TrackableResource):
                     tables.append(table)
     return tables

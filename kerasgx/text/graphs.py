@@ -89,7 +89,7 @@ def to_graphs(
             "Dependency graphs need a spaCy pipeline with a parser. "
             f"Received: one with the components {parser.nlp.pipe_names}"
         )
-    if graph == "similarity" and not parser.vectors.rows:
+    if graph == "similarity" and not parser.vectors:
         raise ValueError(
             "Similarity graphs need a spaCy pipeline with word vectors, such as en_core_web_md."
         )

@@ -81,7 +81,7 @@ class Parser:
 
     @cached_property
     def vectors(self) -> WordVectors:
-        return WordVectors.from_spacy(self.nlp.vocab)
+        return WordVectors(self.nlp.vocab)
 
     @property
     def finds_heads(self) -> bool:

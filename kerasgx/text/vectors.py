@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,20 +11,27 @@ if TYPE_CHECKING:
     from spacy.vocab import Vocab
 
 
-@dataclass(frozen=True, eq=False)
 class WordVectors:
-    """Vectors by word. Words may share a row; row 0 is zeros, for words that have no vector."""
+    """A spaCy vocabulary's vectors, by word. Many words may share one row of `table`."""
 
-    rows: dict[str, int]
-    table: np.ndarray
+    def __init__(self, vocab: Vocab) -> None:
+        self._strings, self._rows = vocab.strings, vocab.vectors.key2row
+        self.table = np.asarray(vocab.vectors.data, np.float32)
 
-    @classmethod
-    def from_spacy(cls, vocab: Vocab) -> WordVectors:
-        strings, vectors = vocab.strings, vocab.vectors
-        rows = {strings[key]: row + 1 for key, row in vectors.key2row.items() if key in strings}
-        if not rows:
-            return cls({}, np.zeros((1, 0), np.float32))
-        return cls(rows, np.pad(np.asarray(vectors.data, np.float32), [(1, 0), (0, 0)]))
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __contains__(self, word: str) -> bool:
+        return self._strings[word] in self._rows
+
+    def items(self) -> Iterator[tuple[str, int]]:
+        """(word, row). A word whose spelling spaCy has not kept is ""."""
+        for key, row in self._rows.items():
+            yield self._strings[key] if key in self._strings else "", row
 
     def __call__(self, words: Iterable[str]) -> np.ndarray:
-        return self.table[[self.rows.get(word, 0) for word in words]]
+        """Zeros for a word that has no vector."""
+        rows = np.array([self._rows.get(self._strings[word], -1) for word in words], int)
+        vectors = np.zeros((len(rows), self.table.shape[1]), np.float32)
+        vectors[rows >= 0] = self.table[rows[rows >= 0]]
+        return vectors

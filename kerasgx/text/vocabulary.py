@@ -22,7 +22,8 @@ class Vocabulary:
     kanji: Sequence[str]
     relations: Sequence[str]
     vectors_shape: Sequence[int]
-    """Of the table of pretrained vectors; it has no columns if there are none."""
+    """Of the table of pretrained vectors."""
+    num_vector_words: int
 
     @classmethod
     def of(
@@ -30,7 +31,7 @@ class Vocabulary:
     ) -> Vocabulary:
         if not features or not set(features) <= set(FEATURES):
             raise ValueError(f"`features` must be some of {list(FEATURES)}. Received: {features=}")
-        has_vector = parser.vectors.rows if "vectors" in features else {}
+        has_vector = parser.vectors if "vectors" in features else ()
         if not has_vector and "words" not in features:
             raise ValueError(
                 f"`features` must include 'words' unless there are vectors. Received: {features=}"
@@ -44,5 +45,6 @@ class Vocabulary:
             words[:MAX_WORDS] if "words" in features else [],
             sorted(kanji) if "kanji" in features else [],
             sorted({relation for graph in graphs for relation in graph.relations}),
-            parser.vectors.table.shape if has_vector else (1, 0),
+            parser.vectors.table.shape if has_vector else (0, 0),
+            len(has_vector),
         )
