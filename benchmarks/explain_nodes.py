@@ -15,7 +15,7 @@ def ours(path):
     import scipy.sparse
 
     import kerasgx as gx
-    from kerasgx.models.feature_scaling import dense
+    from kerasgx.graphs.features import dense
 
     keras.utils.set_random_seed(0)
     graph = gx.datasets.load("cora")

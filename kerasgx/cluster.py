@@ -82,5 +82,5 @@ def _run(items: Any, function: Callable[..., Any], key: str, file: bytes) -> Any
     try:
         return function(model, items)
     finally:
-        if hasattr(model, "reader"):
+        if model.kind == "text":
             model.reader.parser.forget()

@@ -1,5 +1,6 @@
 """Writing outputs so that a failure never damages what was there before."""
 
+import errno
 import os
 import tempfile
 from collections.abc import Iterator
@@ -16,5 +17,11 @@ def staged(path: PathLike) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".kerasgx-") as folder:
         draft = Path(folder, path.name)
-        yield draft
+        try:
+            yield draft
+        except OSError as error:
+            # A failed write names no file, or only a temporary one.
+            if error.errno in (errno.ENOSPC, errno.EFBIG):
+                error.filename = str(path.parent.absolute())
+            raise
         draft.replace(path)

@@ -11,7 +11,7 @@ import pytest
 import tensorflow as tf
 
 import kerasgx as gx
-from kerasgx.models.step_model import StepModel
+from kerasgx.models.epoch_model import EpochModel
 
 FOLDER = Path(__file__).parents[1] / "experiments"
 SMALL = {
@@ -75,16 +75,16 @@ def run_small(name):
 
 @pytest.mark.parametrize("names", GROUPS, ids=lambda names: names[-1])
 def test_the_script_runs_and_is_listed(names, real_data, english, tmp_path, monkeypatch, capsys):
-    run_epochs = StepModel.run_epochs
+    run_epochs = EpochModel.run_epochs
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(FOLDER)
     monkeypatch.setattr(gx.datasets, "load", load_small)
     monkeypatch.setattr(
-        StepModel, "run_epochs", lambda *a, **k: run_epochs(*a, **k | {"epochs": 1})
+        EpochModel, "run_epochs", lambda *a, **k: run_epochs(*a, **k | {"epochs": 1})
     )
-    monkeypatch.setattr(StepModel, "_resolve_auto_jit_compile", lambda _: False)
+    monkeypatch.setattr(EpochModel, "_resolve_auto_jit_compile", lambda _: False)
     monkeypatch.setattr(
-        StepModel,
+        EpochModel,
         "_traced",
         lambda _, step, **__: lambda data: step(tf.nest.map_structure(tf.constant, data)),
     )

@@ -1,47 +1,33 @@
-"""Input past each stated limit is refused, in a process that may take 3 GB for its data."""
+"""Input past each stated limit is refused, and so is a bad download or archive."""
 
 import io
 import tarfile
 import zipfile
+from http.server import SimpleHTTPRequestHandler
 
 import pytest
 
+from benchmarks.harness import run
 from kerasgx.datasets.sources import Source
 
-JOBS = {
-    "at most 100,000 characters": 'text_model.predict(["a " * 10**7])',
-    "at most 20,000 nodes": "gx.Graph(np.ones((10**5, 1)), []).adjacency()",
-    "Use the edge-list form": 'fit(19_000, [], form="batched")',
-    "at most 4096": 'gx.explain(text_model, "a", steps=10**9)',
-    "at most 2,000 an example": 'gx.explain(text_model, "a " * 40_000, method="occlusion")',
-    "5,000 tokens": 'gx.attention_maps(text_model, "a " * 40_000)',
-    "from 1 to 20,000": "gx.draw_dense(dense, max_edges=10**8)",
-    "the limit is 1,000": "gx.models.TableClassifier.from_data(ids.astype(str), ids % 2)",
-    "fanout=10": "fit(3900, np.indices((3900, 3900), 'int32').reshape(2, -1).T)",
-}
+MESSAGES = [
+    "at most 100,000 characters",
+    "at most 20,000 nodes",
+    "Use the edge-list form",
+    "fanout=10",
+    "at most 4096",
+    "at most 2,000 an example",
+    "5,000 tokens",
+    "from 1 to 20,000",
+    "the limit is 1,000",
+    "unpacks to more than 1,073,741,824 bytes",
+]
 
 
-def test_each_limit_gives_a_refusal_and_not_a_crash(run_python):
-    printed = run_python(f"""
-import resource
-resource.setrlimit(resource.RLIMIT_DATA, (3 * 2**30, 3 * 2**30))
-import keras, numpy as np, spacy
-import kerasgx as gx
-
-ids, nlp = np.arange(10**5), spacy.blank("en")
-text_model = gx.models.TextGraphClassifier.from_data(["a", "b"], [0, 1], nlp, graph="static")
-dense = keras.Sequential([keras.Input((2,)), keras.layers.Dense(2)])
-def fit(count, edges, **options):
-    graph = gx.Graph(np.ones((count, 1)), edges, ids[:count] % 2)
-    gx.models.NodeClassifier.from_data(graph, "gat", **options).fit(graph)
-for job in {list(JOBS.values())!r}:
-    try:
-        eval(job)
-    except ValueError as error:
-        print(error)
-""")
-    for line, message in zip(printed.splitlines(), JOBS, strict=True):
-        assert message in line
+def test_each_limit_gives_a_refusal_and_not_a_crash():
+    refusals = run("benchmarks.limits:refusals")["refusals"]
+    for (_, message), expected in zip(refusals.values(), MESSAGES, strict=True):
+        assert expected in message
 
 
 @pytest.mark.parametrize(("name", "message"), [("../x", "leads outside"), ("x", "unpacks to more")])
@@ -62,3 +48,21 @@ def test_archives_that_are_too_large_or_reach_outside_are_refused(
     ):
         with pytest.raises(ValueError, match=message):
             read()
+
+
+@pytest.mark.parametrize("name", ["a.tsv", "a.zip", "a.tar.gz"])
+def test_a_download_that_is_cut_off_is_not_kept_and_can_be_tried_again(server, monkeypatch, name):
+    folder, url = server
+    with zipfile.ZipFile(folder / name, "w") as archive:
+        archive.writestr("x", bytes(100_000))
+    source = Source("a", f"{url}/{name}")
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            SimpleHTTPRequestHandler, "copyfile", lambda _, file, out: out.write(file.read(50_000))
+        )
+        with pytest.raises(OSError, match="Could not download"):
+            source.open()
+    assert not list((folder.parent / "cache").iterdir())
+    source.open()
+    [kept] = (folder.parent / "cache").iterdir()
+    assert kept.read_bytes() == (folder / name).read_bytes()

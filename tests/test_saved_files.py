@@ -7,6 +7,7 @@ import json
 from pathlib import Path
 
 import keras
+import numpy as np
 import pandas as pd
 import pytest
 import spacy
@@ -49,6 +50,9 @@ def test_a_run_folder_answers_as_it_did(run, capsys):
 
 
 def write(folder):
+    with_vectors = spacy.blank("en")
+    for position, word in enumerate(["good", "bad", "film"]):
+        with_vectors.vocab.set_vector(word, np.eye(3, dtype="float32")[position])
     options = {
         "TextGraphClassifier": {
             "language": spacy.blank("en"),
@@ -56,7 +60,7 @@ def write(folder):
             "use_relations": True,
             "lstm": True,
         },
-        "TextAttentionClassifier": {"language": spacy.blank("en")},
+        "TextAttentionClassifier": {"language": with_vectors},
         "NodeClassifier": {"architecture": "gat", "num_heads": 2},
         "GraphClassifier": {"num_layers": 1},
     }

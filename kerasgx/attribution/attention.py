@@ -12,7 +12,7 @@ from kerasgx.attribution.explaining import subject_of
 from kerasgx.attribution.hub_subject import HubSubject, is_hub_classifier
 from kerasgx.attribution.maps import AttentionMaps
 from kerasgx.attribution.model_inputs import ModelInputs
-from kerasgx.attribution.row_subject import RowModel
+from kerasgx.attribution.row_subject import RowModel, attention_matrices
 from kerasgx.attribution.taps import layers_in, recorded_attention
 from kerasgx.layers import SeqSelfAttention
 
@@ -61,7 +61,5 @@ def _of_text_model(model: Any, text: str) -> AttentionMaps:
         )
     [(_, batch)] = model.batches([graph])
     embedded = model.embed({name: tf.constant(array) for name, array in batch.items()})
-    links, scores = (tensor.numpy() for tensor in model.attention_links(embedded))
-    maps = np.zeros((*scores.shape[1:], len(graph), len(graph)), np.float32)
-    maps[:, :, links[:, 2], links[:, 1]] = np.moveaxis(scores, 0, -1)
-    return AttentionMaps(graph.tokens, list(maps))
+    [maps] = attention_matrices(model, embedded).numpy()
+    return AttentionMaps(graph.tokens, list(maps[..., : len(graph), : len(graph)]))

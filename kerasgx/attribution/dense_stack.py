@@ -68,7 +68,7 @@ class DenseStack:
         input_labels: Sequence[Any] | None,
         output_labels: Sequence[Any] | None,
     ) -> "DenseStack":
-        if hasattr(model, "feature_names") and layers is None:
+        if getattr(model, "kind", None) == "table" and layers is None:
             input_labels = model.feature_names if input_labels is None else input_labels
             output_labels = model.class_names if output_labels is None else output_labels
             model = model.network

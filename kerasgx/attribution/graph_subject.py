@@ -33,7 +33,8 @@ class GraphModel(Protocol):
     """What explaining needs of a node or graph classifier."""
 
     class_names: list[Any]
-    classifies_nodes: bool
+    kind: str
+    """`"node"` or `"graph"`."""
     field_spec: dict[str, tf.TensorSpec]
     attention_layers: list[keras.Layer]
 
@@ -61,7 +62,7 @@ def attention_flow(model: GraphModel, fields: Tensors) -> tuple[tf.Tensor, tf.Te
     with recorded_attention(model.attention_layers) as calls:
         model.field_logits(fields)
     share = tf.cast(fields["real"], "float32")
-    if model.classifies_nodes:
+    if model.kind == "node":
         share = tf.one_hot(fields["focus"], tf.shape(share)[1])
     share /= tf.reduce_sum(share, axis=1, keepdims=True)
     edges = fields["edges"]
@@ -87,7 +88,7 @@ class GraphSubject(Subject):
         self._flow = Traced(partial(attention_flow, model), spec)
 
     def examples(self, inputs: Any, node: Any) -> tuple[list[Any], bool]:
-        return graph_examples(inputs, node, self._model.classifies_nodes)
+        return graph_examples(inputs, node, self._model.kind == "node")
 
     def batches(self, examples: Sequence[Any]) -> Iterator[Gated]:
         return (gated for gated, _ in self._batches(examples))

@@ -61,6 +61,15 @@ def attention_scores(model: Any, method: str, embedded: Tensors) -> tf.Tensor:
     return tf.scatter_nd(links[:, :2], received, tf.shape(embedded["real"]))
 
 
+def attention_matrices(model: Any, embedded: Tensors) -> tf.Tensor:
+    """`(B, layers, heads, N, N)`, in which row i is what token i attends to."""
+    links, scores = model.attention_links(embedded)
+    count, length = tf.unstack(tf.shape(embedded["real"]))
+    shape = tf.concat([[count, length, length], tf.shape(scores)[1:]], 0)
+    by_source = tf.scatter_nd(tf.cast(links, "int32"), tf.cast(scores, "float32"), shape)
+    return tf.transpose(tf.ensure_shape(by_source, [None] * 5), (0, 3, 4, 2, 1))
+
+
 class RowSubject(Subject):
     def __init__(self, model: Any) -> None:
         super().__init__(model)

@@ -1,17 +1,26 @@
 """A dense network, left to right. We place the units, so Graphviz has only to draw."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pydot
 
 from kerasgx.drawing import fonts, style
 from kerasgx.drawing.dense_selection import Selection
-from kerasgx.drawing.picture import Picture, key_row, markup, new_graph, note_rows
+from kerasgx.drawing.picture import (
+    Attributes,
+    EdgeGroup,
+    Picture,
+    key_row,
+    markup,
+    new_graph,
+    note_rows,
+)
 
 _ROW, _RADIUS, _LABEL = 30, 9, 12
 """In points."""
+_WIDTHS = 50
 
 Edge = tuple[str, str, float]
 
@@ -28,15 +37,17 @@ def dense_network(
 ) -> Picture:
     """See `gx.draw_dense`. Unit j of column i is the node `u{i}_{j}`; the inputs are column 0."""
     columns = [[str(j) for j in np.flatnonzero(shown)] for shown in selection.units]
-    edges = sorted(_edges(selection, biases), key=lambda edge: abs(edge[2]))
+    edges = list(_edges(selection, biases))
     for column in columns[:-1] if biases else []:
         column.append("bias")
-    largest = abs(edges[-1][2]) if edges else 0
+    largest = max((abs(weight) for *_, weight in edges), default=0)
     legend = _legend(selection, largest, weights) + note_rows(notes)
     graph = new_graph(legend, layout="nop", splines="line", outputorder="edgesfirst")
     graph.set_node_defaults(shape="circle", fixedsize="true", width=_RADIUS / 36, fontsize=7)
     graph.set_node_defaults(style="filled", fillcolor="white", color='"#555555"', tooltip='" "')
     graph.set_edge_defaults(dir="none", color='"#999999"', penwidth=0.6, tooltip='" "')
+    # The units cover the edges' ends.
+    graph.set_edge_defaults(headclip="false", tailclip="false")
 
     row = _ROW * (1.6 if values else 1)
     gap = np.clip(0.45 * row * max(map(len, columns)), 220 if values else 150, 360)
@@ -50,26 +61,38 @@ def dense_network(
             if selection.units[i][j]:
                 graph.add_node(_label(f"label{i}_{j}", label, *at[f"u{i}_{j}"], side))
 
-    lines = []
+    if not weights:
+        return Picture(graph, [({}, [(source, target, {}) for source, target, _ in edges])])
+    return Picture(graph, _by_look(edges, largest or 1, at if values else None))
+
+
+def _by_look(
+    edges: list[Edge], largest: float, at: Mapping[str, tuple[float, float]] | None
+) -> list[EdgeGroup]:
+    """Graphviz reads edges sooner if they share their look. With `at`, they show their weights."""
+    groups = defaultdict(list)
     for source, target, weight in edges:
-        strength = abs(weight) / (largest or 1)
-        look: dict[str, Any] = {
-            "color": f'"{style.color(weight, 0.35 + 0.65 * strength)}"',
-            "penwidth": f"{0.3 + 4 * strength:.2f}",
-            "tooltip": f'"{weight:+.4g}"',
-        }
-        if values:
+        own = {"tooltip": f'"{weight:+.4g}"'}
+        if at:
             # Near its source, where the labels of crossing edges do not meet.
             x, y = 0.72 * np.array(at[source]) + 0.28 * np.array(at[target])
-            look |= {"label": f'"{weight:+.2f}"', "lp": f'"{x:.1f},{y:.1f}"', "fontsize": "8"}
-        lines.append((source, target, look if weights else {}))
-    return Picture(graph, lines)
+            own |= {"label": f'"{weight:+.2f}"', "lp": f'"{x:.1f},{y:.1f}"', "fontsize": "8"}
+        groups[round(_WIDTHS * abs(weight) / largest), weight < 0].append((source, target, own))
+
+    def look(strength: float, negative: bool) -> Attributes:
+        color = style.color(-negative, 0.35 + 0.65 * strength)
+        return {"color": f'"{color}"', "penwidth": f"{0.3 + 4 * strength:.2f}"}
+
+    return [(look(width / _WIDTHS, sign), own) for (width, sign), own in sorted(groups.items())]
 
 
 def _edges(selection: Selection, biases: Sequence[np.ndarray] | None) -> Iterator[Edge]:
     for i, (kernel, shown) in enumerate(zip(selection.kernels, selection.edges, strict=True)):
-        for source, target in np.argwhere(shown).tolist():
-            yield f"u{i}_{source}", f"u{i + 1}_{target}", float(kernel[source, target])
+        sources, targets = (
+            np.array([f"u{i + side}_{j}" for j in range(shown.shape[side])], object)[units]
+            for side, units in enumerate(np.nonzero(shown))
+        )
+        yield from zip(sources, targets, kernel[shown].tolist(), strict=True)
     for i, bias in enumerate(biases or []):
         shown = selection.units[i + 1] & (np.abs(bias) >= selection.threshold)
         for target in np.flatnonzero(shown).tolist():

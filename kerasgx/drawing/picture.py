@@ -22,7 +22,9 @@ _NOT_XML = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 _graphviz_lock = threading.Lock()
 
 
-PlainEdge = tuple[str, str, dict[str, Any]]
+Attributes = dict[str, Any]
+EdgeGroup = tuple[Attributes, list[tuple[str, str, Attributes]]]
+"""(what its edges share, each one's (tail, head, own attributes))."""
 
 
 def markup(text: str) -> str:
@@ -70,13 +72,14 @@ class Picture(Rendered):
 
     formats = ("svg", "png", "pdf", "dot")
 
-    def __init__(self, graph: pydot.Dot, edges: Sequence[PlainEdge] = ()) -> None:
+    def __init__(self, graph: pydot.Dot, edges: Sequence[EdgeGroup] = ()) -> None:
         self._graph, self._edges = graph, edges
 
     @property
     def graph(self) -> pydot.Dot:
-        for source, target, attributes in self._edges:
-            self._graph.add_edge(pydot.Edge(source, target, **attributes))
+        for shared, edges in self._edges:
+            for tail, head, own in edges:
+                self._graph.add_edge(pydot.Edge(tail, head, **shared, **own))
         self._edges = ()
         return self._graph
 
@@ -84,11 +87,11 @@ class Picture(Rendered):
         return self.to_svg()
 
     def _render(self, file_format: str) -> bytes:
-        edges = (
-            f"{tail} -> {head} [{','.join(map('='.join, attributes.items()))}];\n"
-            for tail, head, attributes in self._edges
-        )
-        source = f"{self._graph.to_string().rstrip().removesuffix('}')}{''.join(edges)}}}\n"
+        lines = [self._graph.to_string().rstrip().removesuffix("}")]
+        for shared, edges in self._edges:
+            lines.append(f"edge {_listed(shared)}")
+            lines += [f"{tail} -> {head} {_listed(own)}" for tail, head, own in edges]
+        source = "\n".join([*lines, "}\n"])
         if file_format == "dot":
             return source.encode()
         with _graphviz_lock:
@@ -97,6 +100,10 @@ class Picture(Rendered):
             if file_format == "png":
                 graph.graph_attr.update(dpi=_PNG_DPI, size=_MAX_PNG_INCHES)
             return graph.draw(format=file_format, prog="dot")
+
+
+def _listed(attributes: Attributes) -> str:
+    return f"[{','.join(map('='.join, attributes.items()))}];"
 
 
 @cache

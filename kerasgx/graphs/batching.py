@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import scipy.sparse
 
-from kerasgx.graphs.graph import Features, Graph
+from kerasgx.graphs.features import Features
+from kerasgx.graphs.graph import Graph
 
 
 def join_features(graphs: Sequence[Graph]) -> Features:
@@ -60,7 +61,7 @@ class GraphSet:
         pairs = self.edges.take(ranges(self._first_edges[rows], edges), axis=0) + shifts[:, None]
         features = self.features.take(ranges(self._first_nodes[rows], nodes), axis=0)
         # Spread out, because a chain of updates to one node is slow.
-        loops = nodes.sum() + np.arange(spare[1]) % max(1, spare[0])
+        loops = nodes.sum() + np.arange(spare[1]) * spare[0] // max(1, spare[1])
         return {
             "features": np.concatenate(
                 [features, np.zeros((spare[0], features.shape[1]), "float32")]

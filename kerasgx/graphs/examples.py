@@ -2,11 +2,14 @@
 
 from numbers import Integral
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from kerasgx.graphs.converters import as_graphs
 from kerasgx.graphs.graph import Graph
+
+_POSITIONS: WeakKeyDictionary[Graph, dict[Any, int]] = WeakKeyDictionary()
 
 
 def graph_examples(
@@ -37,7 +40,9 @@ def _positions(graph: Graph, nodes: Any) -> list[int]:
         if not unknown:
             return [int(node) for node in nodes]
     else:
-        known = {name: position for position, name in enumerate(graph.node_ids)}
+        if graph not in _POSITIONS:
+            _POSITIONS[graph] = {name: position for position, name in enumerate(graph.node_ids)}
+        known = _POSITIONS[graph]
         if not (unknown := [node for node in nodes if node not in known]):
             return [known[node] for node in nodes]
     expected = "one of its `node_ids`" if graph.node_ids else f"from 0 to {graph.num_nodes - 1}"

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse
 
+from kerasgx.graphs import arguments
+from kerasgx.graphs.features import Features
 from kerasgx.graphs.splits import hold_out
 
 if TYPE_CHECKING:
@@ -15,8 +17,6 @@ if TYPE_CHECKING:
 
 MAX_DENSE_NODES = 20_000
 SPLITS = ("train", "validation", "test")
-
-Features: TypeAlias = np.ndarray | scipy.sparse.csr_array
 
 
 class Graph:
@@ -59,18 +59,20 @@ class Graph:
         node_ids: Sequence[Hashable] | None = None,
         unlabelled: Any = -1,
     ) -> None:
-        features = _read_features(features)
+        features = arguments.read_features(features)
         count = features.shape[0]
         given = zip(SPLITS, (train_mask, validation_mask, test_mask), strict=True)
-        masks = {f"{name}_mask": _read_mask(f"{name}_mask", mask, count) for name, mask in given}
-        _check_disjoint(masks)
+        masks = {
+            f"{name}_mask": arguments.read_mask(f"{name}_mask", mask, count) for name, mask in given
+        }
+        arguments.check_disjoint(masks)
         if node_ids is not None:
-            _check_length("node_ids", (len(node_ids),), count)
+            arguments.check_length("node_ids", (len(node_ids),), count)
         vars(self).update(
             masks,
             features=features,
-            edges=_read_edges(edges, count, directed),
-            labels=None if labels is None else _read_labels(labels, count, unlabelled),
+            edges=arguments.read_edges(edges, count, directed),
+            labels=None if labels is None else arguments.read_labels(labels, count, unlabelled),
             label=label.item() if isinstance(label, np.generic) else label,
             node_ids=None if node_ids is None else tuple(node_ids),
         )
@@ -163,90 +165,3 @@ class Graph:
         from kerasgx.graphs import converters
 
         return converters.from_spektral(source, **options)
-
-
-def _frozen(array: np.ndarray) -> np.ndarray:
-    array.flags.writeable = False
-    return array
-
-
-def _check_length(name: str, shape: tuple[int, ...], count: int) -> None:
-    if shape != (count,):
-        raise ValueError(
-            f"`{name}` must have one entry for each of {count} nodes. Received: {shape=}"
-        )
-
-
-def _read_features(features: Any) -> Features:
-    if scipy.sparse.issparse(features):
-        features = scipy.sparse.csr_array(features, dtype=np.float32, copy=True)
-        features.sum_duplicates()
-        values = features.data
-    elif isinstance(features, np.memmap) and features.dtype == np.float32 and features.mode == "r":
-        values = features
-    else:
-        try:
-            features = values = np.array(features, np.float32)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"`features` must be a matrix of numbers: {error}") from error
-    if features.ndim != 2 or 0 in features.shape:
-        raise ValueError(
-            f"`features` must have shape (nodes, features). Received: {features.shape}"
-        )
-    if not np.isfinite(_frozen(values).sum(dtype=float)):
-        node = np.flatnonzero(~np.isfinite(features.sum(axis=1)))[0]
-        raise ValueError(f"`features` must be finite. Received: NaN or infinity at node {node}")
-    return features
-
-
-def _read_edges(edges: Any, count: int, directed: bool) -> np.ndarray:
-    edges = np.asarray(edges)
-    if edges.size == 0:
-        edges = np.zeros((0, 2), int)
-    if edges.ndim != 2 or edges.shape[1] != 2 or edges.dtype.kind not in "iu":
-        raise ValueError(
-            "`edges` must be integers of shape (edges, 2); `Graph.from_scipy` takes a matrix. "
-            f"Received: {edges.dtype} of shape {edges.shape}"
-        )
-    if len(strays := edges[((edges < 0) | (edges >= count)).any(axis=1)]):
-        raise ValueError(
-            f"`edges` must name nodes from 0 to {count - 1}. Received: edge {strays[0].tolist()}"
-        )
-    sources, targets = (edges if directed else np.vstack([edges, edges[:, ::-1]])).T.astype(
-        np.int64
-    )
-    keys = np.sort(targets * count + sources)
-    targets, sources = np.divmod(keys[np.diff(keys, prepend=-1) > 0], count)
-    return _frozen(np.stack([sources, targets], axis=1).astype(np.int32))
-
-
-def _read_labels(labels: Iterable[Any], count: int, unlabelled: Any) -> np.ndarray:
-    import pandas as pd
-
-    given = np.array(labels, dtype=object)
-    _check_length("labels", given.shape, count)
-    plain = np.array([x.item() if isinstance(x, np.generic) else x for x in given], dtype=object)
-    plain[pd.isna(plain)] = None
-    plain[plain == unlabelled] = None
-    return _frozen(plain)
-
-
-def _read_mask(name: str, mask: Any, count: int) -> np.ndarray | None:
-    if mask is None:
-        return None
-    mask = np.array(mask)
-    _check_length(name, mask.shape, count)
-    if mask.dtype.kind not in "biuf" or not (np.isfinite(mask) & (mask >= 0)).all():
-        raise ValueError(f"`{name}` must hold booleans, or weights of at least 0. Received: {mask}")
-    return _frozen(mask.astype(bool if np.isin(mask, (0, 1)).all() else np.float32))
-
-
-def _check_disjoint(masks: dict[str, np.ndarray | None]) -> None:
-    train = masks["train_mask"]
-    for name, mask in masks.items():
-        if train is None or mask is None or name == "train_mask":
-            continue
-        if len(shared := np.flatnonzero((train > 0) & (mask > 0))):
-            raise ValueError(
-                f"`train_mask` and `{name}` must not overlap. Both have node {shared[0]}"
-            )

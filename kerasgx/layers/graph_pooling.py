@@ -1,13 +1,12 @@
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import keras
 from keras import ops
 
 from kerasgx.layers.checks import check_choice
+from kerasgx.layers.groups import MASKED_SCORE, Axis, Segments, masked_softmax, widen
 from kerasgx.layers.message_passing import Shape
-from kerasgx.layers.neighbours import MASKED_SCORE, Tensor, widen
+from kerasgx.layers.neighbours import Tensor
 
 
 @keras.saving.register_keras_serializable(package="kerasgx")
@@ -47,28 +46,22 @@ class GraphPooling(keras.layers.Layer):
         x_mask: Tensor | None = None,
     ) -> Tensor:
         mask = x_mask if mask is None else mask
-        total, peak, at_nodes = _reductions(graph_ids, num_graphs)
-
-        def real(values: Tensor, fill: float = 0) -> Tensor:
-            return (
-                values
-                if mask is None
-                else ops.where(ops.cast(mask, "bool")[..., None], values, fill)
-            )
-
-        wide = real(widen(x))
-        weights = real(ops.ones_like(wide[..., :1]))
+        if (graph_ids is None) != (num_graphs is None):
+            raise ValueError("Pass both `graph_ids` and `num_graphs`, or neither.")
+        graphs = Axis(-2) if graph_ids is None else Segments(graph_ids, num_graphs)
+        real = ops.ones_like(x[..., 0], "bool") if mask is None else ops.cast(mask, "bool")
+        real = real[..., None]
+        wide = widen(x) if mask is None else ops.where(real, widen(x), 0)
+        counts = graphs.sum(ops.cast(real, wide.dtype))
         if self.method == "sum":
-            pooled = total(wide)
+            pooled = graphs.sum(wide)
+        elif self.method == "mean":
+            pooled = graphs.sum(wide) / ops.maximum(counts, 1)
         elif self.method == "max":
-            pooled = ops.where(total(weights) > 0, peak(real(wide, MASKED_SCORE)), 0)
+            pooled = ops.where(counts > 0, graphs.max(ops.where(real, wide, MASKED_SCORE)), 0)
         else:
-            if self.method == "attention":
-                scores = real(ops.matmul(wide, widen(self.kernel.value)), MASKED_SCORE)
-                weights *= ops.exp(scores - at_nodes(ops.stop_gradient(peak(scores))))
-            # A graph with any node has a weight of 1 among them.
-            sums = total(weights)
-            pooled = total(wide * weights) / ops.where(sums > 0, sums, 1)
+            scores = ops.matmul(wide, widen(self.kernel.value))
+            pooled = graphs.sum(wide * masked_softmax(scores, real, graphs))
         return ops.cast(pooled, x.dtype)
 
     def compute_mask(self, x: Tensor, previous_mask: Tensor | None) -> None:
@@ -82,17 +75,3 @@ class GraphPooling(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"method": self.method}
-
-
-def _reductions(graph_ids: Tensor | None, num_graphs: Tensor | None) -> list[Callable[..., Tensor]]:
-    """Sum and maximum over each graph's nodes, and the way back from graphs to nodes."""
-    if (graph_ids is None) != (num_graphs is None):
-        raise ValueError("Pass both `graph_ids` and `num_graphs`, or neither.")
-    if graph_ids is None:
-        return [partial(op, axis=-2) for op in (ops.sum, ops.max, ops.expand_dims)]
-    segments = {"segment_ids": graph_ids, "num_segments": num_graphs}
-    return [
-        partial(ops.segment_sum, **segments),
-        partial(ops.segment_max, **segments),
-        partial(ops.take, indices=graph_ids, axis=0),
-    ]

@@ -10,12 +10,10 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 from keras import ops
 
+from kerasgx.layers.groups import Axis, Segments, masked_softmax
 from kerasgx.layers.xla import under_xla, weighted_sum
 
 Tensor = Any
-
-# Scores are normalised in float32 or wider, so this fits under any dtype policy.
-MASKED_SCORE = -1e30
 
 
 class EdgeScores(NamedTuple):
@@ -25,18 +23,6 @@ class EdgeScores(NamedTuple):
     """`(E, 2)` rows of (source, target); for a batch, `(E, 3)` rows of (graph, source, target)."""
     scores: Tensor
     """`(E, heads)`."""
-
-
-def widen(x: Tensor) -> Tensor:
-    """`x` in at least float32."""
-    return x if x.dtype == "float64" else ops.cast(x, "float32")
-
-
-def masked_softmax(scores: Tensor, mask: Tensor, axis: int) -> Tensor:
-    """Softmax over the entries that `mask` selects; exactly 0 elsewhere."""
-    # Not ops.softmax, which warns about an axis of one entry.
-    wide = ops.where(mask, widen(scores), MASKED_SCORE)
-    return ops.cast(ops.where(mask, tf.nn.softmax(wide, axis), 0), scores.dtype)
 
 
 class Adjacency:
@@ -68,7 +54,7 @@ class Adjacency:
         return ops.sum(ops.cast(self.present, "float32"), axis=-2)
 
     def softmax(self, scores: Tensor) -> Tensor:
-        return masked_softmax(scores, self.present, axis=-2)
+        return masked_softmax(scores, self.present, Axis(-2))
 
     def aggregate(self, weights: Tensor, nodes: Tensor, edge_terms: Tensor | None = None) -> Tensor:
         """Each target's weighted sum of its sources' `nodes` (plus `edge_terms`)."""
@@ -84,8 +70,9 @@ class Adjacency:
 class EdgeList:
     """A graph as (source, target) rows. A batch is treated as one graph of `B * N` nodes.
 
-    The constructor trusts its arguments: in range, and no present edge twice. Models that check
-    their data once build it directly and pass it as `edges=`; all else goes through `from_pairs`.
+    The constructor trusts its arguments: in range, no present edge twice and, if `is_sorted`, in
+    the order of their targets. Models that check their data once build it directly and pass it as
+    `edges=`; all else goes through `from_pairs`.
     """
 
     def __init__(
@@ -95,6 +82,7 @@ class EdgeList:
         node_shape: tuple[Tensor, ...],
         present: Tensor | None = None,
         feature_rows: Tensor | None = None,
+        is_sorted: bool = False,
     ) -> None:
         self.gates: Tensor | None = None
         """`(E,)` factors of the messages, by which explanations turn edges down."""
@@ -104,6 +92,7 @@ class EdgeList:
         self._node_shape = node_shape
         self._num_nodes = node_shape[0] if len(node_shape) == 1 else node_shape[0] * node_shape[1]
         self._feature_rows = feature_rows
+        self._by_target = Segments(targets, self._num_nodes, is_sorted)
         self.present = (ops.ones_like(sources, "bool") if present is None else present)[:, None]
 
     @classmethod
@@ -147,7 +136,7 @@ class EdgeList:
         return ops.reshape(nodes, (self._num_nodes, *nodes.shape[len(self._node_shape) :]))
 
     def _sum_at_targets(self, edge_values: Tensor) -> Tensor:
-        total = ops.segment_sum(edge_values, self.targets, num_segments=self._num_nodes)
+        total = self._by_target.sum(edge_values)
         return ops.reshape(total, (*self._node_shape, *edge_values.shape[1:]))
 
     def at_sources(self, nodes: Tensor) -> Tensor:
@@ -171,12 +160,7 @@ class EdgeList:
         return self._sum_at_targets(ops.cast(self.present, "float32"))
 
     def softmax(self, scores: Tensor) -> Tensor:
-        wide = ops.where(self.present, widen(scores), MASKED_SCORE)
-        peaks = ops.segment_max(ops.stop_gradient(wide), self.targets, self._num_nodes)
-        shares = ops.exp(wide - tf.gather(peaks, self.targets))
-        # Each target's largest share is 1, so no total is 0.
-        weights = shares / self.at_targets(self._sum_at_targets(shares))
-        return ops.cast(weights * ops.cast(self.present, weights.dtype), scores.dtype)
+        return masked_softmax(scores, self.present, self._by_target)
 
     def aggregate(self, weights: Tensor, nodes: Tensor, edge_terms: Tensor | None = None) -> Tensor:
         """Each target's weighted sum of its sources' `nodes` (plus `edge_terms`)."""

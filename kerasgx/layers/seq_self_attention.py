@@ -7,7 +7,8 @@ from keras import ops
 
 from kerasgx.layers.additive_scores import additive_scores
 from kerasgx.layers.checks import check_count
-from kerasgx.layers.neighbours import Tensor, masked_softmax
+from kerasgx.layers.groups import Axis, masked_softmax
+from kerasgx.layers.neighbours import Tensor
 
 
 @keras.saving.register_keras_serializable(package="kerasgx")
@@ -64,7 +65,9 @@ class SeqSelfAttention(keras_self_attention.SeqSelfAttention):
             ahead = key_at[0] - query_at[0][:, None] + self._behind
             allowed &= (ahead >= 0) & (ahead < self.attention_width)
         all_allowed = mask is None and self.attention_width is None
-        weights = tf.nn.softmax(scores) if all_allowed else masked_softmax(scores, allowed, axis=-1)
+        weights = (
+            tf.nn.softmax(scores) if all_allowed else masked_softmax(scores, allowed, Axis(-1))
+        )
         output = tf.reshape(tf.matmul(weights, values), (tf.shape(x)[0], -1, x.shape[-1]))
         output = tf.ensure_shape(output[:, :length], x.shape)
 

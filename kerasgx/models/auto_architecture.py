@@ -10,8 +10,9 @@ from sklearn.preprocessing import normalize
 
 from kerasgx.graphs import Graph
 from kerasgx.graphs.batching import join_edges, join_features
+from kerasgx.graphs.features import dense
 from kerasgx.graphs.neighbourhood import EdgeIndex
-from kerasgx.models.feature_scaling import FeatureScaling, dense
+from kerasgx.models.feature_scaling import FeatureScaling
 from kerasgx.models.node_data import evaluation_weights, node_labels
 
 _PROBED_NODES = 1000

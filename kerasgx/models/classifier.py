@@ -2,16 +2,18 @@
 
 import math
 import os
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import partial
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from kerasgx import cluster
+from kerasgx import cluster, progress
 from kerasgx.files import PathLike, staged
+from kerasgx.graphs.splits import hold_out
 from kerasgx.layers.checks import check_choice
+from kerasgx.models.epoch_model import EpochModel
 from kerasgx.models.labels import Label, as_labels, to_indices
-from kerasgx.models.step_model import StepModel
 
 FORMAT_VERSION = 1
 
@@ -24,8 +26,25 @@ def averaging_momentum(steps_per_epoch: float) -> float:
     return 1 - 1 / min(100, 2 * math.ceil(steps_per_epoch))
 
 
-class Classifier(StepModel):
+def validation_rows(
+    labels: np.ndarray, share: float, keys: Sequence[Hashable] | None = None
+) -> np.ndarray:
+    """Marks the same rows in every call, or a later `fit` would validate on what it has learned."""
+    return hold_out(labels, share, np.random.default_rng(0), keys)
+
+
+def _write(save: Callable[..., None], path: PathLike, overwrite: bool, options: Any) -> None:
+    if not overwrite and os.path.lexists(path):
+        raise FileExistsError(f"{path} exists, and overwrite=False.")
+    with staged(path) as draft:
+        save(draft, **options)
+
+
+class Classifier(EpochModel):
     """A Keras model that knows its classes by name."""
+
+    kind: ClassVar[Literal["text", "table", "node", "graph"]]
+    """What it classifies."""
 
     def __init__(self, class_names: Sequence[Label], **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -59,16 +78,34 @@ class Classifier(StepModel):
             )
         return by_class[labels] * np.asarray(sample_weight, np.float32)
 
-    def predict_on_cluster(self, client: Any, examples: Any) -> np.ndarray:
-        parts = cluster.with_model(client, self, type(self).predict, examples)
+    def predict_batches(
+        self, batches: Iterable[tuple[np.ndarray, Any]], count: int, verbose: Any
+    ) -> np.ndarray:
+        """Probabilities for `count` examples, from batches with the positions of their rows."""
+        self.make_predict_function()
+        probabilities = np.zeros((count, len(self.class_names)), np.float32)
+        with progress.bar("Predicting", count, bool(verbose)) as update:
+            for positions, batch in batches:
+                probabilities[positions] = self.predict_function(batch)
+                update(advance=len(positions))
+        return probabilities
+
+    def predict_on_cluster(self, client: Any, examples: Any, **options: Any) -> np.ndarray:
+        parts = cluster.with_model(client, self, partial(type(self).predict, **options), examples)
         return np.concatenate([np.zeros((0, len(self.class_names)), np.float32), *parts])
 
     def save(self, filepath: PathLike, overwrite: bool = True, **kwargs: Any) -> None:
         """As in Keras, but an earlier file stays whole if saving fails."""
-        if not overwrite and os.path.lexists(filepath):
-            raise FileExistsError(f"{filepath} exists, and overwrite=False.")
-        with staged(filepath) as draft:
-            super().save(draft, **kwargs)
+        _write(super().save, filepath, overwrite, kwargs)
+
+    def save_weights(
+        self, filepath: PathLike, overwrite: bool = True, max_shard_size: float | None = None
+    ) -> None:
+        """Likewise, unless it is in shards."""
+        if max_shard_size is None:
+            _write(super().save_weights, filepath, overwrite, {})
+        else:
+            super().save_weights(filepath, overwrite, max_shard_size)
 
     def get_config(self) -> dict[str, Any]:
         return {

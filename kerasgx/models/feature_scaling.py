@@ -7,22 +7,10 @@ import numpy as np
 import tensorflow as tf
 from sklearn.preprocessing import StandardScaler, normalize
 
-from kerasgx.graphs.graph import Features
+from kerasgx.graphs.features import Features, check_width, dense, is_mostly_zeros
 from kerasgx.layers.checks import check_choice
 
-_SPARSE_SHARE, _SPARSE_FROM_FEATURES = 0.25, 64
 _PIECE_VALUES = 2**22
-
-
-def is_mostly_zeros(features: Features) -> bool:
-    """Whether the features are wide and sparse, like a bag of words, however they are stored."""
-    rows, columns = features.shape
-    stored = np.count_nonzero(features) if isinstance(features, np.ndarray) else features.nnz
-    return bool(columns >= _SPARSE_FROM_FEATURES and stored <= _SPARSE_SHARE * rows * columns)
-
-
-def dense(features: Features) -> np.ndarray:
-    return features if isinstance(features, np.ndarray) else features.toarray()
 
 
 @dataclass(frozen=True)
@@ -52,25 +40,14 @@ class FeatureScaling:
         mean, deviation = np.where(binary, 0, scaler.mean_), np.where(binary, 1, scaler.scale_)
         return cls(features.shape[1], method, mean.tolist(), deviation.tolist())
 
-    def in_graph(self, features: Any) -> Any:
-        """The same for a tensor, whose last axis is the features."""
-        if self.method == "rows":
-            return tf.math.divide_no_nan(features, tf.reduce_sum(tf.abs(features), -1, True))
-        return (
-            features
-            if self.method is None
-            else (features - tf.constant(self.mean)) / tf.constant(self.deviation)
-        )
-
-    def __call__(self, features: Features) -> Features:
-        if features.shape[1] != self.num_features:
-            raise ValueError(
-                f"This model takes {self.num_features} features a node. "
-                f"Received: a graph with {features.shape[1]}"
-            )
-        if self.method == "rows":
-            return normalize(features, "l1")
+    def __call__(self, features: Any) -> Any:
+        """Scales `Features`, or a tensor whose last axis is the features."""
+        is_tensor = tf.is_tensor(features)
+        if not is_tensor:
+            check_width(features, self.num_features)
         if self.method == "standard":
             mean, deviation = np.array([self.mean, self.deviation], np.float32)
-            return (dense(features) - mean) / deviation
-        return features
+            return ((features if is_tensor else dense(features)) - mean) / deviation
+        if self.method == "rows" and is_tensor:
+            return tf.math.divide_no_nan(features, tf.reduce_sum(tf.abs(features), -1, True))
+        return normalize(features, "l1") if self.method == "rows" else features

@@ -11,13 +11,13 @@ from keras import ops
 from kerasgx.graphs import Graph
 from kerasgx.graphs.batching import EvenBatches, GraphSet, in_batches, join_features
 from kerasgx.graphs.converters import as_graphs
-from kerasgx.graphs.splits import hold_out
+from kerasgx.graphs.features import dense
 from kerasgx.layers import GraphPooling
 from kerasgx.layers.checks import check_count
 from kerasgx.layers.neighbours import EdgeList, Tensor
 from kerasgx.models.architectures import Architecture, preset
-from kerasgx.models.classifier import ClassWeight, averaging_momentum
-from kerasgx.models.feature_scaling import FeatureScaling, dense
+from kerasgx.models.classifier import ClassWeight, averaging_momentum, validation_rows
+from kerasgx.models.feature_scaling import FeatureScaling
 from kerasgx.models.graph_model import GraphModel, relative
 from kerasgx.models.graph_network import GraphNetwork
 from kerasgx.models.labels import Label, as_labels, find_classes
@@ -52,7 +52,7 @@ class GraphClassifier(GraphModel):
     defaults to the graphs' own.
     """
 
-    classifies_nodes = False
+    kind = "graph"
 
     def __init__(
         self,
@@ -108,7 +108,7 @@ class GraphClassifier(GraphModel):
     def call(self, batch: dict[str, Tensor], training: bool = False) -> Tensor:
         """Probabilities for a `GraphSet.batch`."""
         x, count = batch["features"], ops.shape(batch["node_counts"])[0]
-        edges = EdgeList(batch["sources"], batch["targets"], ops.shape(x)[:1])
+        edges = EdgeList(batch["sources"], batch["targets"], ops.shape(x)[:1], is_sorted=True)
         h = self.network(x, edges=edges, training=training)
         pooled = self.pool(h, graph_ids=batch["graph_ids"], num_graphs=count + 1)[:count]
         return keras.activations.softmax(self.head(self.hidden(pooled)))
@@ -148,7 +148,7 @@ class GraphClassifier(GraphModel):
         """Trains on random batches of equal size; a few graphs an epoch may be drawn twice.
 
         Args:
-            validation_split: Drawn at random from each class, if there is no `validation_data`.
+            validation_split: A share of each class, if there is no `validation_data`.
             validation_data: Graphs, or a tuple (graphs, labels).
             class_weight: Weights by class name, or `"balanced"`.
             **options: `epochs`, `patience`, `callbacks`, `initial_epoch`, `verbose` and
@@ -159,7 +159,7 @@ class GraphClassifier(GraphModel):
         weights = relative(self.example_weights(y, class_weight, sample_weight))
         rng, held = self.new_rng(), np.zeros(len(y), bool)
         if validation_data is None:
-            held = hold_out(y, validation_split, rng)
+            held = validation_rows(y, validation_split)
             validation = _steps(data, y, weights, np.flatnonzero(held))
         else:
             pair = isinstance(validation_data, tuple) and not isinstance(validation_data[0], Graph)
@@ -181,13 +181,11 @@ class GraphClassifier(GraphModel):
         """Probabilities: one row a graph, one column for each of `class_names`."""
         check_count("batch_size", batch_size)
         graphs = as_graphs(graphs, node_labels=False)
-        probabilities = np.zeros((len(graphs), len(self.class_names)), np.float32)
-        if graphs:
-            self.make_predict_function()
-            data = self._store(graphs)
-            for rows in in_batches(np.arange(len(graphs)), batch_size):
-                probabilities[rows] = self.predict_function(data.batch(rows))
-        return probabilities
+        data = self._store(graphs) if graphs else None
+        batches = in_batches(np.arange(len(graphs)), batch_size)
+        return self.predict_batches(
+            ((rows, data.batch(rows)) for rows in batches if data), len(graphs), verbose
+        )
 
     def _store(self, graphs: list[Graph]) -> GraphSet:
         features = dense(self.scaling(join_features(graphs)))

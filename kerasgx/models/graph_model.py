@@ -9,11 +9,12 @@ import numpy as np
 import tensorflow as tf
 
 from kerasgx.graphs import Graph
+from kerasgx.graphs.features import dense
 from kerasgx.graphs.neighbourhood import EdgeIndex, Field
 from kerasgx.layers.neighbours import EdgeList, Tensor
 from kerasgx.models.architectures import Architecture
 from kerasgx.models.classifier import Classifier
-from kerasgx.models.feature_scaling import FeatureScaling, dense
+from kerasgx.models.feature_scaling import FeatureScaling
 from kerasgx.models.graph_network import GraphNetwork
 from kerasgx.models.labels import Label
 
@@ -26,7 +27,6 @@ def relative(weights: np.ndarray) -> np.ndarray:
 class GraphModel(Classifier):
     """A classifier that is built from an `Architecture`."""
 
-    classifies_nodes: bool
     network: GraphNetwork
 
     def __init__(

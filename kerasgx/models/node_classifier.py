@@ -13,19 +13,19 @@ from scipy.special import softmax
 from kerasgx.graphs import Graph
 from kerasgx.graphs.batching import join_features
 from kerasgx.graphs.converters import as_graphs
-from kerasgx.graphs.splits import hold_out
-from kerasgx.layers.checks import check_choice, check_count, check_dense_size
+from kerasgx.layers.checks import MAX_DENSE_VALUES, check_choice, check_count, check_dense_size
 from kerasgx.layers.neighbours import EdgeList, Tensor
 from kerasgx.layers.sparse_features import SparseFeatures
 from kerasgx.models.architectures import Architecture, preset
 from kerasgx.models.auto_architecture import choose_architecture
-from kerasgx.models.classifier import ClassWeight
+from kerasgx.models.classifier import ClassWeight, validation_rows
+from kerasgx.models.epoch_model import Steps
 from kerasgx.models.feature_scaling import FeatureScaling
 from kerasgx.models.graph_model import GraphModel, relative
 from kerasgx.models.graph_network import GraphNetwork
 from kerasgx.models.labels import Label, as_labels, find_classes
+from kerasgx.models.layer_by_layer import LayerByLayer
 from kerasgx.models.node_blocks import (
-    LayerByLayer,
     SampledSteps,
     block_spec,
     edge_list,
@@ -33,7 +33,7 @@ from kerasgx.models.node_blocks import (
     share_of_block,
 )
 from kerasgx.models.node_data import NodeInputs, evaluation_weights, node_labels, node_weights
-from kerasgx.models.step_model import Step, Steps
+from kerasgx.models.step_model import Step
 
 _SHARPNESS = 2
 MAX_FULL_BATCH_EDGES = 15_000_000
@@ -51,7 +51,7 @@ class NodeClassifier(GraphModel):
     Wherever it takes a `graph`, that is a `gx.Graph`, a list of them or a Spektral `Dataset`.
     """
 
-    classifies_nodes = True
+    kind = "node"
 
     def __init__(
         self,
@@ -135,7 +135,7 @@ class NodeClassifier(GraphModel):
             if x is None:
                 shape = (count, self.scaling.num_features)
                 x = SparseFeatures(shape, inputs["by_row"], inputs.get("by_column"))
-            edges = EdgeList(inputs["sources"], inputs["targets"], (count,))
+            edges = EdgeList(inputs["sources"], inputs["targets"], (count,), is_sorted=True)
             logits = self.network(x=x, edges=edges, training=training)
         return ops.cast(logits, "float32")
 
@@ -182,7 +182,7 @@ class NodeClassifier(GraphModel):
             held = evaluation_weights(others, "validation")
         elif not held.any():
             rows = np.flatnonzero(weights)
-            rows = rows[hold_out(self._classes_at(graphs, rows), validation_split, rng)]
+            rows = rows[validation_rows(self._classes_at(graphs, rows), validation_split)]
             held[rows], weights[rows] = weights[rows], 0
         training = self._labelled(graphs, weights, class_weight)
         validation = [self._labelled(others, held, others_weight)] if held.any() else []
@@ -230,7 +230,7 @@ class NodeClassifier(GraphModel):
         """
         graphs = self._read(graph)
         labelled = self._labelled(graphs, evaluation_weights(graphs, split))
-        if not _is_large(graphs) and self.distribute_strategy.num_replicas_in_sync == 1:
+        if not (_is_large(graphs) or self._is_replicated):
             return self.run_evaluation([self._step(graphs, labelled)], **options)
         logits = np.concatenate([self._layer_by_layer(each, _BLOCK_NODES) for each in graphs])
         with self._taking({"logits": tf.TensorSpec((None, len(self.class_names)))}):
@@ -247,7 +247,7 @@ class NodeClassifier(GraphModel):
         graphs = self._read(graph)
         if batch_size is not None or _is_large(graphs):
             size = _BLOCK_NODES if batch_size is None else batch_size
-            parts = [softmax(self._layer_by_layer(each, size), axis=1) for each in graphs]
+            parts = [softmax(self._layer_by_layer(each, size, verbose), axis=1) for each in graphs]
         else:
             self.make_predict_function()
             joined = self.predict_function(self._node_inputs.for_all(graphs)).numpy()
@@ -283,4 +283,7 @@ class NodeClassifier(GraphModel):
 
 
 def _is_large(graphs: list[Graph]) -> bool:
-    return sum(graph.num_nodes + len(graph.edges) for graph in graphs) > MAX_FULL_BATCH_EDGES
+    """Features that are mapped from a file may be more than memory holds."""
+    size = sum(graph.num_nodes + len(graph.edges) for graph in graphs)
+    values = sum(graph.features.size for graph in graphs)
+    return size > MAX_FULL_BATCH_EDGES or values > MAX_DENSE_VALUES

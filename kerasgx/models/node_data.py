@@ -10,13 +10,14 @@ import tensorflow as tf
 
 from kerasgx.graphs import Graph
 from kerasgx.graphs.batching import join_edges, join_features
-from kerasgx.graphs.graph import SPLITS, Features
+from kerasgx.graphs.features import Features, dense, is_mostly_zeros
+from kerasgx.graphs.graph import SPLITS
 from kerasgx.graphs.neighbourhood import EdgeIndex
 from kerasgx.graphs.padding import pad
 from kerasgx.layers.checks import check_choice
 from kerasgx.layers.sparse_features import Slices
 from kerasgx.models.architectures import Architecture
-from kerasgx.models.feature_scaling import FeatureScaling, dense, is_mostly_zeros
+from kerasgx.models.feature_scaling import FeatureScaling
 
 
 def node_weights(graphs: Sequence[Graph], split: str) -> np.ndarray:

@@ -1,46 +1,22 @@
-"""The training loop of the zoo."""
+"""One step of training, testing or predicting, and how it is traced."""
 
-import random
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.files import PathLike
 from kerasgx.layers.xla import under_xla
-from kerasgx.models.checkpoint import Checkpoint
-from kerasgx.models.replicas import agreed_seed, clipped_as_a_whole, on_replicas, weight_of_share
+from kerasgx.models.replicas import clipped_as_a_whole, on_replicas, weight_of_share
 from kerasgx.tracing import Traced
 
 Step = tuple[dict[str, Any], Any, Any]
 """(inputs, class indices, weights)."""
-Callbacks = Iterable[keras.callbacks.Callback] | None
-
-
-class Steps(Protocol):
-    """Steps that can be counted, and gone through again and again."""
-
-    def __len__(self) -> int: ...
-
-    def __iter__(self) -> Iterator[Step]: ...
-
-
-class _OnThisThread(keras.callbacks.Callback):
-    """Unless some callback has a batch hook, Keras runs them all on a thread, which slows steps."""
-
-    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        pass
 
 
 class StepModel(keras.Model):
-    """Runs Keras's steps, metrics and callbacks on prepared arrays.
-
-    Keras's own loop builds a new `tf.data` iterator for each epoch and each call to `predict`,
-    which takes longer than the work itself on a small graph or one text.
-    """
+    """Keras's steps and metrics, on prepared arrays."""
 
     train_function: Any
     test_function: Any
@@ -54,9 +30,9 @@ class StepModel(keras.Model):
         """Some rows of a batch's inputs, for one replica of a `tf.distribute` strategy."""
         return {name: array[rows] for name, array in inputs.items()}
 
-    def new_rng(self) -> np.random.Generator:
-        """A generator that follows `keras.utils.set_random_seed`."""
-        return np.random.default_rng(agreed_seed(self.distribute_strategy, random.getrandbits(63)))
+    @property
+    def _is_replicated(self) -> bool:
+        return bool(self.distribute_strategy.num_replicas_in_sync > 1)
 
     def outputs_to_train(self, tape: tf.GradientTape, inputs: Any, labels: tf.Tensor) -> tf.Tensor:
         return self(inputs, training=True)
@@ -75,8 +51,7 @@ class StepModel(keras.Model):
             self.optimizer.apply(gradients, variables)
 
         # Even where a step's shapes vary, the update's do not, and XLA fuses its many passes.
-        alone = self.distribute_strategy.num_replicas_in_sync == 1
-        fuses = alone and self.jit_compile and not (self.run_eagerly or under_xla())
+        fuses = self.jit_compile and not (self._is_replicated or self.run_eagerly or under_xla())
         apply = tf.function(update, autograph=False, jit_compile=True) if fuses else update
         apply(clipped_as_a_whole(gradients, self.optimizer.global_clipnorm))
         return self._logs(loss, data, predicted)
@@ -126,7 +101,7 @@ class StepModel(keras.Model):
         targets = (tf.TensorSpec([None], "int32"), tf.TensorSpec([None], "float32"))
         if labelled:
             self._build_compiled_parts()
-        if labelled and self.distribute_strategy.num_replicas_in_sync > 1:
+        if labelled and self._is_replicated:
             if (inputs := self.inputs_spec(training=False)) is None:
                 raise ValueError(
                     "Under tf.distribute, a NodeClassifier needs `fit(graph, fanout=...)`."
@@ -137,112 +112,3 @@ class StepModel(keras.Model):
         if (inputs := self.inputs_spec(training)) is None:
             return Traced(step, jit_compile=self.jit_compile)
         return Traced(step, (inputs, *targets) if labelled else inputs)
-
-    def run_epochs(
-        self,
-        epoch: Callable[[], Iterable[Step]],
-        num_steps: int,
-        validation: Steps,
-        *,
-        epochs: int,
-        patience: int | None,
-        callbacks: Callbacks = None,
-        initial_epoch: int = 0,
-        checkpoint: PathLike | None = None,
-        verbose: int | str = "auto",
-    ) -> keras.callbacks.History:
-        self._assert_compile_called("fit")
-        callbacks = self._with_default_callbacks(callbacks, patience if validation else None)
-        stopper = next((c for c in callbacks if isinstance(c, keras.callbacks.EarlyStopping)), None)
-        is_chief = getattr(self.distribute_strategy.extended, "should_checkpoint", True)
-        keeper = [] if checkpoint is None else [Checkpoint(checkpoint, stopper, is_chief)]
-        hooks = keras.callbacks.CallbackList(
-            callbacks + keeper,
-            add_history=True,
-            add_progbar=verbose != 0,
-            model=self,
-            verbose=2 if verbose == "auto" and num_steps == 1 else verbose,
-            epochs=epochs,
-            steps=num_steps,
-        )
-        self.stop_training = False
-        self.make_train_function()
-        logs: dict[str, float] = {}
-        hooks.on_train_begin()
-        done = keeper[0].restore() if keeper else 0
-        for _ in range(initial_epoch, done):
-            # Dealing the finished epochs again makes the next batches what they would have been.
-            deque(epoch(), 0)
-        for index in range(done or self._initial_epoch or initial_epoch, epochs):
-            hooks.on_epoch_begin(index)
-            logs = self._run(
-                self.train_function, epoch(), hooks.on_train_batch_begin, hooks.on_train_batch_end
-            )
-            if validation:
-                logs |= {f"val_{k}": v for k, v in self._test(validation, hooks).items()}
-            hooks.on_epoch_end(index, logs)
-            if self.stop_training:
-                break
-        self.optimizer.finalize_variable_values(self.trainable_weights)
-        hooks.on_train_end(logs)
-        return self.history
-
-    def run_evaluation(
-        self,
-        steps: Steps,
-        *,
-        return_dict: bool = False,
-        callbacks: Callbacks = None,
-        verbose: int | str = 0,
-    ) -> Any:
-        self._assert_compile_called("evaluate")
-        hooks = keras.callbacks.CallbackList(
-            callbacks,
-            add_progbar=verbose != 0,
-            model=self,
-            verbose=verbose,
-            epochs=1,
-            steps=len(steps),
-        )
-        logs = self._test(steps, hooks)
-        return logs if return_dict else self._flatten_metrics_in_order(logs)
-
-    def _test(self, steps: Steps, hooks: keras.callbacks.CallbackList) -> dict[str, float]:
-        self.make_test_function()
-        hooks.on_test_begin()
-        logs = self._run(
-            self.test_function, steps, hooks.on_test_batch_begin, hooks.on_test_batch_end
-        )
-        hooks.on_test_end(logs)
-        return logs
-
-    def _run(
-        self,
-        function: Callable[[Step], Any],
-        steps: Iterable[Step],
-        begin: Callable[..., None],
-        end: Callable[..., None],
-    ) -> dict[str, float]:
-        self.reset_metrics()
-        logs = {}
-        for index, step in enumerate(steps):
-            begin(index)
-            logs = {name: value.numpy().tolist() for name, value in function(step).items()}
-            end(index, logs)
-        return logs
-
-    def _with_default_callbacks(
-        self, given: Callbacks, patience: int | None
-    ) -> list[keras.callbacks.Callback]:
-        """`given`, with weight averaging and early stopping unless it has its own."""
-        callbacks = [*(given or []), _OnThisThread()]
-
-        def lacks(kind: type) -> bool:
-            return not any(isinstance(callback, kind) for callback in callbacks)
-
-        if getattr(self.optimizer, "use_ema", False) and lacks(keras.callbacks.SwapEMAWeights):
-            callbacks.insert(0, keras.callbacks.SwapEMAWeights(swap_on_epoch=True))
-        if patience is not None and lacks(keras.callbacks.EarlyStopping):
-            stop = keras.callbacks.EarlyStopping(patience=patience, restore_best_weights=True)
-            callbacks.append(stop)
-        return callbacks

@@ -10,10 +10,9 @@ import pandas as pd
 import tensorflow as tf
 
 from kerasgx.graphs.batching import in_batches
-from kerasgx.graphs.splits import hold_out
 from kerasgx.layers.checks import check_choice, check_count, check_rate
 from kerasgx.layers.neighbours import Tensor
-from kerasgx.models.classifier import Classifier, ClassWeight, averaging_momentum
+from kerasgx.models.classifier import Classifier, ClassWeight, averaging_momentum, validation_rows
 from kerasgx.models.labels import Label, as_labels, find_classes
 from kerasgx.models.step_model import Step
 from kerasgx.models.table_encoding import TableEncoding
@@ -47,6 +46,7 @@ class TableClassifier(Classifier):
             one number.
     """
 
+    kind = "table"
     attention_methods = ()
 
     def __init__(
@@ -128,8 +128,7 @@ class TableClassifier(Classifier):
         return self.read(rows), is_one_row(rows)
 
     def read(self, rows: Any) -> list[dict[str, Any]]:
-        table = as_table(rows)
-        return to_rows(to_arrays(table, self.columns), self.columns) if len(table) else []
+        return to_rows(rows, self.columns)
 
     def batches(self, rows: Sequence[dict[str, Any]]) -> Iterator[tuple[np.ndarray, Arrays]]:
         return self._batches(as_table(rows))
@@ -187,7 +186,7 @@ class TableClassifier(Classifier):
         check_count("batch_size", batch_size)
         rng, held = self.new_rng(), np.zeros(len(y), bool)
         if validation_data is None:
-            held = hold_out(y, validation_split, rng)
+            held = validation_rows(y, validation_split)
             validation = _steps(x[held], y[held], weights[held])
         else:
             validation = _steps(*self._labelled(*validation_data))
@@ -212,11 +211,8 @@ class TableClassifier(Classifier):
         table = as_table(table)
         if client is not None:
             return self.predict_on_cluster(client, table)
-        self.make_predict_function()
-        probabilities = np.zeros((len(table), len(self.class_names)), np.float32)
-        for rows, batch in self._batches(table):
-            probabilities[rows] = self.predict_function({"features": self._encoded(batch)})
-        return probabilities
+        encoded = ((rows, {"features": self._encoded(own)}) for rows, own in self._batches(table))
+        return self.predict_batches(encoded, len(table), verbose)
 
     def _labelled(
         self,

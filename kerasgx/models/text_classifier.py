@@ -11,12 +11,11 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from kerasgx import progress
 from kerasgx.graphs.padding import Batch, length_buckets
-from kerasgx.graphs.splits import hold_out
 from kerasgx.layers.checks import check_count, check_rate
 from kerasgx.layers.neighbours import Tensor
-from kerasgx.models.classifier import Classifier, ClassWeight, averaging_momentum
+from kerasgx.models.adversarial import worst_step
+from kerasgx.models.classifier import Classifier, ClassWeight, averaging_momentum, validation_rows
 from kerasgx.models.labelled_texts import LabelledTexts
 from kerasgx.models.labels import Label
 from kerasgx.models.token_embedding import TokenEmbedding
@@ -45,6 +44,8 @@ class TextClassifier(Classifier):
         adversarial: In training, each text's features are moved, by up to this share of one token's
             length, in the direction that hurts most (Miyato et al., 2017). 0 turns it off.
     """
+
+    kind = "text"
 
     def __init__(
         self,
@@ -126,37 +127,14 @@ class TextClassifier(Classifier):
         """Probabilities for one of `batches`."""
         return keras.activations.softmax(self.logits(self.embed(batch, training), training))
 
-    def _worst_step(self, embedded: Embedded, labels: Tensor) -> Tensor:
-        start = ops.stop_gradient(embedded["features"])
-        with tf.GradientTape(watch_accessed_variables=False) as tape:
-            tape.watch(start)
-            logits = self.logits(embedded | {"features": start})
-            loss = ops.sparse_categorical_crossentropy(labels, logits, True)
-        # The step grows with how well a text is already known. At full size from the start, it
-        # can outweigh a weak signal, and the model then learns nothing.
-        chance = 1 / len(self.class_names)
-        known = ops.relu(ops.exp(-loss) - chance)[:, None, None] / (1 - chance)
-        gradient, text = (
-            ops.cast(tf.convert_to_tensor(tape.gradient(loss, start)), "float32"),
-            (1, 2),
-        )
-        # A text that is classified with certainty has a gradient too small to square.
-        gradient /= ops.max(ops.abs(gradient), text, keepdims=True) + 1e-30
-        # Measured in one token's length: a share of the whole text's could erase a long text's
-        # one telling word.
-        squares = ops.sum(ops.square(ops.cast(start, "float32")), axis=-1, keepdims=True)
-        tokens = ops.sum(ops.cast(squares > 0, "float32"), text, keepdims=True)
-        length = ops.sqrt(ops.sum(squares, text, keepdims=True) / ops.maximum(tokens, 1))
-        return ops.cast(
-            self.adversarial * known * length * tf.math.l2_normalize(gradient, text), start.dtype
-        )
-
     def outputs_to_train(self, tape: tf.GradientTape, inputs: Any, labels: Tensor) -> Tensor:
         embedded = self.embed(inputs, training=True)
         if self.adversarial:
             with tape.stop_recording():
-                step = self._worst_step(embedded, labels)
-            embedded["features"] += step
+                step = worst_step(
+                    lambda x: self.logits(embedded | {"features": x}), embedded["features"], labels
+                )
+            embedded["features"] += self.adversarial * step
         return keras.activations.softmax(self.logits(embedded, training=True))
 
     def inputs_spec(self, training: bool) -> dict[str, tf.TensorSpec]:
@@ -180,7 +158,8 @@ class TextClassifier(Classifier):
         """Trains on texts `x` and labels `y`. Arguments are as in Keras, except:
 
         Args:
-            validation_split: Drawn at random from each class; equal texts stay on one side.
+            validation_split: A share of each class, the same in every call. Equal texts stay on
+                one side.
             patience: Stop after this many epochs without a lower validation loss, and keep the
                 best weights. None, or no validation data, trains for all `epochs`.
             class_weight: Weights by class name, or `"balanced"`.
@@ -190,7 +169,7 @@ class TextClassifier(Classifier):
         texts, rng = as_texts(x), self.new_rng()
         data = everything = self._labelled(texts, y, class_weight, sample_weight)
         if validation_data is None:
-            held = hold_out(data.labels, validation_split, rng, texts)
+            held = validation_rows(data.labels, validation_split, texts)
             data, validation = data.select(~held), data.select(held)
         else:
             validation = self._labelled(*validation_data)
@@ -242,15 +221,9 @@ class TextClassifier(Classifier):
         With a Dask `client`, its workers parse and predict.
         """
         if client is not None:
-            return self.predict_on_cluster(client, as_texts(x))
+            return self.predict_on_cluster(client, as_texts(x), batch_size=batch_size)
         graphs = self.read(x)
-        self.make_predict_function()
-        probabilities = np.zeros((len(graphs), len(self.class_names)), np.float32)
-        with progress.bar("Predicting", len(graphs), bool(verbose)) as update:
-            for positions, batch in self.batches(graphs, batch_size):
-                probabilities[positions] = self.predict_function(batch)
-                update(advance=len(positions))
-        return probabilities
+        return self.predict_batches(self.batches(graphs, batch_size), len(graphs), verbose)
 
     def _labelled(
         self, x: Iterable[str], y: Iterable[Label], class_weight: Any = None, weights: Any = None

@@ -57,7 +57,7 @@ def _with_bar(
         for chunk in questions.chunks(_scale(client)):
             yield chunk
             update(completed=(done := chunk.rows.index[-1]))
-            if hasattr(questions.model, "reader"):
+            if questions.kind == "text":
                 questions.model.reader.parser.forget()
         update(total=done or 1, completed=done or 1)
 

@@ -12,7 +12,7 @@ from kerasgx.datasets import user_files
 from kerasgx.datasets.graph_files import NodeFeatures, node_rows, read_edges
 from kerasgx.datasets.sheet import PROBLEM, Sheet
 from kerasgx.graphs import Graph
-from kerasgx.runs.folder import EDGES, load_model, read_settings
+from kerasgx.runs.folder import EDGES, MODEL, SETTINGS, load_model, read_settings
 
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 5_000, 500_000
 
@@ -74,6 +74,12 @@ class Questions:
         if self._model is None:
             self._model = load_model(self.folder)
         return self._model
+
+    def check_output(self, out: Path | None) -> None:
+        own = [self.folder / name for name in (MODEL, SETTINGS, EDGES)]
+        for path in [*own, *(sheet.path for sheet in self.sheets)]:
+            if out is not None and out.exists() and path.exists() and out.samefile(path):
+                raise ValueError(f"--out would replace {path}, which is an input. Choose another.")
 
     def notes(self) -> list[str]:
         return [note for sheet in self.sheets for note in sheet.notes()]

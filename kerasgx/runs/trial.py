@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from kerasgx.graphs import Graph
 from kerasgx.models.node_data import node_weights
@@ -27,40 +28,29 @@ class Trial:
 
 
 def run_trial(model: Any, train: Any, test: Any) -> Trial:
-    if getattr(model, "classifies_nodes", False):
-        return _node_trial(model, train)
-    if not hasattr(model, "batch_spec"):
+    kind = getattr(model, "kind", None)
+    if kind not in ("text", "table", "node"):
         raise TypeError("A run folder is for a text, table or node classifier from `gx.models`.")
-    is_text = hasattr(model, "reader")
-    seen, unseen = (as_texts(x) if is_text else as_table(x) for x, _ in (train, test))
+    return _node_trial(model, train) if kind == "node" else _row_trial(model, train, test)
+
+
+def _row_trial(model: Any, train: Any, test: Any) -> Trial:
+    is_text = model.kind == "text"
+    seen, unseen = (
+        pd.Series(as_texts(x), dtype=object) if is_text else as_table(x) for x, _ in (train, test)
+    )
     if not len(unseen):
         raise ValueError("`test` must hold at least one example. Received: none")
-    labels, truth = (
-        model.class_indices(train[1], len(seen)),
-        model.class_indices(test[1], len(unseen)),
-    )
+    labels = model.class_indices(train[1], len(seen))
+    truth = model.class_indices(test[1], len(unseen))
     predicted = model.predict(unseen).argmax(axis=1)
     if is_text:
-        baseline = baselines.text_baseline(seen, labels, unseen, model.reader.spec.language)
-        texts = np.array(unseen, object)
-        return Trial(
-            truth,
-            predicted,
-            baseline,
-            baselines.TEXT_BASELINE,
-            lambda rows: {"inputs": texts[rows]},
-        )
-    baseline, table = (
-        baselines.feature_baseline(model.encode(seen), labels, model.encode(unseen)),
-        as_table(unseen),
-    )
-    return Trial(
-        truth,
-        predicted,
-        baseline,
-        baselines.FEATURE_BASELINE,
-        lambda rows: {"inputs": table.iloc[rows]},
-    )
+        name, language = baselines.TEXT_BASELINE, model.reader.spec.language
+        baseline = baselines.text_baseline(list(seen), labels, list(unseen), language)
+    else:
+        name = baselines.FEATURE_BASELINE
+        baseline = baselines.feature_baseline(model.encode(seen), labels, model.encode(unseen))
+    return Trial(truth, predicted, baseline, name, lambda rows: {"inputs": unseen.iloc[rows]})
 
 
 def _node_trial(model: Any, graph: Graph) -> Trial:

@@ -60,8 +60,7 @@ def write_run(
         history=history.history if history else {},
         **_explained(model, trial),
     )
-    kind = "text" if hasattr(model, "reader") else "table" if hasattr(model, "columns") else "node"
-    run = {"format_version": names.FORMAT_VERSION, "kind": kind, **(settings or {})}
+    run = {"format_version": names.FORMAT_VERSION, "kind": model.kind, **(settings or {})}
     texts = {
         names.METRICS: _json(metrics),
         names.SETTINGS: _json(run),
@@ -83,7 +82,7 @@ def _json(value: Any) -> str:
 
 def _explained(model: Any, trial: Trial) -> dict[str, Any]:
     """The report's examples, and what they show about the methods and the model."""
-    rows = _in_turn(trial)[: _NODES if hasattr(model, "classifies_nodes") else _EXAMPLES]
+    rows = _in_turn(trial)[: _NODES if model.kind == "node" else _EXAMPLES]
     explanations = within_budget(
         lambda some: attribution.explain(model, **trial.asking(some)), rows, _SCORES
     )

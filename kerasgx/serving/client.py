@@ -71,7 +71,7 @@ class Client:
             examples, single = self._format.read(inputs, None, focused=False)
             rows = dict(self._answers("serving_default", examples))
             found = [rows[i]["probabilities"].astype(np.float32) for i in range(len(examples))]
-            if self._description.get("graph", {}).get("classifies_nodes"):
+            if self._description["kind"] == "node":
                 found = [
                     own[: part[0].num_nodes] for own, part in zip(found, examples, strict=True)
                 ]

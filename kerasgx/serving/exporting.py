@@ -16,18 +16,24 @@ import tensorflow as tf
 from kerasgx.attribution.model_inputs import ModelInputs
 from kerasgx.attribution.taps import layers_in
 from kerasgx.files import PathLike
+from kerasgx.models.classifier import Classifier
 from kerasgx.models.string_ids import StringIds
 from kerasgx.serving import keras_signatures
 from kerasgx.serving.client import PROTOCOL, Client
 from kerasgx.serving.companions import write_companions
-from kerasgx.serving.formats import FORMATS, Arrays, describe
+from kerasgx.serving.formats import FORMATS, Arrays
 from kerasgx.serving.graph_signatures import graph_signatures
 from kerasgx.serving.guards import PER_ROW, Limits, Request, Signature, well_formed
 from kerasgx.serving.inspection import InSession, check_operations
 from kerasgx.serving.row_signatures import table_signatures, text_signatures
 from kerasgx.serving.samples import made_up_inputs
 
-_SIGNATURES = {"text": text_signatures, "table": table_signatures, "graph": graph_signatures}
+_SIGNATURES = {
+    "text": text_signatures,
+    "table": table_signatures,
+    "node": graph_signatures,
+    "graph": graph_signatures,
+}
 
 
 def export(
@@ -52,7 +58,7 @@ def export(
     if not model.built:
         raise ValueError("`model` must be built: train it, or load its weights, first.")
     limits = Limits(max_tokens, max_values, max_steps)
-    description = describe(model) or {"kind": "keras"}
+    description = _describe(model) if isinstance(model, Classifier) else {"kind": "keras"}
     prepare = _prepare_keras if description["kind"] == "keras" else _prepare_zoo
     signatures, sample, compare = prepare(model, description, example, limits)
     text = json.dumps(
@@ -75,15 +81,32 @@ def export(
     # The server passes over folders whose names are not numbers.
     with tempfile.TemporaryDirectory(dir=base, prefix=".kerasgx-") as temporary:
         draft = Path(temporary, "export")
-        _save(model, signatures, limits, draft)
+        root, traced = _traced(model, signatures, limits)
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        try:
+            tf.saved_model.save(root, str(draft), traced, options)
+            write_companions(draft, base, samples, text)
+        except (tf.errors.ResourceExhaustedError, tf.errors.OutOfRangeError) as error:
+            # TensorFlow's names for a full disk and a file that is too large.
+            cause = error.message.rpartition("; ")[2].partition(" [")[0].strip()
+            raise OSError(f"{cause}: {base.absolute()}") from error
         check_operations(draft)
-        write_companions(draft, base, samples, text)
         with closing(InSession(draft)) as session:
             for name, request in samples.items():
                 session.call(name, request)
             for served, own in compare(session):
                 _check_equal(served, own, model.compute_dtype)
         return _publish(draft, base)
+
+
+def _describe(model: Any) -> dict[str, Any]:
+    """What a client must know of a model from the zoo."""
+    if model.kind == "text":
+        return {"kind": "text", "reader": model.reader.get_config()}
+    if model.kind == "table":
+        return {"kind": "table", "columns": [asdict(column) for column in model.columns]}
+    graph = {name: getattr(model.architecture, name) for name in ("rounds", "hops", "self_loops")}
+    return {"kind": model.kind, "graph": graph | {"num_features": model.scaling.num_features}}
 
 
 Prepared = tuple[dict[str, Signature], Arrays, Callable[[InSession], Any]]
@@ -97,7 +120,7 @@ def _prepare_zoo(model: Any, description: dict[str, Any], example: Any, limits: 
         "class_names": model.class_names,
         "inputs": list(signatures["serving_default"].spec),
     }
-    example = made_up_inputs(model, kind) if example is None else example
+    example = made_up_inputs(model) if example is None else example
     parser = model.reader.parser if kind == "text" else None
     form = FORMATS[kind](description, parser)
     _, sample = next(form.batches(form.read(example, None, focused=False)[0], 8))
@@ -124,7 +147,10 @@ def _prepare_keras(
     return keras_signatures.keras_signatures(model, inputs, limits), sample, compare
 
 
-def _save(model: Any, signatures: dict[str, Signature], limits: Limits, folder: Path) -> None:
+def _traced(
+    model: Any, signatures: dict[str, Signature], limits: Limits
+) -> tuple[tf.Module, dict[str, Any]]:
+    """(what to save, its signatures)."""
     export_id = uuid.uuid4().hex[:12]
 
     def trace(signature: Signature) -> Any:
@@ -143,8 +169,7 @@ def _save(model: Any, signatures: dict[str, Signature], limits: Limits, folder: 
     root = tf.Module()
     root.weights = list({id(v): v for one in traced.values() for v in one.variables}.values())
     root.tables = _lookup_tables(model)
-    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(root, str(folder), traced, options)
+    return root, traced
 
 
 def _lookup_tables(model: keras.Model) -> list[Any]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -14,9 +13,10 @@ from kerasgx.attribution.text_explanation import TextExplanation
 from kerasgx.graphs import Graph
 from kerasgx.graphs.batching import in_batches
 from kerasgx.graphs.examples import graph_examples
+from kerasgx.graphs.features import check_width, dense
 from kerasgx.graphs.neighbourhood import EdgeIndex
 from kerasgx.graphs.padding import length_buckets, pad
-from kerasgx.tables.columns import Column, as_table, is_one_row, to_arrays, to_rows
+from kerasgx.tables.columns import Column, is_one_row, to_rows
 from kerasgx.text import TextGraph, get_parser
 from kerasgx.text.parser import as_texts
 from kerasgx.text.reader import TextReader
@@ -78,9 +78,7 @@ class TableFormat:
         self._columns = [Column(**column) for column in description["columns"]]
 
     def read(self, inputs: Any, node: Any, focused: bool) -> tuple[list[dict[str, Any]], bool]:
-        table = as_table(inputs)
-        rows = to_rows(to_arrays(table, self._columns), self._columns) if len(table) else []
-        return rows, is_one_row(inputs)
+        return to_rows(inputs, self._columns), is_one_row(inputs)
 
     def batches(self, rows: Sequence[dict[str, Any]], size: int) -> Batches:
         arrays = {
@@ -106,20 +104,16 @@ class GraphFormat:
     scores = "edge_scores"
 
     def __init__(self, description: Mapping[str, Any], parser: Any) -> None:
-        self._graph = description["graph"]
+        self._graph, self._by_node = description["graph"], description["kind"] == "node"
 
     def read(self, inputs: Any, node: Any, focused: bool) -> tuple[list[GraphPart], bool]:
-        examples, single = graph_examples(inputs, node, focused and self._graph["classifies_nodes"])
+        examples, single = graph_examples(inputs, node, focused and self._by_node)
         return [
             (*example, *self._part(*example, self._graph["hops"])) for example in examples
         ], single
 
     def _part(self, graph: Graph, node: int | None, hops: int) -> tuple[np.ndarray, np.ndarray]:
-        if graph.num_features != self._graph["num_features"]:
-            raise ValueError(
-                f"This model takes {self._graph['num_features']} features a node. "
-                f"Received: a graph with {graph.num_features}"
-            )
+        check_width(graph.features, self._graph["num_features"])
         return EdgeIndex.of(graph).part(node, hops, self._graph["self_loops"])
 
     def batches(self, parts: Sequence[GraphPart], size: int) -> Batches:
@@ -152,27 +146,13 @@ class GraphFormat:
 
 
 def _graph_arrays(graph: Graph, nodes: np.ndarray, edges: np.ndarray) -> Arrays:
-    features = graph.features[nodes]
-    features = features if isinstance(features, np.ndarray) else features.toarray()
+    features = dense(graph.features[nodes])
     return {"features": features, "sources": edges[:, 0], "targets": edges[:, 1]}
 
 
-FORMATS: dict[str, Any] = {"text": TextFormat, "table": TableFormat, "graph": GraphFormat}
-
-
-def describe(model: Any) -> dict[str, Any] | None:
-    """What a client must know of a model from the zoo; None for any other."""
-    if hasattr(model, "reader") and hasattr(model, "batch_spec"):
-        return {"kind": "text", "reader": model.reader.get_config()}
-    if hasattr(model, "columns") and hasattr(model, "batch_spec"):
-        return {"kind": "table", "columns": [asdict(column) for column in model.columns]}
-    if hasattr(model, "field_spec"):
-        graph = {
-            name: getattr(model.architecture, name) for name in ("rounds", "hops", "self_loops")
-        }
-        graph |= {
-            "classifies_nodes": model.classifies_nodes,
-            "num_features": model.scaling.num_features,
-        }
-        return {"kind": "graph", "graph": graph}
-    return None
+FORMATS: dict[str, Any] = {
+    "text": TextFormat,
+    "table": TableFormat,
+    "node": GraphFormat,
+    "graph": GraphFormat,
+}

@@ -30,7 +30,7 @@ def graph_signatures(model: Any, limits: Limits) -> dict[str, Signature]:
         "num_nodes": PER_ROW,
         "num_edges": PER_ROW,
     }
-    focused = spec | ({"node": PER_ROW} if model.classifies_nodes else {})
+    focused = spec | ({"node": PER_ROW} if model.kind == "node" else {})
 
     def predict(request: Request) -> Request:
         return prediction(model.field_logits(_fields(model, request)), model.class_names)
@@ -98,7 +98,7 @@ def _fields(model: Any, request: Request) -> Request:
     listed &= tf.reshape(firsts == places, tf.shape(listed))
     degrees = tf.math.unsorted_segment_sum(tf.cast(listed, "float32"), receivers, count * size)
     fields = {
-        "features": tf.where(real[..., None], model.scaling.in_graph(request["features"]), 0.0),
+        "features": tf.where(real[..., None], model.scaling(request["features"]), 0.0),
         "edges": tf.where(listed[..., None], tf.stack([sources, targets], axis=-1), -1),
         "degrees": tf.reshape(degrees, (count, size)) + float(model.architecture.self_loops),
         "real": real,

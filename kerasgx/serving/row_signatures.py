@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from kerasgx.attribution.gates import integrate_gates
-from kerasgx.attribution.row_subject import attention_scores, gated_logits
+from kerasgx.attribution.row_subject import attention_matrices, attention_scores, gated_logits
 from kerasgx.serving.answers import check_of, prediction
 from kerasgx.serving.formats import input_names
 from kerasgx.serving.guards import (
@@ -47,11 +47,8 @@ def _signatures(
         message = f"Attention may have at most {limits.max_values} pairs of tokens in a request"
         request = checked(request, (count * length**2 <= limits.max_values, message))
         embedded = model.embed(to_batch(request))
-        links, scores = model.attention_links(embedded)
-        shape = tf.concat([tf.cast([count, length, length], "int32"), tf.shape(scores)[1:]], 0)
-        maps = tf.scatter_nd(links, tf.cast(scores, "float32"), shape)
         return {
-            "scores": tf.transpose(tf.ensure_shape(maps, [None] * 5), (0, 3, 4, 2, 1)),
+            "scores": attention_matrices(model, embedded),
             "received": attention_scores(model, "attention", embedded),
         }
 

@@ -11,13 +11,13 @@ _SENTENCES = {"ja": "部屋は狭いが、朝食は最高だった。"}
 _OTHERWISE = "The room was small, but breakfast was wonderful."
 
 
-def made_up_inputs(model: Any, kind: str) -> Any:
+def made_up_inputs(model: Any) -> Any:
     """Two examples of different sizes."""
-    if kind == "text":
+    if model.kind == "text":
         spec = model.reader.spec
         common = ("" if spec.unspaced else " ").join(model.vocabulary.words[:5])
         return [_SENTENCES.get(spec.language, _OTHERWISE), common]
-    if kind == "table":
+    if model.kind == "table":
         means = model.encoding.number_means()
         columns = {
             column.name: [means[column.name], means[column.name] + 1]

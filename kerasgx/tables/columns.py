@@ -106,8 +106,11 @@ def _numbers(name: str, values: pd.Series) -> np.ndarray:
     return numbers
 
 
-def to_rows(arrays: Arrays, columns: Sequence[Column]) -> list[dict[str, Any]]:
+def to_rows(rows: Any, columns: Sequence[Column]) -> list[dict[str, Any]]:
     """Each row as a dict of floats, category names and None."""
+    if not len(table := as_table(rows)):
+        return []
+    arrays = to_arrays(table, columns)
     numbers, categories = (iter(arrays[kind].T.tolist()) for kind in ("numbers", "categories"))
     values = [next(numbers if column.categories is None else categories) for column in columns]
     return [

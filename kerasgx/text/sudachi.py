@@ -1,14 +1,14 @@
 """The tokens of spaCy's Japanese tokenizer, without the tags and readings that take its time."""
 
 import os
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
+from itertools import chain
 from queue import SimpleQueue
 from typing import Any
 
 from kerasgx.text.pieces import Piece, in_groups
+from kerasgx.threads import map_ahead
 
 _GROUP_CHARACTERS = 10_000
 # Reading Sudachi's results needs the GIL, and keeps up with about four threads.
@@ -53,7 +53,7 @@ class Sudachi:
         return (_tokens(self._spacy.tokenizer, *piece) for piece in pieces)
 
     def _on_threads(self, groups: list[list[Piece]]) -> Iterator[list[Token]]:
-        """Sudachi lets go of the GIL. Only a few groups are ahead at a time, to save memory."""
+        """Sudachi lets go of the GIL."""
         idle = self._idle
 
         def split(pieces: list[Piece]) -> list[list[Token]]:
@@ -63,14 +63,7 @@ class Sudachi:
             finally:
                 idle.put(tokenizer)
 
-        ahead: deque[Future[list[Any]]] = deque()
-        with ThreadPoolExecutor(self._threads) as pool:
-            for group in groups:
-                ahead.append(pool.submit(split, group))
-                if len(ahead) > 2 * self._threads:
-                    yield from ahead.popleft().result()
-        for future in ahead:
-            yield from future.result()
+        return chain.from_iterable(map_ahead(split, groups, self._threads))
 
 
 def _tokens(tokenizer: Any, offset: int, text: str) -> list[Token]:

@@ -16,18 +16,20 @@ class WordVectors:
 
     def __init__(self, vocab: Vocab) -> None:
         self._strings, self._rows = vocab.strings, vocab.vectors.key2row
+        self._count = sum(key in self._strings for key in self._rows)
         self.table = np.asarray(vocab.vectors.data, np.float32)
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return self._count
 
     def __contains__(self, word: str) -> bool:
         return self._strings[word] in self._rows
 
     def items(self) -> Iterator[tuple[str, int]]:
-        """(word, row). A word whose spelling spaCy has not kept is ""."""
+        """(word, row), for the words whose spelling spaCy has kept."""
         for key, row in self._rows.items():
-            yield self._strings[key] if key in self._strings else "", row
+            if key in self._strings:
+                yield self._strings[key], row
 
     def __call__(self, words: Iterable[str]) -> np.ndarray:
         """Zeros for a word that has no vector."""

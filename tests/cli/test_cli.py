@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -210,18 +211,30 @@ def test_ctrl_c_leaves_the_earlier_run_and_training_goes_on(demo, command, tmp_p
     assert not list(run.glob(".*"))
 
 
-def test_a_full_disk_loses_nothing(demo, tmp_path):
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "predict run wine.csv --out run/metrics.json",
+        "train table wine.csv --label cultivar --epochs 1 --out run",
+        "draw run --out run/weights.svg",
+        "export run run",
+    ],
+    ids=lambda arguments: arguments.split()[0],
+)
+def test_a_full_disk_loses_nothing(demo, tmp_path, arguments):
     """A limit on file size makes a write fail as a full disk does."""
-    (tmp_path / "out.csv").write_text("earlier")
-    arguments = [
-        "predict",
-        demo[0] / "table",
-        demo[0] / "data/wine.csv",
-        "--out",
-        tmp_path / "out.csv",
-    ]
-    done = subprocess.run(
-        ["prlimit", "--fsize=8000", *KERASGX, *arguments], capture_output=True, text=True
-    )
-    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, "Error: File too large")
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+    run = shutil.copytree(demo[0] / "table", tmp_path / "run")
+    shutil.copy(demo[0] / "data/wine.csv", tmp_path)
+    earlier = {file: file.read_bytes() for file in run.iterdir()}
+    limited = ["prlimit", "--fsize=8000", *KERASGX, *arguments.split()]
+    done = subprocess.run(limited, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, f"Error: File too large: {run}")
+    assert {file: file.read_bytes() for file in run.iterdir()} == earlier
+
+
+@pytest.mark.parametrize("name", ["predict", "explain"])
+def test_an_output_never_replaces_its_input(demo, command, tmp_path, name):
+    file = Path(shutil.copy(demo[0] / "data/wine.csv", tmp_path))
+    status, _, err = command(name, demo[0] / "table", file, "--out", tmp_path / "." / file.name)
+    assert (status, "which is an input" in err) == (1, True)
+    assert file.read_bytes() == (demo[0] / "data/wine.csv").read_bytes()

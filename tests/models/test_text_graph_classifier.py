@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import spacy
+import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
 import kerasgx as gx
@@ -124,7 +125,7 @@ def test_an_unchanged_pipeline_is_found_again(tmp_path, english):
 def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
     model, path = small_model(), tmp_path / "model.keras"
     path.write_text("earlier")
-    monkeypatch.setattr(model.embedding, "save_assets", lambda folder: 1 / 0)
+    monkeypatch.setattr(model.embedding, "save_own_variables", lambda store: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         model.save(path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
@@ -147,3 +148,15 @@ def test_adversarial_training_does_not_smother_a_weak_signal():
     )
     model.fit(texts[:600], labels[:600], epochs=10, verbose=0)
     assert model.evaluate(texts[600:], labels[600:])[1] > 0.7  # The best possible is 0.81.
+
+
+def test_each_word_gets_its_own_pretrained_vector(review_model):
+    words = ["猫", "最高", "Tokyo", "not a word at all", ""]
+    nlp, embedding = review_model.reader.parser.nlp, review_model.embedding
+    table = np.asarray(nlp.vocab.vectors.data)
+    centred = np.array([nlp.vocab.get_vector(word) for word in words[:3]]) - table.mean(axis=0)
+    expected = 3 * centred / np.linalg.norm(centred, axis=1, keepdims=True)
+    learned = [(w, np.zeros(w.shape, "float32")) for w in (embedding.words, embedding.kanji)]
+    with keras.StatelessScope(learned):
+        [found] = embedding(tf.constant([words])).numpy()
+    assert_allclose(found, np.pad(expected, [(0, 2), (0, 0)]) @ embedding.kernel.numpy(), atol=1e-3)

@@ -1,0 +1,152 @@
+"""The commands. Each imports what it needs itself, so that `--help` is quick."""
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from kerasgx.cli import train
+from kerasgx.cli.console import output, say
+from kerasgx.cli.options import (
+    Encoding,
+    File,
+    OtherEdges,
+    OtherText,
+    OutFile,
+    Run,
+    Scheduler,
+    examples,
+)
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    help="Keras 3 graph and text models that explain themselves.",
+    epilog=examples(
+        "demo",
+        "train text-attention reviews.csv --text review --label rating --out run",
+        "predict run new.csv",
+    )
+    + "\n\nKERASGX_DEBUG=1 shows tracebacks and TensorFlow's own messages.",
+)
+app.add_typer(train.app, name="train")
+
+
+@app.command(epilog=examples("demo --out demo"))
+def demo(out: train.Out = Path("out/demo")) -> None:
+    """Train on Japanese reviews, a table and a graph, and write their reports."""
+    train.check_writable(out)
+    from kerasgx.runs.demo import run_demo
+
+    for title, folder, metrics, lines in run_demo(out):
+        print(
+            f"{title}: {train.score_line(metrics)}",
+            *lines,
+            f"Report: {folder / 'report.html'}\n",
+            sep="\n",
+        )
+
+
+def _cluster(address: str | None, kind: str) -> Any:
+    if address is None:
+        return nullcontext()
+    if kind == "node":
+        raise ValueError("--scheduler is for text and table models.")
+    from kerasgx.cluster import connect
+
+    return connect(address)
+
+
+@app.command(
+    epilog=examples("predict run new.csv > answers.csv", "predict run new.xlsx --out answers.csv")
+)
+def predict(
+    run: Run,
+    file: File,
+    out: OutFile = None,
+    text: OtherText = None,
+    edges: OtherEdges = None,
+    encoding: Encoding = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Write FILE's rows as CSV, with a prediction and its probability."""
+    from kerasgx.runs.answers import write_predictions
+    from kerasgx.runs.questions import Questions
+
+    questions = Questions(run, file, encoding, text, edges)
+    questions.check_output(out)
+    # Excel reads UTF-8 only after a byte order mark.
+    with _cluster(scheduler, questions.kind) as client, output(out, "utf-8-sig") as target:
+        write_predictions(questions, target, client)
+    say(*questions.notes())
+
+
+@app.command(epilog=examples("explain run new.csv --out why.html", "explain run new.csv --json"))
+def explain(
+    run: Run,
+    file: File,
+    as_json: Annotated[
+        bool, Option("--json", help="One JSON object an example, not a report.")
+    ] = False,
+    out: OutFile = None,
+    limit: Annotated[
+        int | None, Option(min=1, help="The first rows only; a report takes 1,000, or 100 nodes.")
+    ] = None,
+    method: Annotated[
+        str, Option(help="For --json. A report has every method.")
+    ] = "integrated_gradients",
+    text: OtherText = None,
+    edges: OtherEdges = None,
+    encoding: Encoding = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Show why the model answers as it does for each row of FILE."""
+    from kerasgx.runs.answers import explanation_report, write_json
+    from kerasgx.runs.questions import Questions
+
+    questions = Questions(run, file, encoding, text, edges)
+    questions.check_output(out)
+    if not as_json and out is None and sys.stdout.isatty():
+        out = run / "explanations.html"
+    with _cluster(scheduler, questions.kind) as client, output(out) as target:
+        if as_json:
+            write_json(questions, target, limit, method=method, client=client)
+        else:
+            target.write(explanation_report(questions, limit, client=client))
+    say(*questions.notes())
+
+
+@app.command(epilog=examples("draw run/model.keras --out weights.svg --threshold 0.5"))
+def draw(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A .keras file, or a run folder.")],
+    out: Annotated[Path, Option(dir_okay=False, help="Ends in .svg, .png, .pdf or .dot.")],
+    threshold: Annotated[float, Option(min=0, help="Hide weights of a smaller magnitude.")] = 0.0,
+    layer: Annotated[
+        list[str] | None, Option(help="Draw only this layer. May be repeated.")
+    ] = None,
+) -> None:
+    """Draw the weights of a table model, or of any stack of Dense layers."""
+    import kerasgx as gx
+
+    gx.draw_dense(gx.runs.load_model(model), out, threshold=threshold, layers=layer or None)
+    print(out)
+
+
+@app.command(epilog=examples("export run models/reviews"))
+def export(
+    run: Annotated[Path, Argument(metavar="DIR", help="A run folder, or a .keras file.")],
+    base: Annotated[
+        Path, Argument(file_okay=False, help="Versions are numbered below this folder.")
+    ],
+) -> None:
+    """Write the model's next version for TF Serving."""
+    import kerasgx as gx
+
+    model = gx.runs.load_model(run)
+    folder = gx.serving.export(model, base)
+    print(folder)
+    say(f"How to serve and call it: {folder / 'README.txt'}")
