@@ -65,16 +65,18 @@ def attention_flow(model: GraphModel, fields: Tensors) -> tuple[tf.Tensor, tf.Te
     if model.kind == "node":
         share = tf.one_hot(fields["focus"], tf.shape(share)[1])
     share /= tf.reduce_sum(share, axis=1, keepdims=True)
-    edges = fields["edges"]
-    flows = tf.zeros_like(edges[..., 0], "float32")
+    # The layers see the real nodes and edges in order, and then any added self-loops.
+    places, listed = tf.where(fields["real"]), tf.where(fields["edges"][..., 0] >= 0)
+    share, flows = tf.gather_nd(share, places), tf.zeros_like(listed[:, 0], "float32")
     for layer, (links, scores) in reversed(calls):
-        kept = 0.5 * layer.residual
-        into = tf.gather_nd(share, tf.gather(links, [0, 2], axis=1))
-        flow = (1 - kept) * into * tf.reduce_mean(tf.cast(scores, "float32"), axis=1)
-        share = tf.tensor_scatter_nd_add(kept * share, links[:, :2], flow)
-        own = tf.boolean_mask(flow, links[:, 1] != links[:, 2]) if layer.self_loops else flow
-        flows = tf.tensor_scatter_nd_add(flows, tf.where(edges[..., 0] >= 0), own)
-    return flows, share
+        kept, attention = 0.5 * layer.residual, tf.reduce_mean(tf.cast(scores, "float32"), axis=1)
+        flow = (1 - kept) * tf.gather(share, links[:, 1]) * attention
+        share = tf.tensor_scatter_nd_add(kept * share, links[:, :1], flow)
+        flows += flow[: tf.size(flows)]
+    return (
+        tf.scatter_nd(listed, flows, tf.shape(fields["edges"], "int64")[:2]),
+        tf.scatter_nd(places, share, tf.shape(fields["real"], "int64")),
+    )
 
 
 class GraphSubject(Subject):

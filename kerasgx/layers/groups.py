@@ -43,7 +43,13 @@ class Segments:
     is_sorted: bool = False
 
     def sum(self, values: Tensor) -> Tensor:
-        return self._reduced(values, tf.math.segment_sum, tf.math.unsorted_segment_sum)
+        # TensorFlow's gradient takes three more passes, to allow for negative ids.
+        @tf.custom_gradient
+        def summed(values: Tensor) -> tuple[Tensor, Any]:
+            total = self._reduced(values, tf.math.segment_sum, tf.math.unsorted_segment_sum)
+            return total, lambda upstream: tf.gather(upstream, self.ids)
+
+        return summed(values)
 
     def max(self, values: Tensor) -> Tensor:
         """What an empty group gets means nothing."""

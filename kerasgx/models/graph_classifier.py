@@ -113,8 +113,9 @@ class GraphClassifier(GraphModel):
         pooled = self.pool(h, graph_ids=batch["graph_ids"], num_graphs=count + 1)[:count]
         return keras.activations.softmax(self.head(self.hidden(pooled)))
 
-    def read_out(self, h: Tensor, fields: dict[str, Tensor]) -> Tensor:
-        return self.head(self.hidden(self.pool(h, mask=fields["real"])))
+    def read_out(self, h: Tensor, places: Tensor, fields: dict[str, Tensor]) -> Tensor:
+        pooled = self.pool(h, graph_ids=places[:, 0], num_graphs=tf.shape(fields["real"])[0])
+        return self.head(self.hidden(pooled))
 
     def inputs_spec(self, training: bool) -> dict[str, tf.TensorSpec] | None:
         if training:

@@ -85,21 +85,25 @@ class GraphModel(Classifier):
         return [layer for layer in layers if getattr(layer, "attention", None)]
 
     def field_logits(self, fields: dict[str, Tensor], edge_gates: Tensor | None = None) -> Tensor:
-        """One row for each padded `Field`. Added self-loops have no gates."""
-        x, edges = fields["features"], fields["edges"]
-        shape = tuple(tf.unstack(tf.shape(x)[:2]))
-        if self.architecture.self_loops:
-            loops = tf.broadcast_to(tf.range(shape[1])[:, None], (*shape, 2))
-            edges = tf.concat([edges, loops], axis=1)
-            if edge_gates is not None:
-                edge_gates = tf.concat([edge_gates, tf.ones(shape)], axis=1)
-        graph = EdgeList.from_padded(edges, shape)
-        graph.whole_degrees = fields["degrees"][..., None]
-        graph.gates = None if edge_gates is None else tf.reshape(edge_gates, [-1])
-        return tf.cast(self.read_out(self.network(x, edges=graph), fields), "float32")
+        """One row for each padded `Field`. Added self-loops have no gates.
 
-    def read_out(self, h: Tensor, fields: dict[str, Tensor]) -> Tensor:
-        """Logits from the network's `(B, N, F)` output."""
+        The fields run as one graph without the padding, which can be most of a batch.
+        """
+        places, listed = tf.where(fields["real"]), tf.where(fields["edges"][..., 0] >= 0)
+        sizes = tf.reduce_sum(tf.cast(fields["real"], "int32"), axis=1)
+        firsts = tf.gather(tf.cumsum(sizes, exclusive=True), listed[:, :1])
+        sources, targets = tf.unstack(tf.gather_nd(fields["edges"], listed) + firsts, axis=1)
+        count = tf.shape(places)[0]
+        loops = tf.range(count if self.architecture.self_loops else 0)
+        graph = EdgeList(tf.concat([sources, loops], 0), tf.concat([targets, loops], 0), (count,))
+        graph.whole_degrees = tf.gather_nd(fields["degrees"], places)[:, None]
+        if edge_gates is not None:
+            graph.gates = tf.concat([tf.gather_nd(edge_gates, listed), tf.ones(tf.shape(loops))], 0)
+        h = self.network(tf.gather_nd(fields["features"], places), edges=graph)
+        return tf.cast(self.read_out(h, tf.cast(places, "int32"), fields), "float32")
+
+    def read_out(self, h: Tensor, places: Tensor, fields: dict[str, Tensor]) -> Tensor:
+        """Logits from the network's output, a row for each (field, node) of `places`."""
         raise NotImplementedError
 
     @property

@@ -139,7 +139,8 @@ class NodeClassifier(GraphModel):
             logits = self.network(x=x, edges=edges, training=training)
         return ops.cast(logits, "float32")
 
-    def read_out(self, h: Tensor, fields: dict[str, Tensor]) -> Tensor:
+    def read_out(self, h: Tensor, places: Tensor, fields: dict[str, Tensor]) -> Tensor:
+        h = tf.scatter_nd(places, h, [*tf.unstack(tf.shape(fields["real"])), h.shape[-1]])
         return tf.gather(h, fields["focus"], batch_dims=1) if "focus" in fields else h
 
     def inputs_spec(self, training: bool) -> dict[str, tf.TensorSpec] | None:

@@ -30,6 +30,7 @@ def test_the_receptive_field_gives_what_the_whole_graph_gives(architecture, opti
     model, nodes = node_model(architecture, **options), [3, 7, 39]
     whole = model.field(GRAPH, None)
     fields = pad([{"features": whole.features, "edges": whole.edges, "degrees": whole.degrees}])
+    fields["real"] = np.ones((1, 40), bool)
     points, weights = np.polynomial.legendre.leggauss(8)
     fields = {name: tf.repeat(array, 8, axis=0) for name, array in fields.items()}
 
