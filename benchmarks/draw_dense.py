@@ -19,13 +19,14 @@ def measure(contender, sizes):
         graph.set_node_defaults(shape="circle")
         for i, kernel in enumerate(model.get_weights()[::2]):
             for (a, b), weight in np.ndenumerate(kernel):
-                look = {"color": "red" if weight > 0 else "blue", "penwidth": 4 * abs(weight)}
+                width = f"{4 * abs(weight):.2f}"
+                look = {"color": "red" if weight > 0 else "blue", "penwidth": width}
                 graph.add_edge(pydot.Edge(f"u{i}_{a}", f"u{i + 1}_{b}", **look))
         return pygraphviz.AGraph(string=graph.to_string()).draw(format="svg", prog="dot").decode()
 
     first, seconds, svg = timed(
         by_dot if contender != "kerasgx" else lambda: gx.draw_dense(model).to_svg(),
-        repeats=0 if "curves" in contender else 5,
+        repeats=0 if "curves" in contender else 15,
     )
     return {"seconds": seconds, "first_call_s": first, "edges": svg.count('class="edge"')}
 

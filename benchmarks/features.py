@@ -8,13 +8,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.harness import memory_mb, run, show, timed
 
-USUAL = {"text-graph": 250, "text-attention": 250, "table": 10_000, "node": 3_000}
+USUAL = {"text-graph": 250, "text-attention": 250, "table": 10_000, "node": 3_000, "graph": 400}
+STREAMED = {"text-graph": None, "text-attention": 1_000_000, "table": 1_000_000, "node": None}
 
 
 def write_files(kind, size, folder):
@@ -41,7 +43,26 @@ def write_files(kind, size, folder):
     return {}
 
 
-def steps(kind, folder):
+def read(kind, size):
+    """The arguments of `fit` and of `evaluate`."""
+    import kerasgx as gx
+    from kerasgx.runs import preparing
+
+    files = preparing.Files(Path("rows.csv"))
+    if kind == "graph":
+        graphs = gx.datasets.load("mutagenicity")[:size]
+        return (graphs[size // 5 :],), (graphs[: size // 5],)
+    if kind == "node":
+        graph = preparing.prepare_nodes(files, Path("edges.csv"), "id", "label", [], False).train
+        return (graph,), (graph,)
+    if kind == "table":
+        data = preparing.prepare_table(files, "label", [])
+    else:
+        data = preparing.prepare_texts(files, "text", "label")
+    return data.train, data.test
+
+
+def steps(kind, size, folder):
     """Seconds by step. What is timed twice is shown warm."""
     os.chdir(folder)
     seconds = {}
@@ -51,54 +72,43 @@ def steps(kind, folder):
         return result
 
     import kerasgx as gx
-    from kerasgx.runs import preparing
 
-    files = preparing.Files(Path("rows.csv"))
-    prepare = {
-        "table": lambda: preparing.prepare_table(files, "label", []),
-        "node": lambda: preparing.prepare_nodes(files, Path("edges.csv"), "id", "label", [], False),
-    }
-    data = step(
-        "read the file", prepare.get(kind, lambda: preparing.prepare_texts(files, "text", "label"))
-    )
+    given, test = step("read the file", lambda: read(kind, size))
     step("import TensorFlow", lambda: gx.models)
+    classifier = getattr(gx.models, f"{kind.title().replace('-', '')}Classifier")
+    inputs, is_text = test[0], kind.startswith("text")
     if kind == "node":
-        classifier, given, inputs = gx.models.NodeClassifier, (data.train,), data.train
         nodes = list(inputs.node_ids)
-        some, one = (
-            {"inputs": inputs, "node": nodes[: len(nodes) // 100]},
-            {"inputs": inputs, "node": nodes[0]},
-        )
+        some = {"inputs": inputs, "node": nodes[: len(nodes) // 100]}
+        one, options = {"inputs": inputs, "node": nodes[0]}, {"architecture": "gat"}
     else:
-        name = kind.title().replace("-", "")
-        classifier, given, inputs = (
-            getattr(gx.models, f"{name}Classifier"),
-            data.train,
-            data.test[0],
-        )
-        some, one = {"inputs": inputs}, {"inputs": inputs[:1]}
-    language = {"language": "ja"} if kind.startswith("text") else {}
-    options = {"architecture": "gat"} if kind == "node" else language
+        some = {"inputs": inputs[: len(inputs) // 10] if kind == "graph" else inputs}
+        one, options = {"inputs": inputs[:1]}, {"language": "ja"} if is_text else {}
     model = step("from_data, with parsing", lambda: classifier.from_data(*given, **options))
+    if is_text or kind == "table":
+        step("batching", lambda: list(model.batches(model.read(given[0]))))
     step("first epoch", lambda: model.fit(*given, epochs=1, verbose=0))
     history = step("another epoch", lambda: model.fit(*given, epochs=1, verbose=0))
     step("first predict", lambda: model.predict(inputs))
     step("predict", lambda: model.predict(inputs), 1)
+    step("evaluate", lambda: model.evaluate(*test), 1)
     step("first explain", lambda: gx.explain(model, **one))
     whys = step("explain", lambda: gx.explain(model, **some))
     step("deletion curves", lambda: gx.attribution.deletion_curve(model, whys), 1)
     step("overview", lambda: gx.overview(whys))
 
     def afresh(call):
-        if language:
+        if is_text:
             model.reader.parser.forget()
         return call()
 
     if kind != "node":
         step("predict one", lambda: afresh(lambda: model.predict(one["inputs"])), 15)
     step("explain one", lambda: afresh(lambda: gx.explain(model, **one)), 15)
-    step("draw one", lambda: whys[0].draw().to_svg(), 1)
-    step("write_run", lambda: gx.runs.write_run("run", model, data.train, data.test, history))
+    step("draw one", lambda: whys[0].draw().to_svg(), 3)
+    if kind != "graph":
+        train = given[0] if kind == "node" else given
+        step("write_run", lambda: gx.runs.write_run("run", model, train, test, history))
     step("save", lambda: model.save("model.keras"))
     step("load", lambda: gx.runs.load_model("model.keras"))
     seconds["peak MB so far"] = memory_mb()
@@ -121,7 +131,7 @@ def python_table():
         for size in (usual, 10 * usual):
             with tempfile.TemporaryDirectory() as folder:
                 run("benchmarks.features:write_files", kind, size, folder)
-                columns[f"{kind} {size:,}"] = run("benchmarks.features:steps", kind, folder)
+                columns[f"{kind} {size:,}"] = run("benchmarks.features:steps", kind, size, folder)
     names = next(iter(columns.values()))
     rows = {
         name.replace("peak_mb", "peak MB"): {key: own.get(name, "") for key, own in columns.items()}
@@ -131,27 +141,32 @@ def python_table():
 
 
 def command_table():
+    """A cell is seconds, and peak MB in brackets."""
+    rows = defaultdict(dict)
     with tempfile.TemporaryDirectory() as folder:
-        rows = {name: command(folder, name) for name in ("--help", "demo")}
-        for kind, sizes in (
-            ("table", (1, 10_000, 1_000_000)),
-            ("text-attention", (1, 10_000, 200_000)),
-        ):
-            run("benchmarks.features:write_files", kind, USUAL[kind], folder)
-            rows[f"train {kind}, {USUAL[kind]:,} rows"] = command(
-                folder, "train", kind, "rows.csv", "--out", kind
-            )
-            for size in sizes:
+        show("kerasgx", {name: command(folder, name) for name in ("--help", "demo")})
+
+        def measure(row, kind, *arguments):
+            rows[row][kind] = "{seconds:.1f} ({peak_mb:,.0f})".format(**command(folder, *arguments))
+
+        for kind, many in STREAMED.items():
+            edges = ["--edges", "edges.csv"] * (kind == "node")
+            sizes = {"one": 1, "usual": USUAL[kind], "ten times": 10 * USUAL[kind]}
+            for name in ("ten times", "usual"):
+                run("benchmarks.features:write_files", kind, sizes[name], folder)
+                options = "--out", kind, "--epochs", "5", *edges
+                measure(f"train 5 epochs, {name}", kind, "train", kind, "rows.csv", *options)
+            for name, size in (sizes | ({"a stream": many} if many else {})).items():
                 run("benchmarks.features:write_files", kind, size, folder)
-                rows[f"predict {kind}, {size:,} rows"] = command(
-                    folder, "predict", kind, "rows.csv"
-                )
-            rows[f"explain {kind}, a report of 1,000"] = command(
-                folder, "explain", kind, "rows.csv"
-            )
-        rows["draw table"] = command(folder, "draw", "table", "--out", "weights.svg")
-        rows["export table"] = command(folder, "export", "table", "export")
-    show("kerasgx", rows)
+                asked = kind, "rows.csv", *edges
+                measure(f"predict, {name}", kind, "predict", *asked)
+                if name != "a stream":
+                    measure(f"explain --json, {name}", kind, "explain", *asked, "--json")
+                if name == "usual":
+                    measure("explain, a report", kind, "explain", *asked)
+            measure("export", kind, "export", kind, "export")
+        measure("draw", "table", "draw", "table", "--out", "weights.svg")
+    show("Seconds (peak MB)", dict(sorted(rows.items())))
 
 
 if __name__ == "__main__":

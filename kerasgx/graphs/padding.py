@@ -7,7 +7,7 @@ import numpy as np
 Batch = dict[str, np.ndarray]
 
 _MAX_POSITIONS = 2**14
-_LENGTH_JITTER = 0.2
+_LENGTH_JITTER = 0.1
 
 
 def length_buckets(

@@ -61,13 +61,12 @@ def test_bilstm_follows_a_gradient_back_until_it_has_faded(forget_bias):
     ours, theirs = BiLSTM(3), keras.layers.Bidirectional(keras.layers.LSTM(3))
     for layer in (ours, theirs):
         layer.build(x.shape)
-    theirs.forward_layer.cell.bias.assign(np.repeat([-3.0, forget_bias, 0, 0], 3))
-    theirs.forward_layer.cell.recurrent_kernel.assign(np.full((3, 12), 0.01))
-    ours.set_weights(theirs.get_weights())
+        kernel, bias = np.sin(np.arange(60)).reshape(5, 12), np.repeat([-3, forget_bias, 0, 0], 3)
+        layer.set_weights([kernel, np.full((3, 12), 0.01), bias] * 2)
     found, expected = results(ours, x), results(theirs, x)
     for one, other in zip(found, expected, strict=True):
         assert_allclose(one, other, atol=1e-5 * np.abs(other).max())
-    assert found[2][:, 200].numpy().any() == (forget_bias > 0)
+    assert found[2][:, 150].numpy().any() == (forget_bias > 0)
 
 
 @pytest.mark.filterwarnings("ignore:Layer .* was passed an input with a mask")
