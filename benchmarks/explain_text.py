@@ -30,7 +30,8 @@ def prepare(folder):
 
     lists = {"word": model.vocabulary.words, "kanji": model.vocabulary.kanji}
     known = {name: {key: i + 1 for i, key in enumerate(own)} for name, own in lists.items()}
-    known["vector"] = {word: row + 1 for word, row in model.reader.parser.vectors.items()}
+    vectors = model.reader.parser.vectors
+    known["vector"] = dict(zip(vectors.words(), (vectors.rows() + 1).tolist(), strict=True))
 
     def ids(graph):
         kanji = [

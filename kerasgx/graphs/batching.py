@@ -8,6 +8,10 @@ import scipy.sparse
 from kerasgx.graphs.features import Features
 from kerasgx.graphs.graph import Graph
 
+_JITTER = 0.3
+# A node, with its matrix products, costs about as much as this many edges.
+_EDGES_PER_NODE = 16
+
 
 def join_features(graphs: Sequence[Graph]) -> Features:
     if not graphs:
@@ -76,7 +80,8 @@ class GraphSet:
 class EvenBatches:
     """Random batches that are padded to the same size, because XLA compiles for each size.
 
-    A batch takes one graph from each band of sizes, so the totals are close and padding is small.
+    Graphs are dealt in rounds, the most unusual sizes first, and in each the fullest batch gets the
+    smallest. So the totals are close, and padding is small.
     """
 
     def __init__(
@@ -105,5 +110,12 @@ class EvenBatches:
 
     def _deal(self, rng: np.random.Generator) -> np.ndarray:
         rows = np.resize(rng.permutation(self._rows), len(self) * self._batch_size)
-        by_size = rows[np.argsort(self._counts[rows].sum(axis=1), kind="stable")]
-        return rng.permuted(by_size.reshape(self._batch_size, -1), axis=1).T
+        costs = self._counts[rows] @ (_EDGES_PER_NODE, 1)
+        excess = costs - costs.mean()
+        unusual = np.abs(excess) * rng.uniform(1 - _JITTER, 1 + _JITTER, len(rows))
+        rounds = np.argsort(-unusual, kind="stable").reshape(self._batch_size, -1)
+        totals = np.zeros(len(self))
+        for dealt in rounds:
+            dealt[np.argsort(-totals)] = dealt[np.argsort(excess[dealt])]
+            totals += excess[dealt]
+        return rng.permutation(rows[rounds.T])

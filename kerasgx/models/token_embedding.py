@@ -51,15 +51,13 @@ class TokenEmbedding(keras.layers.Layer):
         centred = np.where(known, table - table.mean(axis=0, where=known), 0)
         lengths = np.linalg.norm(centred, axis=1, keepdims=True)
         self.vectors.assign(_VECTOR_LENGTH * centred / np.maximum(lengths, 1e-12))
-        items, keys, rows = vectors.items(), [], []
+        words, parts = vectors.words(), []
         # A few at a time: as strings, Japanese's half a million words would take 100 MB.
-        while some := list(islice(items, _HASHED_AT_ONCE)):
-            words, own = zip(*some, strict=True)
-            keys.append(hashed(tf.constant(words)).numpy())
-            rows.append(np.array(own))
-        order = np.argsort(np.concatenate(keys))
-        self.vector_keys.assign(np.concatenate(keys)[order])
-        self.vector_rows.assign(np.concatenate(rows)[order])
+        while some := list(islice(words, _HASHED_AT_ONCE)):
+            parts.append(hashed(tf.constant(some)))
+        order = np.argsort(keys := np.concatenate(parts))
+        self.vector_keys.assign(keys[order])
+        self.vector_rows.assign(vectors.rows()[order])
 
     def call(self, words: Tensor) -> Tensor:
         def learned(table: keras.Variable, ids: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,20 +17,25 @@ class WordVectors:
 
     def __init__(self, vocab: Vocab) -> None:
         self._strings, self._rows = vocab.strings, vocab.vectors.key2row
-        self._count = sum(key in self._strings for key in self._rows)
         self.table = np.asarray(vocab.vectors.data, np.float32)
 
+    @cached_property
+    def _spelled(self) -> list[int]:
+        """The keys whose words spaCy has kept."""
+        return list(filter(self._strings.__contains__, self._rows))
+
     def __len__(self) -> int:
-        return self._count
+        return len(self._spelled)
 
     def __contains__(self, word: str) -> bool:
         return self._strings[word] in self._rows
 
-    def items(self) -> Iterator[tuple[str, int]]:
-        """(word, row), for the words whose spelling spaCy has kept."""
-        for key, row in self._rows.items():
-            if key in self._strings:
-                yield self._strings[key], row
+    def words(self) -> Iterator[str]:
+        return map(self._strings.__getitem__, self._spelled)
+
+    def rows(self) -> np.ndarray:
+        """Of `table`, one for each of `words`."""
+        return np.fromiter(map(self._rows.__getitem__, self._spelled), np.int64)
 
     def __call__(self, words: Iterable[str]) -> np.ndarray:
         """Zeros for a word that has no vector."""
