@@ -121,7 +121,7 @@ def measure(contender, data, epochs, cold):
     }
 
 
-def compare(name, title, ours, peers, epochs, cold_epochs, folder):
+def compare(name, title, ours, peers, epochs, cold_epochs, folder, rounds=1):
     path = str(Path(folder, f"{name}.npz"))
     if peers:
         run("benchmarks.graphs:save_for_peers", name, path)
@@ -135,10 +135,13 @@ def compare(name, title, ours, peers, epochs, cold_epochs, folder):
             name,
             None,
         )
-    rows = {}
+    runs, rows = {label: [] for label in contenders}, {}
+    for label, (function, data, environment) in [*contenders.items()] * rounds:
+        arguments = ("benchmarks.graphs:measure", function, data)
+        runs[label].append(run(*arguments, epochs, False, environment=environment))
     for label, (function, data, environment) in contenders.items():
         arguments = ("benchmarks.graphs:measure", function, data)
-        rows[label] = run(*arguments, epochs, False, environment=environment)
+        rows[label] = {key: np.median([one[key] for one in runs[label]]) for key in runs[label][0]}
         if cold_epochs and "," not in label:
             start = time.perf_counter()
             run(*arguments, cold_epochs, True, environment=environment)
@@ -169,7 +172,7 @@ def main(parts):
         if "molecules" in parts:
             for title, function in (("GAT", "train_molecules_gat"), ("SAGE", "train_molecules")):
                 peers = {"PyG": (f"pyg:{function}", "torch")}
-                compare("molecules", f"Mutagenicity, {title}", function, peers, 4, 20, folder)
+                compare("molecules", f"Mutagenicity, {title}", function, peers, 4, 20, folder, 5)
 
 
 if __name__ == "__main__":
