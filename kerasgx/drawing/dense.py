@@ -1,7 +1,7 @@
 """A dense network, left to right. We place the units, so Graphviz has only to draw."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pydot
@@ -18,7 +18,7 @@ from kerasgx.drawing.picture import (
     note_rows,
 )
 
-_ROW, _RADIUS, _LABEL = 30, 9, 12
+_ROW, _RADIUS, _LABEL, _VALUE_ROW = 30, 9, 12, 12
 """In points."""
 _WIDTHS = 50
 
@@ -63,20 +63,16 @@ def dense_network(
 
     if not weights:
         return Picture(graph, [({}, [(source, target, {}) for source, target, _ in edges])])
-    return Picture(graph, _by_look(edges, largest or 1, at if values else None))
+    for node in _values(edges, at) if values else []:
+        graph.add_node(node)
+    return Picture(graph, _by_look(edges, largest or 1))
 
 
-def _by_look(
-    edges: list[Edge], largest: float, at: Mapping[str, tuple[float, float]] | None
-) -> list[EdgeGroup]:
-    """Graphviz reads edges sooner if they share their look. With `at`, they show their weights."""
+def _by_look(edges: list[Edge], largest: float) -> list[EdgeGroup]:
+    """Graphviz reads edges sooner if they share their look."""
     groups = defaultdict(list)
     for source, target, weight in edges:
         own = {"tooltip": f'"{weight:+.4g}"'}
-        if at:
-            # Near its source, where the labels of crossing edges do not meet.
-            x, y = 0.72 * np.array(at[source]) + 0.28 * np.array(at[target])
-            own |= {"label": f'"{weight:+.2f}"', "lp": f'"{x:.1f},{y:.1f}"', "fontsize": "8"}
         groups[round(_WIDTHS * abs(weight) / largest), weight < 0].append((source, target, own))
 
     def look(strength: float, negative: bool) -> Attributes:
@@ -110,6 +106,19 @@ def _label(name: str, text: str, x: float, y: float, side: int) -> pydot.Node:
         fixedsize="false",
         fontsize=_LABEL,
     )
+
+
+def _values(edges: list[Edge], at: dict[str, tuple[float, float]]) -> Iterator[pydot.Node]:
+    """As nodes, because Graphviz puts an edge's own label at its middle, and under later edges."""
+    box: Attributes = {"shape": "box", "width": 0.34, "height": 0.12, "penwidth": 0}
+    taken: set[tuple[int, int]] = set()
+    for source, target, weight in edges:
+        along = np.linspace(at[source], at[target], 9)[[2, 6, 3, 5, 1, 7, 4]]
+        spots = [(round(x), round(y)) for x, y in along]
+        x, y = next((spot for spot in spots if spot not in taken), spots[0])
+        taken.update((x, near) for near in range(y - _VALUE_ROW, y + _VALUE_ROW))
+        name = f"value_{source}_{target}"
+        yield pydot.Node(name, label=f'"{weight:+.2f}"', pos=f'"{x},{y}"', **box)
 
 
 def _legend(selection: Selection, largest: float, weights: bool) -> list[str]:

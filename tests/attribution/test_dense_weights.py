@@ -65,7 +65,7 @@ def test_options_choose_what_is_shown():
     assert drawn("edge", threshold=0.5).keys() == strong
     assert drawn("edge", threshold=0.5, output='"', **LABELS).keys() == {"u0_2->u1_1", "u1_1->u2_0"}
     assert drawn("node", threshold=1, prune=True).keys() == {"u0_0", "u0_1", "u1_0", "u2_0", "u2_1"}
-    assert drawn("edge", values=True)["u1_0->u2_1"].findtext(".//{*}text") == "-3.00"
+    assert drawn("node", values=True)["value_u1_0_u2_1"].findtext(".//{*}text") == "-3.00"
     plain = drawn("edge", weights=False).values()
     assert {edge.find(".//{*}path").get("stroke") for edge in plain} == {"#999999"}
     model = mlp(KERNELS)
