@@ -77,8 +77,7 @@ def predict(
     from kerasgx.runs.answers import write_predictions
     from kerasgx.runs.questions import Questions
 
-    questions = Questions(run, file, encoding, text, edges)
-    questions.check_output(out)
+    questions = Questions(run, file, encoding, text, edges, out)
     # Excel reads UTF-8 only after a byte order mark.
     with _cluster(scheduler, questions.kind) as client, output(out, "utf-8-sig") as target:
         write_predictions(questions, target, client)
@@ -108,8 +107,7 @@ def explain(
     from kerasgx.runs.answers import explanation_report, write_json
     from kerasgx.runs.questions import Questions
 
-    questions = Questions(run, file, encoding, text, edges)
-    questions.check_output(out)
+    questions = Questions(run, file, encoding, text, edges, out)
     if not as_json and out is None and sys.stdout.isatty():
         out = run / "explanations.html"
     with _cluster(scheduler, questions.kind) as client, output(out) as target:

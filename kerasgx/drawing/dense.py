@@ -76,7 +76,7 @@ def _by_look(edges: list[Edge], largest: float) -> list[EdgeGroup]:
         groups[round(_WIDTHS * abs(weight) / largest), weight < 0].append((source, target, own))
 
     def look(strength: float, negative: bool) -> Attributes:
-        color = style.color(-negative, 0.35 + 0.65 * strength)
+        color = style.color(-1 if negative else 1, 0.35 + 0.65 * strength)
         return {"color": f'"{color}"', "penwidth": f"{0.3 + 4 * strength:.2f}"}
 
     return [(look(width / _WIDTHS, sign), own) for (width, sign), own in sorted(groups.items())]

@@ -52,13 +52,13 @@ class GraphPooling(keras.layers.Layer):
         real = ops.ones_like(x[..., 0], "bool") if mask is None else ops.cast(mask, "bool")
         real = real[..., None]
         wide = widen(x) if mask is None else ops.where(real, widen(x), 0)
-        counts = graphs.sum(ops.cast(real, wide.dtype))
         if self.method == "sum":
             pooled = graphs.sum(wide)
         elif self.method == "mean":
-            pooled = graphs.sum(wide) / ops.maximum(counts, 1)
+            pooled = graphs.sum(wide) / ops.maximum(graphs.sum(ops.cast(real, wide.dtype)), 1)
         elif self.method == "max":
-            pooled = ops.where(counts > 0, graphs.max(ops.where(real, wide, MASKED_SCORE)), 0)
+            has_nodes = graphs.sum(ops.cast(real, wide.dtype)) > 0
+            pooled = ops.where(has_nodes, graphs.max(ops.where(real, wide, MASKED_SCORE)), 0)
         else:
             scores = ops.matmul(wide, widen(self.kernel.value))
             pooled = graphs.sum(wide * masked_softmax(scores, real, graphs))

@@ -6,9 +6,7 @@ from typing import Any
 import tensorflow as tf
 from keras import ops
 
-from kerasgx.layers.xla import under_xla
-
-Tensor = Any
+from kerasgx.layers.xla import Tensor, under_xla
 
 # Scores are normalised in float32 or wider, so this fits under any dtype policy.
 MASKED_SCORE = -1e30

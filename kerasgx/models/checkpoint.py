@@ -34,8 +34,6 @@ class Checkpoint(keras.callbacks.Callback):
 
     def restore(self) -> int:
         """Returns how many epochs are done; 0 if there is no file."""
-        if not self.model.optimizer.built:
-            self.model.optimizer.build(self.model.trainable_variables)
         if not self._path.exists():
             return 0
         with np.load(self._path) as saved:

@@ -182,11 +182,11 @@ class GraphClassifier(GraphModel):
         """Probabilities: one row a graph, one column for each of `class_names`."""
         check_count("batch_size", batch_size)
         graphs = as_graphs(graphs, node_labels=False)
-        data = self._store(graphs) if graphs else None
-        batches = in_batches(np.arange(len(graphs)), batch_size)
-        return self.predict_batches(
-            ((rows, data.batch(rows)) for rows in batches if data), len(graphs), verbose
-        )
+        if not graphs:
+            return self.predict_batches([], 0, verbose)
+        data, parts = self._store(graphs), in_batches(np.arange(len(graphs)), batch_size)
+        batches = ((rows, data.batch(rows)) for rows in parts)
+        return self.predict_batches(batches, len(graphs), verbose)
 
     def _store(self, graphs: list[Graph]) -> GraphSet:
         features = dense(self.scaling(join_features(graphs)))

@@ -35,7 +35,10 @@ class Chunk:
 
 
 class Questions:
-    """`text` and `edges` take the place of the text column and the edges that training had."""
+    """`text` and `edges` take the place of the text column and the edges that training had.
+
+    `out`, where the answers will go, is refused if it is one of the inputs.
+    """
 
     def __init__(
         self,
@@ -44,6 +47,7 @@ class Questions:
         encoding: str | None = None,
         text: str | None = None,
         edges: Path | None = None,
+        out: Path | None = None,
     ) -> None:
         self.folder, self._settings = folder, read_settings(folder)
         self.kind = self._settings["kind"]
@@ -68,6 +72,8 @@ class Questions:
         named = self.kind != "text" and self._settings.get("header", True)
         self.sheet = Sheet(file, self._names, encoding, named)
         self.sheets.insert(0, self.sheet)
+        if out is not None and out.exists():
+            self._refuse_as_output(out)
 
     @property
     def model(self) -> Any:
@@ -75,10 +81,10 @@ class Questions:
             self._model = load_model(self.folder)
         return self._model
 
-    def check_output(self, out: Path | None) -> None:
+    def _refuse_as_output(self, out: Path) -> None:
         own = [self.folder / name for name in (MODEL, SETTINGS, EDGES)]
         for path in [*own, *(sheet.path for sheet in self.sheets)]:
-            if out is not None and out.exists() and path.exists() and out.samefile(path):
+            if path.exists() and out.samefile(path):
                 raise ValueError(f"--out would replace {path}, which is an input. Choose another.")
 
     def notes(self) -> list[str]:
