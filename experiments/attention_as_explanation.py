@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import kerasgx as gx
-from kerasgx.attribution.faithfulness import highest
+from kerasgx.attribution.metrics.faithfulness import highest
 
 OUT = Path("out/attention_as_explanation")
 SEEDS, EXAMPLES = [0, 1, 2], 200

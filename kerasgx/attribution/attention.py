@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from kerasgx import drawing
+from kerasgx.attribution.any_model.model_inputs import ModelInputs
 from kerasgx.attribution.explaining import subject_of
-from kerasgx.attribution.hub_subject import HubSubject, is_hub_classifier
-from kerasgx.attribution.maps import AttentionMaps
-from kerasgx.attribution.model_inputs import ModelInputs
-from kerasgx.attribution.row_subject import RowModel, attention_matrices
+from kerasgx.attribution.results.maps import AttentionMaps
+from kerasgx.attribution.subjects.hub_subject import HubSubject, is_hub_classifier
+from kerasgx.attribution.subjects.row_subject import RowModel, attention_matrices
 from kerasgx.attribution.taps import layers_in, recorded_attention
 from kerasgx.layers import SeqSelfAttention
 

@@ -9,13 +9,13 @@ from typing import Any
 import keras
 
 from kerasgx import cluster
-from kerasgx.attribution.explanation import PREDICTED, Explanation, class_indices
-from kerasgx.attribution.graph_subject import GraphModel, GraphSubject
-from kerasgx.attribution.hub_subject import HubSubject, is_hub_classifier
-from kerasgx.attribution.methods import Request
-from kerasgx.attribution.quadrature import Quadrature
-from kerasgx.attribution.row_subject import RowModel, RowSubject
-from kerasgx.attribution.subject import Subject
+from kerasgx.attribution.integral.quadrature import Quadrature
+from kerasgx.attribution.results.explanation import PREDICTED, Explanation, class_indices
+from kerasgx.attribution.subjects.graph_subject import GraphModel, GraphSubject
+from kerasgx.attribution.subjects.hub_subject import HubSubject, is_hub_classifier
+from kerasgx.attribution.subjects.methods import Request
+from kerasgx.attribution.subjects.row_subject import RowModel, RowSubject
+from kerasgx.attribution.subjects.subject import Subject
 from kerasgx.layers.checks import check_choice
 
 _SUBJECTS: weakref.WeakKeyDictionary[Any, Subject] = weakref.WeakKeyDictionary()

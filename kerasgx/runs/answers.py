@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from kerasgx import attribution, progress
-from kerasgx.datasets.cells import as_labels
+from kerasgx.files.cells import as_labels
 from kerasgx.graphs.batching import in_batches
 from kerasgx.runs.questions import Chunk, Questions
 

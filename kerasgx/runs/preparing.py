@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kerasgx.datasets import user_files
-from kerasgx.datasets.cells import plain
-from kerasgx.datasets.graph_files import NodeFeatures, node_rows, read_edges
-from kerasgx.datasets.sheet import Sheet
+from kerasgx.files.cells import plain
+from kerasgx.files.sheet import Sheet
 from kerasgx.graphs import Graph
 from kerasgx.graphs.splits import hold_out
+from kerasgx.runs import user_files
 from kerasgx.runs.folder import EDGES
+from kerasgx.runs.graph_files import NodeFeatures, node_rows, read_edges
 
 _TEST_SHARE = 0.2
 

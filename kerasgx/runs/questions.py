@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kerasgx.datasets import user_files
-from kerasgx.datasets.graph_files import NodeFeatures, node_rows, read_edges
-from kerasgx.datasets.sheet import PROBLEM, Sheet
+from kerasgx.files.sheet import PROBLEM, Sheet
 from kerasgx.graphs import Graph
+from kerasgx.runs import user_files
 from kerasgx.runs.folder import EDGES, MODEL, SETTINGS, load_model, read_settings
+from kerasgx.runs.graph_files import NodeFeatures, node_rows, read_edges
 
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 5_000, 500_000
 

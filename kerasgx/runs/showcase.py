@@ -8,7 +8,7 @@ import numpy as np
 from kerasgx import progress
 from kerasgx.attribution import Explanation, GraphExplanation, TextExplanation
 from kerasgx.attribution.explaining import explain_examples, subject_of
-from kerasgx.attribution.quadrature import Quadrature
+from kerasgx.attribution.integral.quadrature import Quadrature
 from kerasgx.drawing.report import Example
 from kerasgx.graphs.batching import in_batches
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from kerasgx.attribution.path_integral import Integral
+from kerasgx.attribution.integral.path_integral import Integral
 from kerasgx.serving.guards import Request
 
 

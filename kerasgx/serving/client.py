@@ -6,8 +6,8 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from kerasgx.attribution.explanation import checked_fields, class_indices
-from kerasgx.attribution.maps import AttentionMaps
+from kerasgx.attribution.results.explanation import checked_fields, class_indices
+from kerasgx.attribution.results.maps import AttentionMaps
 from kerasgx.serving.formats import FORMATS, Arrays
 from kerasgx.serving.transports import NoAnswerError, ServingError, Transport, connect
 

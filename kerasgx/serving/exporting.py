@@ -13,7 +13,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.attribution.model_inputs import ModelInputs
+from kerasgx.attribution.any_model.model_inputs import ModelInputs
 from kerasgx.attribution.taps import layers_in
 from kerasgx.files import PathLike
 from kerasgx.models.classifier import Classifier

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from kerasgx.attribution.explanation import Explanation, ScoreFields
-from kerasgx.attribution.graph_explanation import GraphExplanation
-from kerasgx.attribution.table_explanation import TableExplanation
-from kerasgx.attribution.text_explanation import TextExplanation
+from kerasgx.attribution.results.explanation import Explanation, ScoreFields
+from kerasgx.attribution.results.graph_explanation import GraphExplanation
+from kerasgx.attribution.results.table_explanation import TableExplanation
+from kerasgx.attribution.results.text_explanation import TextExplanation
 from kerasgx.graphs import Graph
 from kerasgx.graphs.batching import in_batches
 from kerasgx.graphs.examples import graph_examples

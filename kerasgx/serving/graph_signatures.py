@@ -5,8 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from kerasgx.attribution.gates import integrate_gates
-from kerasgx.attribution.graph_subject import attention_flow, edge_logits, feature_logits
+from kerasgx.attribution.integral.gates import integrate_gates
+from kerasgx.attribution.subjects.graph_subject import attention_flow, edge_logits, feature_logits
 from kerasgx.serving.answers import check_of, prediction
 from kerasgx.serving.guards import (
     EXPLAIN_SPEC,

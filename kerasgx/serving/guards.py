@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from kerasgx.attribution.quadrature import FIRST_STEPS, MAX_STEPS, Quadrature, Rule
+from kerasgx.attribution.integral.quadrature import FIRST_STEPS, MAX_STEPS, Quadrature, Rule
 from kerasgx.layers.checks import check_count
 
 Request = dict[str, tf.Tensor]

@@ -7,10 +7,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.attribution.gradients import held_inputs
-from kerasgx.attribution.keras_model import DifferentiableModel
-from kerasgx.attribution.model_inputs import ModelInputs
-from kerasgx.attribution.path_integral import Paths, integrate
+from kerasgx.attribution.any_model.gradients import held_inputs
+from kerasgx.attribution.any_model.keras_model import DifferentiableModel
+from kerasgx.attribution.any_model.model_inputs import ModelInputs
+from kerasgx.attribution.integral.path_integral import Paths, integrate
 from kerasgx.attribution.taps import layers_in, recorded_attention
 from kerasgx.layers import EdgeScores, GraphAttention, SeqSelfAttention
 from kerasgx.serving.answers import check_of

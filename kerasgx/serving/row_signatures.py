@@ -6,8 +6,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from kerasgx.attribution.gates import integrate_gates
-from kerasgx.attribution.row_subject import attention_matrices, attention_scores, gated_logits
+from kerasgx.attribution.integral.gates import integrate_gates
+from kerasgx.attribution.subjects.row_subject import (
+    attention_matrices,
+    attention_scores,
+    gated_logits,
+)
 from kerasgx.serving.answers import check_of, prediction
 from kerasgx.serving.formats import input_names
 from kerasgx.serving.guards import (

@@ -10,7 +10,7 @@ from keras import layers
 from numpy.testing import assert_allclose
 
 import kerasgx as gx
-from kerasgx.attribution.dense_stack import DenseStack
+from kerasgx.attribution.weights.dense_stack import DenseStack
 from kerasgx.drawing import style
 
 KERNELS = [[[1.0, -0.2], [-2.0, 0.0], [0.1, 0.7]], [[0.3, -3.0], [0.9, 0.1]]]

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logit
 
 import kerasgx as gx
-from kerasgx.attribution.graph_subject import edge_logits, feature_logits
+from kerasgx.attribution.subjects.graph_subject import edge_logits, feature_logits
 from kerasgx.graphs.padding import pad
 
 RNG = np.random.default_rng(0)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logit, logsumexp
 
 import kerasgx as gx
-from kerasgx.attribution.gates import log_odds
+from kerasgx.attribution.integral.gates import log_odds
 
 TEXT = "部屋は狭いが、朝食は最高だった。"
 

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from kerasgx.datasets.cells import as_numbers
-from kerasgx.datasets.records import delimited
-from kerasgx.datasets.sheet import Sheet
+from kerasgx.files.cells import as_numbers
+from kerasgx.files.records import delimited
+from kerasgx.files.sheet import Sheet
 from kerasgx.runs.preparing import Files, prepare_nodes, prepare_table, prepare_texts
 
 TEXTS = [

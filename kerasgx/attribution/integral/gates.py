@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.attribution.array_integral import PathIntegral
-from kerasgx.attribution.path_integral import (
+from kerasgx.attribution.integral.array_integral import PathIntegral
+from kerasgx.attribution.integral.path_integral import (
     Integral,
     Outputs,
     Paths,
@@ -21,7 +21,7 @@ from kerasgx.attribution.path_integral import (
     map_chunks,
     take,
 )
-from kerasgx.attribution.quadrature import Rule
+from kerasgx.attribution.integral.quadrature import Rule
 from kerasgx.tracing import Traced
 
 Logits = Callable[[tf.Tensor, Any], tf.Tensor]

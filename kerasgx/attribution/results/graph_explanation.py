@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kerasgx import drawing
-from kerasgx.attribution.explanation import Explanation, ranked_frame
+from kerasgx.attribution.results.explanation import Explanation, ranked_frame
 from kerasgx.files import PathLike
 from kerasgx.graphs import Graph
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.attribution.explanation import PREDICTED
-from kerasgx.attribution.quadrature import Rule
+from kerasgx.attribution.integral.quadrature import Rule
+from kerasgx.attribution.results.explanation import PREDICTED
 
 ABSOLUTE_TOLERANCE = 1e-4
 CHUNK_VALUES = 2**20

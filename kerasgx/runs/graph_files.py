@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from kerasgx.datasets.cells import as_id
-from kerasgx.datasets.sheet import Sheet
+from kerasgx.files.cells import as_id
+from kerasgx.files.sheet import Sheet
 from kerasgx.tables.columns import Column, find_columns, to_arrays
 
 _ONE_HOT_DENSE = 64

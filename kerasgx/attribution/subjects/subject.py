@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from kerasgx.attribution.explanation import Explanation
-from kerasgx.attribution.gates import Gated
-from kerasgx.attribution.methods import Request
+from kerasgx.attribution.integral.gates import Gated
+from kerasgx.attribution.results.explanation import Explanation
+from kerasgx.attribution.subjects.methods import Request
 
 
 class Subject(ABC):

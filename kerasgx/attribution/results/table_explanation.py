@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kerasgx import drawing
-from kerasgx.attribution.explanation import Explanation
+from kerasgx.attribution.results.explanation import Explanation
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,12 +8,12 @@ from weakref import WeakKeyDictionary
 import keras
 import numpy as np
 
-from kerasgx.attribution.array_integral import PathIntegral
-from kerasgx.attribution.explanation import PREDICTED
-from kerasgx.attribution.keras_model import DifferentiableModel
-from kerasgx.attribution.model_inputs import ModelInputs
-from kerasgx.attribution.path_integral import Paths
-from kerasgx.attribution.quadrature import MAX_STEPS, Quadrature
+from kerasgx.attribution.any_model.keras_model import DifferentiableModel
+from kerasgx.attribution.any_model.model_inputs import ModelInputs
+from kerasgx.attribution.integral.array_integral import PathIntegral
+from kerasgx.attribution.integral.path_integral import Paths
+from kerasgx.attribution.integral.quadrature import MAX_STEPS, Quadrature
+from kerasgx.attribution.results.explanation import PREDICTED
 
 _LIGHT_WEIGHTS, _LIGHT_VALUES = 100_000, 1_000
 

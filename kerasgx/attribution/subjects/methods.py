@@ -6,9 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from kerasgx.attribution.explanation import PREDICTED, ScoreFields, checked_fields, plain_fields
-from kerasgx.attribution.gates import Gated
-from kerasgx.attribution.quadrature import Quadrature, end_point
+from kerasgx.attribution.integral.gates import Gated
+from kerasgx.attribution.integral.quadrature import Quadrature, end_point
+from kerasgx.attribution.results.explanation import (
+    PREDICTED,
+    ScoreFields,
+    checked_fields,
+    plain_fields,
+)
 
 GRADIENT_METHODS = ("integrated_gradients", "gradient_x_input")
 GATE_METHODS = (*GRADIENT_METHODS, "occlusion", "random")

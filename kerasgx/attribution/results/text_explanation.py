@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kerasgx import drawing
-from kerasgx.attribution.explanation import Explanation, above_mean
+from kerasgx.attribution.results.explanation import Explanation, above_mean
 from kerasgx.files import PathLike
 from kerasgx.text import TextGraph
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from kerasgx.attribution.explanation import Explanation
+from kerasgx.attribution.results.explanation import Explanation
 
 _DOUBT = 5
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from kerasgx.attribution.explaining import subject_of
-from kerasgx.attribution.explanation import Explanation
+from kerasgx.attribution.results.explanation import Explanation
 
 FRACTIONS = (0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
 

@@ -8,9 +8,9 @@ import numpy as np
 import tensorflow as tf
 from cachetools import LRUCache
 
-from kerasgx.attribution.embedding_calls import EmbeddingCalls
-from kerasgx.attribution.model_inputs import ModelInputs
-from kerasgx.attribution.path_integral import Arrays, Tensors
+from kerasgx.attribution.any_model.embedding_calls import EmbeddingCalls
+from kerasgx.attribution.any_model.model_inputs import ModelInputs
+from kerasgx.attribution.integral.path_integral import Arrays, Tensors
 from kerasgx.tracing import Traced
 
 

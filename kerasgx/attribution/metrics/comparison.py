@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from kerasgx import drawing
-from kerasgx.attribution.agreement import Randomised, rationale_agreement
 from kerasgx.attribution.explaining import explain_examples, subject_of
-from kerasgx.attribution.faithfulness import FRACTIONS, deletion_curve, insertion_curve
-from kerasgx.attribution.quadrature import Quadrature
+from kerasgx.attribution.integral.quadrature import Quadrature
+from kerasgx.attribution.metrics.agreement import Randomised, rationale_agreement
+from kerasgx.attribution.metrics.faithfulness import FRACTIONS, deletion_curve, insertion_curve
 
 _TOP = FRACTIONS.index(0.2)
 

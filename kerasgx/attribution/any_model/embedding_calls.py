@@ -8,7 +8,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from kerasgx.attribution.path_integral import Tensors
+from kerasgx.attribution.integral.path_integral import Tensors
 from kerasgx.attribution.taps import Tap, layers_in, tapped
 
 _SHAPE_ONLY = {"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.attribution.path_integral import (
+from kerasgx.attribution.integral.path_integral import (
     CHUNK_POINTS,
     CHUNK_VALUES,
     Integral,
@@ -14,7 +14,7 @@ from kerasgx.attribution.path_integral import (
     Paths,
     integrate,
 )
-from kerasgx.attribution.quadrature import RULE_SPEC, Rule
+from kerasgx.attribution.integral.quadrature import RULE_SPEC, Rule
 from kerasgx.graphs.batching import in_batches
 from kerasgx.tracing import Traced
 

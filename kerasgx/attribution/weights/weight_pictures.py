@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kerasgx import drawing
-from kerasgx.attribution.dense_stack import DenseStack
+from kerasgx.attribution.weights.dense_stack import DenseStack
 from kerasgx.drawing.dense_selection import select
 from kerasgx.files import PathLike
 

@@ -9,11 +9,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.attribution.explanation import Explanation
-from kerasgx.attribution.gates import Gated, GatedFunction
-from kerasgx.attribution.graph_explanation import GraphExplanation
-from kerasgx.attribution.methods import GATE_METHODS, GRADIENT_METHODS, Request
-from kerasgx.attribution.subject import Subject
+from kerasgx.attribution.integral.gates import Gated, GatedFunction
+from kerasgx.attribution.results.explanation import Explanation
+from kerasgx.attribution.results.graph_explanation import GraphExplanation
+from kerasgx.attribution.subjects.methods import GATE_METHODS, GRADIENT_METHODS, Request
+from kerasgx.attribution.subjects.subject import Subject
 from kerasgx.attribution.taps import recorded_attention
 from kerasgx.graphs import Graph
 from kerasgx.graphs.batching import in_batches

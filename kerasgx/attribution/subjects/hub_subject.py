@@ -10,13 +10,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.attribution.explanation import Explanation
-from kerasgx.attribution.gates import Gated, GatedFunction
-from kerasgx.attribution.maps import rollout
-from kerasgx.attribution.methods import GATE_METHODS, Request
-from kerasgx.attribution.subject import Subject
+from kerasgx.attribution.integral.gates import Gated, GatedFunction
+from kerasgx.attribution.results.explanation import Explanation
+from kerasgx.attribution.results.maps import rollout
+from kerasgx.attribution.results.text_explanation import TextExplanation
+from kerasgx.attribution.subjects.methods import GATE_METHODS, Request
+from kerasgx.attribution.subjects.subject import Subject
 from kerasgx.attribution.taps import layers_in, recorded_attention, tapped
-from kerasgx.attribution.text_explanation import TextExplanation
 from kerasgx.graphs.examples import refuse_node
 from kerasgx.graphs.padding import length_buckets, pad
 from kerasgx.text import TextGraph

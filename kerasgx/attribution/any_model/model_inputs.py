@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.attribution.path_integral import Arrays
+from kerasgx.attribution.integral.path_integral import Arrays
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from kerasgx import drawing
-from kerasgx.attribution.dense_stack import DenseStack
-from kerasgx.attribution.gradients import integrated_gradients
+from kerasgx.attribution.any_model.gradients import integrated_gradients
+from kerasgx.attribution.weights.dense_stack import DenseStack
 from kerasgx.files import PathLike
 from kerasgx.layers.checks import check_count
 

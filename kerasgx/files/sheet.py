@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from kerasgx.datasets import records
-from kerasgx.datasets.cells import plain
-from kerasgx.datasets.records import Record
-from kerasgx.files import PathLike
+from kerasgx.files import PathLike, records
+from kerasgx.files.cells import plain
+from kerasgx.files.records import Record
 
 _TOP_RECORDS = 50
 _LINES_SHOWN, _LINES_KEPT = 12, 10_000

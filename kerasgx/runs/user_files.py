@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import pandas as pd
 
-from kerasgx.datasets.cells import as_labels, as_numbers, find_labels, plain
-from kerasgx.datasets.sheet import Sheet
+from kerasgx.files.cells import as_labels, as_numbers, find_labels, plain
+from kerasgx.files.sheet import Sheet
 from kerasgx.tables.columns import MAX_CATEGORIES
 from kerasgx.text.parser import MAX_CHARACTERS
 

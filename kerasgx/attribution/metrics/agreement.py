@@ -9,8 +9,8 @@ from scipy.stats import spearmanr
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from kerasgx.attribution.explaining import explain_examples, new_subject
-from kerasgx.attribution.explanation import Explanation
-from kerasgx.attribution.quadrature import Quadrature
+from kerasgx.attribution.integral.quadrature import Quadrature
+from kerasgx.attribution.results.explanation import Explanation
 from kerasgx.drawing import check_count
 
 

@@ -7,12 +7,12 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.attribution.explanation import Explanation
-from kerasgx.attribution.gates import Gated, GatedFunction
-from kerasgx.attribution.methods import GATE_METHODS, Request
-from kerasgx.attribution.subject import Subject
-from kerasgx.attribution.table_explanation import TableExplanation
-from kerasgx.attribution.text_explanation import TextExplanation
+from kerasgx.attribution.integral.gates import Gated, GatedFunction
+from kerasgx.attribution.results.explanation import Explanation
+from kerasgx.attribution.results.table_explanation import TableExplanation
+from kerasgx.attribution.results.text_explanation import TextExplanation
+from kerasgx.attribution.subjects.methods import GATE_METHODS, Request
+from kerasgx.attribution.subjects.subject import Subject
 from kerasgx.graphs.examples import refuse_node
 from kerasgx.text import TextGraph
 from kerasgx.tracing import Traced

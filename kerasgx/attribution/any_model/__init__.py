@@ -1,0 +1,1 @@
+"""Integrated gradients for a Keras model that is not from the zoo."""

@@ -1,0 +1,1 @@
+"""The path integral, and a model as a function of gates."""

@@ -1,0 +1,1 @@
+"""Measures of how far to trust an explanation."""

@@ -1,0 +1,1 @@
+"""What explaining returns. Nothing here imports TensorFlow."""

@@ -1,0 +1,1 @@
+"""What the weights of a dense network say by themselves."""
