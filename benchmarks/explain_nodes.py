@@ -20,14 +20,14 @@ def ours(path):
     keras.utils.set_random_seed(0)
     graph = gx.datasets.load("cora")
     model = gx.models.NodeClassifier.from_data(graph, "gat")
-    model.fit(graph, epochs=200, verbose=0)
+    model.fit(graph, epochs=200, calibrate=False, verbose=0)  # The peer gets the network alone.
     nodes = np.flatnonzero(graph.test_mask)[:NODES]
     first, seconds, explanations = timed(lambda: gx.explain(model, graph, node=nodes))
     alone = timed(lambda: [gx.explain(model, graph, node=node) for node in nodes], repeats=0)[0]
-    layers = enumerate(model.attention_layers)
+    layers = enumerate(model.network.attention_layers)
     np.savez(
         path,
-        x=dense(model.scaling(graph.features)),
+        x=dense(model.schema.scaling(graph.features)),
         edges=graph.edges,
         nodes=nodes,
         probabilities=model.predict(graph),

@@ -22,15 +22,15 @@ def prepare(folder):
     keras.utils.set_random_seed(0)
     data = gx.datasets.load("chabsa")
     model = gx.models.TextGraphClassifier.from_data(*data.train, language="ja")
-    model.fit(*data.train, verbose=0)
+    model.fit(*data.train, calibrate=False, verbose=0)  # The peer gets the network alone.
     model.save(Path(folder, "model.keras"))
 
     def arrays(layer):
         return {weight.name: weight.numpy().tolist() for weight in layer.weights}
 
-    lists = {"word": model.vocabulary.words, "kanji": model.vocabulary.kanji}
+    lists = {"word": model.schema.vocabulary.words, "kanji": model.schema.vocabulary.kanji}
     known = {name: {key: i + 1 for i, key in enumerate(own)} for name, own in lists.items()}
-    vectors = model.reader.parser.vectors
+    vectors = model.schema.parser.vectors
     known["vector"] = dict(zip(vectors.words(), (vectors.rows() + 1).tolist(), strict=True))
 
     def ids(graph):
@@ -45,9 +45,11 @@ def prepare(folder):
             "edges": graph.edges.tolist(),
         }
 
-    shared = {name: arrays(getattr(model, name)) for name in ("embedding", "head")} | {
-        "layers": [arrays(layer) for layer in model.graph_layers],
-        "examples": [ids(graph) for graph in model.read(data.test[0][:SENTENCES])],
+    shared = {
+        "embedding": arrays(model.encoder.embedding),
+        "head": arrays(model.network.head),
+        "layers": [arrays(layer) for layer in model.network.graph_layers],
+        "examples": [ids(graph) for graph in model.schema.read(data.test[0][:SENTENCES])],
     }
     Path(folder, "shared.pickle").write_bytes(pickle.dumps(shared))
     return {}
@@ -60,7 +62,7 @@ def ours(folder):
 
     model = keras.models.load_model(Path(folder, "model.keras"))
     texts = gx.datasets.load("chabsa").test[0][:SENTENCES]
-    model.read(texts)
+    model.schema.read(texts)
     before = reset_peak_memory()
     first, seconds, explanations = timed(lambda: gx.explain(model, texts))
     added = memory_mb() - before

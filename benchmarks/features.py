@@ -53,12 +53,12 @@ def read(kind, size):
         graphs = gx.datasets.load("mutagenicity")[:size]
         return (graphs[size // 5 :],), (graphs[: size // 5],)
     if kind == "node":
-        graph = preparing.prepare_nodes(files, Path("edges.csv"), "id", "label", [], False).train
-        return (graph,), (graph,)
+        graph = preparing.prepare_nodes(files, Path("edges.csv"), "id").train
+        return graph, graph
     if kind == "table":
-        data = preparing.prepare_table(files, "label", [])
+        data = preparing.prepare_table(files)
     else:
-        data = preparing.prepare_texts(files, "text", "label")
+        data = preparing.prepare_texts(files, "text")
     return data.train, data.test
 
 
@@ -85,8 +85,9 @@ def steps(kind, size, folder):
         some = {"inputs": inputs[: len(inputs) // 10] if kind == "graph" else inputs}
         one, options = {"inputs": inputs[:1]}, {"language": "ja"} if is_text else {}
     model = step("from_data, with parsing", lambda: classifier.from_data(*given, **options))
+    schema = model.schema
     if is_text or kind == "table":
-        step("batching", lambda: list(model.batches(model.read(given[0]))))
+        step("batching", lambda: list(schema.batches(schema.read(schema.examples(given[0])[0]))))
     step("first epoch", lambda: model.fit(*given, epochs=1, verbose=0))
     history = step("another epoch", lambda: model.fit(*given, epochs=1, verbose=0))
     step("first predict", lambda: model.predict(inputs))
@@ -99,16 +100,15 @@ def steps(kind, size, folder):
 
     def afresh(call):
         if is_text:
-            model.reader.parser.forget()
+            model.schema.parser.forget()
         return call()
 
     if kind != "node":
         step("predict one", lambda: afresh(lambda: model.predict(one["inputs"])), 15)
     step("explain one", lambda: afresh(lambda: gx.explain(model, **one)), 15)
     step("draw one", lambda: whys[0].draw().to_svg(), 3)
-    if kind != "graph":
-        train = given[0] if kind == "node" else given
-        step("write_run", lambda: gx.runs.write_run("run", model, train, test, history))
+    sets = (given[0], test[0]) if len(given) == 1 else (given, test)
+    step("write_run", lambda: gx.runs.write_run("run", model, *sets, history))
     step("save", lambda: model.save("model.keras"))
     step("load", lambda: gx.runs.load_model("model.keras"))
     seconds["peak MB so far"] = memory_mb()

@@ -30,8 +30,8 @@ def load(name):
 def save_for_peers(name, path):
     import kerasgx as gx
     from kerasgx.graphs.batching import join_edges
+    from kerasgx.graphs.feature_scaling import FeatureScaling
     from kerasgx.graphs.features import dense
-    from kerasgx.models.feature_scaling import FeatureScaling
 
     if name == "molecules":
         graphs = gx.datasets.load("mutagenicity")

@@ -22,12 +22,12 @@ def classic():
     parsed = gx.text.get_parser("ja", syntax=False).parse(texts)
     texts = [text.text[: text.spans[:LENGTH][-1, 1]] for text in parsed]
     model = gx.models.TextAttentionClassifier.from_data(texts, labels, "ja", recipe="classic")
-    ids = {word: i + 1 for i, word in enumerate(model.vocabulary.words)}
+    ids = {word: i + 1 for i, word in enumerate(model.schema.vocabulary.words)}
     return (
         model,
         texts,
         labels,
-        [[ids[word] for word in g.words[:LENGTH]] for g in model.read(texts)],
+        [[ids.get(word, 0) for word in g.words[:LENGTH]] for g in model.schema.read(texts)],
     )
 
 
@@ -48,7 +48,7 @@ def ours(path):
     from kerasgx.graphs.padding import length_buckets
 
     model, texts, labels, ids = classic()
-    y, rng = model.class_indices(labels, len(labels)).tolist(), np.random.default_rng(0)
+    y, rng = model.task.encode(labels, len(labels)).tolist(), np.random.default_rng(0)
     batches = [rows.tolist() for rows in length_buckets(list(map(len, ids)), 10, rng)]
     Path(path).write_bytes(pickle.dumps((ids, y, batches)))
     return {"epoch_s": timed(lambda: model.fit(texts, labels, verbose=0), repeats=0)[0]}

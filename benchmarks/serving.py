@@ -46,15 +46,9 @@ def trained(name):
     return model, data.test[0][:64]
 
 
-def requests_for(folder, inputs, size, node=None):
-    import json
-
-    from kerasgx.serving.formats import FORMATS
-
-    description = json.loads((folder / "assets.extra/kerasgx.json").read_bytes())
-    form = FORMATS[description["kind"]](description, None)
-    examples, _ = form.read(inputs, node, focused=node is not None)
-    return [request for _, request in form.batches(examples, size)]
+def requests_for(model, inputs, size, node=None):
+    examples, _ = model.schema.examples_to_explain(inputs, node)
+    return [request for _, request in model.schema.requests(model.schema.read(examples), size)]
 
 
 def signatures(name):
@@ -70,7 +64,7 @@ def signatures(name):
         folder = gx.serving.export(model, base)
         session = InSession(folder)
         for size in (1, 32):
-            asked = requests_for(folder, inputs, size, range(64) if name == "nodes" else None)
+            asked = requests_for(model, inputs, size, range(64) if name == "nodes" else None)
             plain = [{key: x for key, x in request.items() if key != "node"} for request in asked]
             rows = [np.zeros(len(next(iter(request.values()))), np.int32) for request in asked]
             steps = [
@@ -100,9 +94,9 @@ def articles(contender):
     with tempfile.TemporaryDirectory() as base:
         if contender == "kerasgx":
             folder = gx.serving.export(model, base)
-            requests = {size: requests_for(folder, texts[chosen], size) for size in (1, 32)}
+            requests = {size: requests_for(model, texts[chosen], size) for size in (1, 32)}
         else:
-            stack, folder = stock_stack(len(model.vocabulary.words) + 1), Path(base)
+            stack, folder = stock_stack(len(model.schema.vocabulary.words) + 1), Path(base)
             stack.export(base, verbose=False)
             padded = keras.utils.pad_sequences(ids[chosen], LENGTH)
             requests = {

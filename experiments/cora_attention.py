@@ -18,7 +18,9 @@ def run(name, form, attention, seeds):
         keras.utils.set_random_seed(seed)
         model = gx.models.NodeClassifier.from_data(graph, "gat", form=form, attention=attention)
         history = model.fit(graph, epochs=EPOCHS, patience=None, verbose=0).history
-        final = {f"final_{s}_accuracy": model.evaluate(graph, s)[1] for s in ("train", "test")}
+        final = {
+            f"final_{s}_accuracy": model.evaluate(graph, split=s)[1] for s in ("train", "test")
+        }
         histories.append(pd.DataFrame(history).assign(seed=seed, **final))
     table = pd.concat(histories).rename_axis("epoch")
     OUT.mkdir(parents=True, exist_ok=True)

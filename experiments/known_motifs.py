@@ -71,12 +71,21 @@ def gnn_explainer(model, explanations):
         }
         for why in explanations
     ]
-    layers = [*model.network.hidden, *(model.network.head or [model.hidden, model.head])]
+    network = model.network
+    layers = [*network.stack.hidden, *(network.stack.head or [network.hidden, network.head])]
     weights = [
         {weight.name: weight.numpy().tolist() for weight in layer.weights} for layer in layers
     ]
+    # The peer has no calibration, so that goes into the last layer.
+    rule, last = model.calibration.rule(), weights[-1]
+    last["kernel"] = (rule["shares"] * last["kernel"]).tolist()
+    last["bias"] = (rule["shares"] * last["bias"] + rule["shift"]).tolist()
     job = json.dumps(
-        {"layers": weights, "pooling": model.get_config().get("pooling"), "examples": examples}
+        {
+            "layers": weights,
+            "pooling": model.get_config()["settings"].get("pooling"),
+            "examples": examples,
+        }
     ).encode()
     masks = subprocess.check_output([PEER, "-m", "benchmarks.peers.gnn_explainer"], input=job)
     pairs = zip(explanations, json.loads(masks), strict=True)

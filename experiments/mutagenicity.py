@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 import kerasgx as gx
+from kerasgx.tasks.calibration import calibration_error
 
 OUT = Path("out/mutagenicity")
 SEEDS = range(5)
@@ -27,7 +28,17 @@ for seed in SEEDS:
     keras.utils.set_random_seed(seed)
     model = gx.models.GraphClassifier.from_data(train)
     curves[f"seed {seed}"] = model.fit(train, verbose=0).history
-    rows.append({"seed": seed, "test_accuracy": model.evaluate(test)[1], "baseline": baseline})
+    probabilities = model.predict(test)
+    is_right = probabilities.argmax(axis=1) == [model.class_names.index(g.label) for g in test]
+    error = calibration_error(probabilities.max(axis=1), is_right)
+    rows.append(
+        {
+            "seed": seed,
+            "test_accuracy": is_right.mean(),
+            "calibration_error": error,
+            "baseline": baseline,
+        }
+    )
 
 OUT.mkdir(parents=True, exist_ok=True)
 table = pd.DataFrame(rows).set_index("seed")

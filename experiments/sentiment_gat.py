@@ -9,7 +9,13 @@ import kerasgx as gx
 
 OUT = Path("out/sentiment_gat")
 SEEDS = [0, 1, 2]
-COLUMNS = ["test_accuracy", "baseline_accuracy", "test_macro_f1", "baseline_macro_f1"]
+COLUMNS = [
+    "test_accuracy",
+    "baseline_accuracy",
+    "test_macro_f1",
+    "baseline_macro_f1",
+    "test_calibration_error",
+]
 
 rows = []
 for name in ("chabsa", "jrte"):

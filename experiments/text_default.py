@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.metrics import accuracy_score, f1_score
 
 import kerasgx as gx
+from kerasgx.tasks.calibration import calibration_error
 
 OUT = Path("out/text_default")
 SEEDS = [0, 1, 2]
@@ -39,12 +40,18 @@ for name in ("rt-polarity", "livedoor"):
             train = texts[rows], labels[rows]
             model = gx.models.TextAttentionClassifier.from_data(*train, language=data.language)
             history = model.fit(*train, class_weight=weights, verbose=0)
+            probabilities = model.predict(test_texts)
+            likeliest = np.array(model.class_names)[probabilities.argmax(axis=1)]
             guesses = {
-                "model": np.array(model.class_names)[model.predict(test_texts).argmax(axis=1)],
+                "model": model.predict_labels(test_texts),
+                "likeliest": likeliest,
                 "tfidf": gx.runs.text_baseline(*train, test_texts, data.language, weights),
             }
             row = {"data": name, "case": case, "seed": seed, "epochs": len(history.epoch)}
             row["network_share"], row["ngram_share"] = model.shares.numpy().tolist()
+            row["calibration_error"] = calibration_error(
+                probabilities.max(axis=1), likeliest == truth
+            )
             for who, predicted in guesses.items():
                 row[f"{who}_accuracy"] = accuracy_score(truth, predicted)
                 row[f"{who}_macro_f1"] = f1_score(truth, predicted, average="macro")

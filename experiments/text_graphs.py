@@ -38,7 +38,7 @@ def train(options, seed):
     keras.utils.set_random_seed(seed)
     model = gx.models.TextGraphClassifier.from_data(*data.train, "ja", adversarial=0, **options)
     history = model.fit(*data.train, epochs=EPOCHS, patience=EPOCHS, verbose=0)
-    predicted = np.array(model.class_names)[model.predict(data.test[0]).argmax(axis=1)]
+    predicted = model.predict_labels(data.test[0])
     return f1_score(data.test[1], predicted, average="macro"), pd.DataFrame(history.history)
 
 

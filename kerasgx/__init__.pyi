@@ -1,11 +1,13 @@
 from . import attribution as attribution
 from . import datasets as datasets
 from . import drawing as drawing
+from . import estimators as estimators
 from . import graphs as graphs
 from . import layers as layers
 from . import models as models
 from . import runs as runs
 from . import serving as serving
+from . import tasks as tasks
 from . import text as text
 from .attribution import Explanation as Explanation
 from .attribution import attention_maps as attention_maps

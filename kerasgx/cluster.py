@@ -20,6 +20,7 @@ _lock = threading.Lock()
 
 
 def connect(address: str) -> Any:
+    """A Dask client of the scheduler at this address."""
     try:
         from distributed import Client
     except ImportError as error:
@@ -82,5 +83,4 @@ def _run(items: Any, function: Callable[..., Any], key: str, file: bytes) -> Any
     try:
         return function(model, items)
     finally:
-        if model.kind == "text":
-            model.reader.parser.forget()
+        model.schema.forget()

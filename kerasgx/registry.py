@@ -11,10 +11,15 @@ SAVED_CLASSES = {
     "layers": ["BiLSTM", "GraphAttention", "GraphConvolution", "GraphPooling", "SeqSelfAttention"],
     "models": [
         "GraphClassifier",
+        "GraphRegressor",
         "NodeClassifier",
+        "NodeRegressor",
         "TableClassifier",
+        "TableRegressor",
         "TextAttentionClassifier",
         "TextGraphClassifier",
+        "TextGraphRegressor",
+        "TextRegressor",
     ],
 }
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from kerasgx.layers.internals import call_flat
+
 
 class Traced:
     """`function` as a graph: one for arguments of these `specs` or, with none, one for each shape.
@@ -27,7 +29,7 @@ class Traced:
             for value, dtype in zip(values, self._dtypes or [None] * len(values), strict=True)
         ]
         graph = self.graph if self._specs else self._for_shapes(arguments, tensors)
-        return graph._call_flat(tensors, graph.captured_inputs)
+        return call_flat(graph, tensors)
 
     @property
     def graph(self) -> Any:

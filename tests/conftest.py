@@ -18,7 +18,7 @@ hypothesis.settings.load_profile("kerasgx")
 def pytest_runtest_makereport():
     """CI has all the data and spaCy models, so there a skipped test is a failure."""
     report = yield
-    if report.skipped and os.environ.get("KERASGX_NO_SKIPS"):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("KERASGX_NO_SKIPS"):
         report.outcome = "failed"
         report.longrepr = f"Skipped in CI: {report.longrepr}"
     return report
@@ -28,6 +28,8 @@ def pytest_runtest_makereport():
 def pytest_collection_modifyitems(items):
     """Tests that share a trained model or a server run in the same process."""
     for item in items:
+        if item.get_closest_marker("xdist_group"):
+            continue
         shared = "review_model" in item.fixturenames or item.path.parent.name == "serving"
         own = (
             item.name

@@ -52,6 +52,22 @@ def test_results_come_in_order_and_each_worker_loads_the_model_once(client, mode
     assert model.predict([], client=client).shape == (0, 2)
 
 
+@pytest.mark.parametrize("kind", ["Node", "Graph"])
+def test_graphs_and_regressions_are_shared_out_too(client, kind):
+    rng = np.random.default_rng(0)
+    graphs = [
+        gx.Graph(rng.normal(size=(n, 2)), [(0, 1), (2, 1)], rng.normal(size=n), label=n / 3)
+        for n in (3, 4, 5)
+    ]
+    model = getattr(gx.models, f"{kind}Regressor").from_data(graphs, units=4, num_layers=1)
+    model.jit_compile = False
+    for far, near in zip(model.predict(graphs, client=client), model.predict(graphs), strict=True):
+        assert_allclose(far, near, atol=1e-5)
+    asked = {"inputs": graphs[1], "node": [1]} if kind == "Node" else {"inputs": graphs[:1]}
+    [far], [near] = gx.explain(model, **asked, client=client), gx.explain(model, **asked)
+    assert_allclose([*far.scores, far.prediction], [*near.scores, near.prediction], atol=1e-5)
+
+
 def test_texts_are_parsed_on_the_workers(client):
     texts = [f"遠くで{i}匹の猫が鳴く" for i in range(9)]
     graphs = gx.text.to_graphs(texts, "ja", "static", client=client)

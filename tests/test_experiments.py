@@ -8,10 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import tensorflow as tf
 
 import kerasgx as gx
-from kerasgx.models.epoch_model import EpochModel
 
 FOLDER = Path(__file__).parents[1] / "experiments"
 SMALL = {
@@ -75,19 +73,16 @@ def run_small(name):
 
 @pytest.mark.parametrize("names", GROUPS, ids=lambda names: names[-1])
 def test_the_script_runs_and_is_listed(names, real_data, english, tmp_path, monkeypatch, capsys):
-    run_epochs = EpochModel.run_epochs
+    def briefly(model, *data, **options):
+        model.run_eagerly, model.jit_compile = True, False
+        return fit(model, *data, **options | {"epochs": 1})
+
+    fit = gx.models.Model.fit
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(FOLDER)
     monkeypatch.setattr(gx.datasets, "load", load_small)
-    monkeypatch.setattr(
-        EpochModel, "run_epochs", lambda *a, **k: run_epochs(*a, **k | {"epochs": 1})
-    )
-    monkeypatch.setattr(EpochModel, "_resolve_auto_jit_compile", lambda _: False)
-    monkeypatch.setattr(
-        EpochModel,
-        "_traced",
-        lambda _, step, **__: lambda data: step(tf.nest.map_structure(tf.constant, data)),
-    )
+    monkeypatch.setattr(gx.models.Model, "fit", briefly)
+    monkeypatch.setattr("kerasgx.training.labelled.Split.folds", lambda *_: [])
     monkeypatch.setattr(
         concurrent.futures,
         "ProcessPoolExecutor",

@@ -3,6 +3,7 @@
 Running this file writes those of the current format. Never write a released version's again.
 """
 
+import io
 import json
 from pathlib import Path
 
@@ -15,7 +16,9 @@ from numpy.testing import assert_allclose
 
 import kerasgx as gx
 from kerasgx import cli
-from kerasgx.models.classifier import FORMAT_VERSION
+from kerasgx.models.model import FORMAT_VERSION
+from kerasgx.runs.folder import read_settings
+from kerasgx.runs.graph_files import NodeFeatures
 
 SAVED = Path(__file__).with_name("saved")
 TEXTS, LABELS = ["a good 猫 film", "a bad film", "so bad", "good"], ["p", "n", "n", "p"]
@@ -31,22 +34,55 @@ DATA = {
     "NodeClassifier": (GRAPHS,),
     "GraphClassifier": (GRAPHS,),
 }
+VALUES = [[1.5, 200], [-1, None], [0.25, 350], [3, 100]]
+SINCE_2 = {
+    "TableRegressor": (TABLE, VALUES),
+    "TextRegressor": (TEXTS, VALUES),
+    "TextGraphRegressor": (TEXTS, VALUES),
+    "NodeRegressor": ([graph.replace(labels=[0.5, 1.5, None]) for graph in GRAPHS],),
+    "GraphRegressor": (GRAPHS, VALUES),
+    "multilabel/TableClassifier": (TABLE, [["a"], ["a", "b"], [], ["b"]]),
+}
+FILES = [(1, name) for name in DATA] + [(2, name) for name in DATA | SINCE_2]
 
 
 @pytest.mark.filterwarnings("ignore:This model was trained with")
-@pytest.mark.parametrize("name", DATA)
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize(("version", "name"), FILES)
 def test_a_saved_model_answers_as_it_did(version, name):
     model = keras.models.load_model(SAVED / f"{version}/{name}.keras")
     model.jit_compile = False
     expected = json.loads((SAVED / f"{version}/predictions.json").read_bytes())[name]
-    assert_allclose(model.predict(DATA[name][0]), expected, atol=1e-5)
+    assert_allclose(model.predict((DATA | SINCE_2)[name][0]), expected, 1e-5, 1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:This model was trained with")
+@pytest.mark.parametrize("name", DATA)
+def test_a_model_of_format_1_trains_on_and_is_saved_in_the_present_format(name, tmp_path):
+    model = gx.runs.load_model(SAVED / f"1/{name}.keras")
+    model.jit_compile, steps = False, model.optimizer.iterations.numpy()
+    model.fit(*DATA[name], epochs=1, verbose=0)
+    assert model.optimizer.iterations.numpy() == steps + 1 == 6
+    model.save(tmp_path / "again.keras")
+    again = keras.models.load_model(tmp_path / "again.keras")
+    again.jit_compile = False
+    assert again.get_config()["format_version"] == FORMAT_VERSION
+    assert_allclose(again.predict(DATA[name][0]), model.predict(DATA[name][0]), atol=1e-6)
+
+
+def test_nodes_with_no_features_in_a_run_of_format_1(tmp_path):
+    column = {"name": "ID", "categories": ["b", "a"], "ordered": False, "has_missing": False}
+    old = {"format_version": 1, "id": "id", "features": {"columns": [column], "means": []}}
+    (tmp_path / "run.json").write_text(json.dumps(old))
+    features = NodeFeatures.from_config(read_settings(tmp_path)["features"])
+    assert features(None, pd.Series(["a", "b"])).tolist() == [[0, 1], [1, 0]]
 
 
 @pytest.mark.parametrize("run", sorted(SAVED.glob("*/run")), ids=lambda run: run.parent.name)
 def test_a_run_folder_answers_as_it_did(run, capsys):
     assert cli.run(["predict", str(run), str(run / "nodes.csv")]) == 0
-    assert capsys.readouterr().out == (run / "predictions.csv").read_text()
+    expected = pd.read_csv(run / "predictions.csv", dtype=str)
+    found = pd.read_csv(io.StringIO(capsys.readouterr().out), dtype=str)
+    assert found.iloc[:, : expected.shape[1]].equals(expected)
 
 
 def write(folder):
@@ -65,12 +101,19 @@ def write(folder):
         "GraphClassifier": {"num_layers": 1},
     }
     predictions = {}
-    for name, data in DATA.items():
+    options |= {
+        "TextRegressor": options["TextAttentionClassifier"],
+        "TextGraphRegressor": {"language": spacy.blank("en"), "graph": "static", "num_layers": 1},
+        "GraphRegressor": options["GraphClassifier"],
+    }
+    for name, data in (DATA | SINCE_2).items():
         keras.utils.set_random_seed(0)
-        model = getattr(gx.models, name).from_data(
+        model = getattr(gx.models, Path(name).name).from_data(
             *data, units=4, learning_rate=0.05, **options.get(name, {})
         )
-        model.fit(*data, epochs=5, verbose=0)
+        # Four examples are too few to calibrate by, so they are validated on twice.
+        twice = [pd.concat([x, x]) if x is TABLE else x * 2 for x in data]
+        model.fit(*data, epochs=5, validation_data=twice if data[1:] else twice[0], verbose=0)
         model.save(folder / f"{name}.keras")
         predictions[name] = [rows.tolist() for rows in model.predict(data[0])]
     (folder / "predictions.json").write_text(json.dumps(predictions) + "\n")

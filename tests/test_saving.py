@@ -55,6 +55,7 @@ def text_model():
         num_neighbors=2,
         split_mode="A",
         min_count=1,
+        min_examples=1,
         units=12,
         word_dropout=0.1,
         adversarial=0.1,
@@ -77,7 +78,12 @@ def text_model():
 
 def attention_model():
     texts, labels = ["選挙管理委員会は良い。", "国家公務員は悪い。", "猫"], ["良", "悪", "他"]
-    options = {"window": 3, "order": "attention-first", "attention_type": "additive"}
+    options = {
+        "min_examples": 1,
+        "window": 3,
+        "order": "attention-first",
+        "attention_type": "additive",
+    }
     options |= {"units": 6, "lstm_units": 4, "pooling": "last", "features": ["words", "kanji"]}
     model = gx.models.TextAttentionClassifier.from_data(texts, labels, "ja", **options)
     model.fit(texts, labels, epochs=1, verbose=0)
@@ -87,7 +93,7 @@ def attention_model():
 def table_model():
     size = pd.Categorical(["S", "L", None], ["S", "L"], ordered=True)
     table = pd.DataFrame({"数": [1e9, 1e9 + 1, None], "size": size, "kind": ["a", "b", "a"]})
-    options = {"units": [3], "l1": 0.01, "dropout": 0.2, "ordinal": "rank"}
+    options = {"units": [3], "l1": 0.01, "dropout": 0.2, "min_examples": 1, "ordinal": "rank"}
     model = gx.models.TableClassifier.from_data(table, [True, False, True], **options)
     model.fit(table, [True, False, True], epochs=1, verbose=0)
     return model, table
@@ -148,6 +154,7 @@ def test_every_saved_class_is_in_the_registry():
     for package, names in SAVED_CLASSES.items():
         module = getattr(gx, package)
         classes = [name for name in module.__all__ if hasattr(getattr(module, name), "from_config")]
+        classes = [name for name in classes if name != "Model"]
         assert sorted(classes) == sorted(names)
         for name in names:
             assert keras.saving.get_registered_object(f"kerasgx>{name}") is getattr(module, name)

@@ -8,18 +8,21 @@ import numpy as np
 import tensorflow as tf
 
 from kerasgx import drawing
-from kerasgx.attribution.any_model.model_inputs import ModelInputs
+from kerasgx.attribution.any_model.model_inputs import ArrayStructure, ModelInputs
 from kerasgx.attribution.explaining import subject_of
 from kerasgx.attribution.results.maps import AttentionMaps
 from kerasgx.attribution.subjects.hub_subject import HubSubject, is_hub_classifier
-from kerasgx.attribution.subjects.row_subject import RowModel, attention_matrices
+from kerasgx.attribution.subjects.row_subject import attention_matrices
+from kerasgx.attribution.subjects.subject import ZooModel
 from kerasgx.attribution.taps import layers_in, recorded_attention
 from kerasgx.layers import SeqSelfAttention
 
 MAX_TOKENS = 5_000
 
 
-def attention_maps(model: Any, example: Any, tokens: Sequence[str] | None = None) -> AttentionMaps:
+def attention_maps(
+    model: keras.Model, example: str | ArrayStructure, tokens: Sequence[str] | None = None
+) -> AttentionMaps:
     """The attention scores of every layer and head, for one example.
 
     Args:
@@ -27,8 +30,20 @@ def attention_maps(model: Any, example: Any, tokens: Sequence[str] | None = None
             model with `MultiHeadAttention` or `SeqSelfAttention` layers.
         example: For the first two a text. For any other model its inputs, as a batch of one.
         tokens: For any other model: labels for the positions.
+
+    Returns:
+        The maps, which can be drawn.
+
+    Raises:
+        ValueError: If the model has no such attention, or a text has more than 5,000 tokens.
+
+    Example:
+        >>> model = gx.models.TextAttentionClassifier.from_data(["good", "bad"], [1, 0])
+        >>> maps = gx.attention_maps(model, "a good film")
+        >>> maps.tokens, maps.layers[0].shape
+        (['a', 'good', 'film'], (1, 3, 3))
     """
-    if isinstance(model, RowModel):
+    if isinstance(model, ZooModel):
         return _of_text_model(model, example)
     if is_hub_classifier(model) and isinstance(example, str):
         subject = subject_of(model)
@@ -49,17 +64,17 @@ def attention_maps(model: Any, example: Any, tokens: Sequence[str] | None = None
     return AttentionMaps(list(map(str, range(length) if tokens is None else tokens)), maps)
 
 
-def _of_text_model(model: Any, text: str) -> AttentionMaps:
-    if "attention" not in model.attention_methods:
-        raise ValueError("This model has no attention.")
+def _of_text_model(model: Any, text: object) -> AttentionMaps:
+    if not (model.network.attention_methods and hasattr(model.network, "attention_links")):
+        raise ValueError("This model has no attention between the tokens of a text.")
     if not isinstance(text, str):
         raise TypeError(f"`example` must be one text. Received: {type(text)}")
-    [graph] = model.read(text)
+    [graph] = model.schema.read(text)
     if len(graph) > MAX_TOKENS:
         raise ValueError(
             f"A map may have {MAX_TOKENS:,} tokens. Received: a text of {len(graph):,}"
         )
-    [(_, batch)] = model.batches([graph])
-    embedded = model.embed({name: tf.constant(array) for name, array in batch.items()})
-    [maps] = attention_matrices(model, embedded).numpy()
+    [(_, batch)] = model.schema.batches([graph])
+    encoded = model.encoder({name: tf.constant(array) for name, array in batch.items()})
+    [maps] = attention_matrices(model, encoded).numpy()
     return AttentionMaps(graph.tokens, list(maps[..., : len(graph), : len(graph)]))

@@ -1,31 +1,48 @@
 """`gx.explain`."""
 
+from __future__ import annotations
+
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import keras
+import numpy as np
 
 from kerasgx import cluster
-from kerasgx.attribution.integral.quadrature import Quadrature
-from kerasgx.attribution.results.explanation import PREDICTED, Explanation, class_indices
-from kerasgx.attribution.subjects.graph_subject import GraphModel, GraphSubject
+from kerasgx.attribution.integral.quadrature import MAX_STEPS, Quadrature
+from kerasgx.attribution.results.explanation import Explanation, Target, paired_with_targets
+from kerasgx.attribution.results.table_explanation import TableExplanation
+from kerasgx.attribution.results.text_explanation import TextExplanation
+from kerasgx.attribution.subjects.graph_subject import GraphSubject
 from kerasgx.attribution.subjects.hub_subject import HubSubject, is_hub_classifier
 from kerasgx.attribution.subjects.methods import Request
-from kerasgx.attribution.subjects.row_subject import RowModel, RowSubject
-from kerasgx.attribution.subjects.subject import Subject
+from kerasgx.attribution.subjects.row_subject import RowSubject
+from kerasgx.attribution.subjects.subject import Subject, ZooModel
+from kerasgx.inputs import Inputs
 from kerasgx.layers.checks import check_choice
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+Nodes = Hashable | list[Hashable] | range | np.ndarray
+"""One node or several, by id if the graph has ids and otherwise by position."""
+
+_SUBJECT_BY_KIND: dict[str, Callable[[Any], Subject]] = {
+    "text": partial(RowSubject, TextExplanation),
+    "table": partial(RowSubject, TableExplanation),
+    "graph": GraphSubject,
+    "node": GraphSubject,
+}
 _SUBJECTS: weakref.WeakKeyDictionary[Any, Subject] = weakref.WeakKeyDictionary()
 
 
-def new_subject(model: Any) -> Subject:
-    if isinstance(model, RowModel):
-        return RowSubject(weakref.proxy(model))
-    if isinstance(model, GraphModel):
-        return GraphSubject(weakref.proxy(model))
+def new_subject(model: keras.Model) -> Subject:
+    """The model behind gates, with nothing traced yet."""
+    if isinstance(model, ZooModel):
+        return _SUBJECT_BY_KIND[model.schema.kind](weakref.proxy(model))
     if is_hub_classifier(model):
         return HubSubject(weakref.proxy(model))
     raise TypeError(
@@ -35,63 +52,88 @@ def new_subject(model: Any) -> Subject:
     )
 
 
-def subject_of(model: Any) -> Subject:
+def subject_of(model: keras.Model) -> Subject:
+    """The same, made once and kept for as long as the model lives."""
     if not isinstance(model, keras.Model) or model not in _SUBJECTS:
         _SUBJECTS[model] = new_subject(model)
     return _SUBJECTS[model]
 
 
 def explain(
-    model: Any,
-    inputs: Any,
-    target: Any = None,
+    model: keras.Model,
+    inputs: Inputs,
+    target: Target = None,
     *,
     method: str = "integrated_gradients",
-    node: Any = None,
-    client: Any = None,
-    **options: Any,
-) -> Any:
-    """Why the model answers as it does: an `Explanation` for one example, a list for several.
+    node: Nodes = None,
+    client: Client | None = None,
+    tolerance: float = 0.01,
+    steps: int | None = None,
+    max_steps: int = MAX_STEPS,
+    chunk_size: int | None = None,
+) -> Explanation | list[Explanation]:
+    """Says why the model answers as it does, with a score for each token, column or edge.
 
     Args:
         model: One from `gx.models`, or a KerasHub BERT or DistilBERT classifier.
         inputs: What its `predict` takes, or one text, row or graph.
-        target: One of `model.class_names`, or a list with one an example. By default the predicted
-            class.
-        method: `"integrated_gradients"`, whose scores add up to the change in the target's
-            log-odds; `"occlusion"`, `"gradient_x_input"`, `"attention"`, `"attention_output"`
-            (`TextAttentionClassifier` only) or `"random"`.
-        node: For a `NodeClassifier`: a node or a list, by id if the graph has ids.
-        client: A Dask client, whose workers explain texts or rows.
-        **options: `tolerance`, `steps`, `max_steps` and `chunk_size`, as for
-            `integrated_gradients`.
+        target: The class, label or regression target to explain. A list has one for each example,
+            or several for a single example. By default it is the predicted class, the most
+            probable of the predicted labels, or the first target.
+        method: `"integrated_gradients"`, whose scores add up to the change in the target's log-odds
+            or value; `"occlusion"`, `"gradient_x_input"`, `"attention"`, `"attention_output"`
+            (`TextAttentionClassifier` and `TextRegressor` only) or `"random"`.
+        node: For a model of nodes: the node to explain, or a list.
+        client: A Dask client, whose workers then do the work.
+        tolerance, steps, max_steps, chunk_size: As for `integrated_gradients`.
+
+    Returns:
+        An `Explanation` for one example and one target, and otherwise a list.
+
+    Raises:
+        TypeError: If the model is of another kind.
+        ValueError: If the model lacks the target or the method, or the graph lacks the node.
+
+    Example:
+        >>> table, labels = gx.datasets.load("wine").train
+        >>> model = gx.models.TableClassifier.from_data(table, labels)
+        >>> why = gx.explain(model, table.iloc[0], "cultivar 1")
+        >>> why.label, len(why.scores), why.converged
+        ('cultivar 1', 13, True)
     """
-    subject = subject_of(model)
-    examples, single = subject.examples(inputs, node)
+    subject, quadrature = subject_of(model), Quadrature(tolerance, steps, max_steps, chunk_size)
+    examples, targets, single = paired_with_targets(
+        *subject.examples(inputs, node), target, subject.task
+    )
+    work = partial(_explain_pairs, method=method, quadrature=quadrature)
+    pairs = list(zip(examples, targets.tolist(), strict=True))
     if client is None:
-        explanations = explain_examples(subject, examples, target, method, Quadrature(**options))
-    elif isinstance(subject, RowSubject):
-        pairs = list(
-            zip(examples, class_indices(target, subject.class_names, len(examples)), strict=True)
-        )
-        work = partial(_explain_pairs, method=method, quadrature=Quadrature(**options))
+        explanations = work(model, pairs)
+    elif isinstance(model, ZooModel):
         explanations = list(chain(*cluster.with_model(client, model, work, pairs)))
     else:
-        raise ValueError("A cluster is for the text and table models.")
+        raise ValueError("A cluster is for the models of `gx.models`.")
     return explanations[0] if single else explanations
 
 
-def _explain_pairs(model: Any, pairs: list[tuple[Any, int]], **how: Any) -> list[Explanation]:
-    targets = [None if index == PREDICTED else model.class_names[index] for _, index in pairs]
-    return explain_examples(subject_of(model), [example for example, _ in pairs], targets, **how)
+def _explain_pairs(
+    model: keras.Model, pairs: list[tuple[Any, int]], method: str, quadrature: Quadrature
+) -> list[Explanation]:
+    targets = np.array([index for _, index in pairs], np.int32)
+    return _explain(subject_of(model), [one for one, _ in pairs], targets, method, quadrature)
 
 
 def explain_examples(
-    subject: Subject, examples: Sequence[Any], target: Any, method: str, quadrature: Quadrature
+    subject: Subject, examples: Sequence[Any], target: Target, method: str, quadrature: Quadrature
+) -> list[Explanation]:
+    """Explains examples that a subject has read, or that come from earlier explanations."""
+    listed, targets, _ = paired_with_targets(list(examples), False, target, subject.task)
+    return _explain(subject, listed, targets, method, quadrature)
+
+
+def _explain(
+    subject: Subject, examples: list[Any], targets: np.ndarray, method: str, quadrature: Quadrature
 ) -> list[Explanation]:
     check_choice("method", method, subject.methods)
-    targets = class_indices(target, subject.class_names, len(examples))
-    found = dict(
-        subject.explain(examples, Request(method, subject.class_names, targets, quadrature))
-    )
+    found = dict(subject.explain(examples, Request(method, subject.task, targets, quadrature)))
     return [found[position] for position in range(len(examples))]

@@ -8,6 +8,8 @@ from typing import Any
 
 import keras
 
+from kerasgx.layers.internals import layers_within
+
 Tap = Callable[..., Any]
 """Takes a layer's own `call`, and then the arguments of that."""
 
@@ -42,8 +44,8 @@ def tapped(taps: Mapping[keras.Layer, Tap]) -> Iterator[None]:
 
 
 def layers_in(model: keras.Layer, kind: Any = keras.Layer) -> list[keras.Layer]:
-    """At any depth."""
-    return [layer for layer in model._flatten_layers(False) if isinstance(layer, kind)]
+    """The layers of this kind within a model, at any depth."""
+    return [layer for layer in layers_within(model) if isinstance(layer, kind)]
 
 
 @contextmanager

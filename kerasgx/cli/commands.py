@@ -18,6 +18,7 @@ from kerasgx.cli.options import (
     OutFile,
     Run,
     Scheduler,
+    by_name,
     examples,
 )
 
@@ -44,43 +45,59 @@ def demo(out: train.Out = Path("out/demo")) -> None:
 
     for title, folder, metrics, lines in run_demo(out):
         print(
-            f"{title}: {train.score_line(metrics)}",
+            f"{title}: {train.summary(metrics)}",
             *lines,
             f"Report: {folder / 'report.html'}\n",
             sep="\n",
         )
 
 
-def _cluster(address: str | None, kind: str) -> Any:
+def _threshold(given: list[str] | None) -> float | dict[str, float] | None:
+    if given and len(given) == 1 and "=" not in given[0]:
+        return by_name("--threshold", [f"={given[0]}"])[""]
+    return by_name("--threshold", given) if given else None
+
+
+def _cluster(address: str | None) -> Any:
     if address is None:
         return nullcontext()
-    if kind == "node":
-        raise ValueError("--scheduler is for text and table models.")
     from kerasgx.cluster import connect
 
     return connect(address)
 
 
 @app.command(
-    epilog=examples("predict run new.csv > answers.csv", "predict run new.xlsx --out answers.csv")
+    epilog=examples(
+        "predict run new.csv > answers.csv",
+        "predict run new.xlsx --out answers.csv",
+        "predict run payments.csv --threshold fraud=0.1",
+    )
 )
 def predict(
     run: Run,
     file: File,
     out: OutFile = None,
+    threshold: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[CLASS=]P",
+            help="Choose a class or label from this probability. A bare P is for all; of two "
+            "classes, for a clear minority or else the second. May be repeated.",
+        ),
+    ] = None,
     text: OtherText = None,
     edges: OtherEdges = None,
     encoding: Encoding = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Write FILE's rows as CSV, with a prediction and its probability."""
+    """Write FILE's rows as CSV, with a prediction, and probabilities or a 90% interval."""
     from kerasgx.runs.answers import write_predictions
-    from kerasgx.runs.questions import Questions
+    from kerasgx.runs.questions import Asked, open_questions
 
-    questions = Questions(run, file, encoding, text, edges, out)
+    questions = open_questions(Asked(run, file, encoding, text, edges, out))
     # Excel reads UTF-8 only after a byte order mark.
-    with _cluster(scheduler, questions.kind) as client, output(out, "utf-8-sig") as target:
-        write_predictions(questions, target, client)
+    with _cluster(scheduler) as client, output(out, "utf-8-sig") as target:
+        write_predictions(questions, target, _threshold(threshold), client)
     say(*questions.notes())
 
 
@@ -98,6 +115,12 @@ def explain(
     method: Annotated[
         str, Option(help="For --json. A report has every method.")
     ] = "integrated_gradients",
+    target: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="The class, label or target. By default all that is predicted."
+        ),
+    ] = None,
     text: OtherText = None,
     edges: OtherEdges = None,
     encoding: Encoding = None,
@@ -105,16 +128,16 @@ def explain(
 ) -> None:
     """Show why the model answers as it does for each row of FILE."""
     from kerasgx.runs.answers import explanation_report, write_json
-    from kerasgx.runs.questions import Questions
+    from kerasgx.runs.questions import Asked, open_questions
 
-    questions = Questions(run, file, encoding, text, edges, out)
+    questions = open_questions(Asked(run, file, encoding, text, edges, out))
     if not as_json and out is None and sys.stdout.isatty():
         out = run / "explanations.html"
-    with _cluster(scheduler, questions.kind) as client, output(out) as target:
+    with _cluster(scheduler) as client, output(out) as stream:
         if as_json:
-            write_json(questions, target, limit, method=method, client=client)
+            write_json(questions, stream, limit, target=target, method=method, client=client)
         else:
-            target.write(explanation_report(questions, limit, client=client))
+            stream.write(explanation_report(questions, limit, target=target, client=client))
     say(*questions.notes())
 
 

@@ -20,13 +20,22 @@ OtherText = Annotated[
     str | None, Option(metavar="COL", help="By default the column named in training.")
 ]
 OtherEdges = Annotated[
-    Path | None, Option(help="For a node model; by default the edges of training.")
+    Path | None, Option(help="For graphs. A model of nodes defaults to those of training.")
 ]
 Scheduler = Annotated[
     str | None,
-    Option(metavar="ADDRESS", help="Share texts out among the workers of this Dask cluster."),
+    Option(metavar="ADDRESS", help="Share the work out among the workers of this Dask cluster."),
 ]
 
 
+def by_name(option: str, pairs: list[str]) -> dict[str, float]:
+    """Numbers by name, from an option that was given as NAME=NUMBER."""
+    try:
+        return {name: float(number) for name, number in (pair.rsplit("=", 1) for pair in pairs)}
+    except ValueError:
+        raise ValueError(f"{option} takes NAME=NUMBER. Received: {' '.join(pairs)}") from None
+
+
 def examples(*commands: str) -> str:
+    """The end of a command's help."""
     return "\n\n".join(["Examples:", *(f"kerasgx {command}" for command in commands)])

@@ -1,6 +1,7 @@
 """`kerasgx train`."""
 
 import tempfile
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +10,7 @@ import typer
 from typer import Option
 
 from kerasgx.cli.console import say
-from kerasgx.cli.options import Encoding, File, examples
+from kerasgx.cli.options import Encoding, File, by_name, examples
 
 app = typer.Typer(no_args_is_help=True, help="Train a model, test it and write a report.")
 
@@ -19,8 +20,33 @@ class Language(StrEnum):
     en = "en"
 
 
+class TaskName(StrEnum):
+    classification = "classification"
+    multilabel = "multilabel"
+    regression = "regression"
+
+
 _COLUMN = "Its name, or in a file with no header its number, from 1."
-Label = Annotated[str, Option(metavar="COL", help=f"The column of classes. {_COLUMN}")]
+Label = Annotated[
+    list[str] | None,
+    Option(
+        metavar="COL",
+        help=f"The column to predict, by default 'label'. {_COLUMN} Repeat it for several.",
+    ),
+]
+Task = Annotated[TaskName | None, Option(help="By default the labels decide.")]
+ClassWeight = Annotated[
+    list[str] | None,
+    Option(metavar="WEIGHT", help="'balanced', or CLASS=WEIGHT, which may be repeated."),
+]
+NodeFile = Annotated[
+    Path, typer.Argument(help="A row a node: its id, any label, and its features.")
+]
+Edges = Annotated[
+    Path, Option(metavar="FILE", help="Its first two columns are source and target ids.")
+]
+NodeId = Annotated[str, Option("--id", metavar="COL", help=f"The column of ids. {_COLUMN}")]
+Directed = Annotated[bool, Option("--directed", help="Pass messages from source to target only.")]
 Out = Annotated[
     Path, Option(metavar="DIR", file_okay=False, help="Folder for the model and its report.")
 ]
@@ -37,7 +63,7 @@ Ignore = Annotated[
 
 
 def check_writable(folder: Path) -> None:
-    """Before training, not after it."""
+    """Refuses a folder that cannot be written, before the time for training is spent."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -47,28 +73,50 @@ def check_writable(folder: Path) -> None:
         ) from error
 
 
-def score_line(metrics: dict[str, Any]) -> str:
-    return (
-        f"Test accuracy {metrics['test_accuracy']:.1%}, macro F1 {metrics['test_macro_f1']:.1%} "
-        f"on {metrics['test_size']:,} examples "
-        f"({metrics['baseline']}: {metrics['baseline_accuracy']:.1%})"
-    )
+def summary(metrics: dict[str, Any]) -> str:
+    """The result of a run in a line or two."""
+    from kerasgx.tasks import TASKS
+
+    return TASKS[metrics["task"]].summary(metrics)
 
 
-def _train(kind: str, data: Any, out: Path, **options: Any) -> None:
-    say(*data.notes())
-    check_writable(out)
-    from kerasgx.runs.training import guess_language, train
+@dataclass(frozen=True)
+class _Job:
+    """The options that every kind of training takes."""
 
-    if "language" in options:
-        options["language"] = str(options["language"] or guess_language(data.train[0]))
-    print(f"{score_line(train(kind, data, out, **options))}\nReport: {out / 'report.html'}")
+    file: Path
+    out: Path
+    label: list[str] | None
+    task: TaskName | None
+    class_weight: list[str] | None
+    test: Path | None
+    epochs: int | None
+    seed: int
+    encoding: str | None
+
+    def files(self) -> Any:
+        from kerasgx.runs.preparing import Files
+
+        task = self.task and self.task.value
+        return Files(self.file, self.label or ["label"], self.test, task, self.encoding, self.seed)
+
+    def run(self, kind: str, data: Any, **options: Any) -> None:
+        say(*data.notes())
+        check_writable(self.out)
+        from kerasgx.runs.training import train
+
+        if self.class_weight:
+            is_balanced = self.class_weight == ["balanced"]
+            weights = "balanced" if is_balanced else by_name("--class-weight", self.class_weight)
+            options["class_weight"] = weights
+        metrics = train(kind, data, self.out, seed=self.seed, epochs=self.epochs, **options)
+        print(f"{summary(metrics)}\nReport: {self.out / 'report.html'}")
 
 
-def _add_text_command(kind: str, summary: str) -> None:
+def _add_text_command(kind: str, purpose: str) -> None:
     @app.command(
         kind,
-        help=summary,
+        help=purpose,
         epilog=examples(
             f"train {kind} reviews.csv --text review --label rating --language ja --out run",
             f"train {kind} no_header.tsv --text 2 --label 1 --out run",
@@ -80,71 +128,102 @@ def _add_text_command(kind: str, summary: str) -> None:
         text: Annotated[
             str, Option(metavar="COL", help=f"The column of texts. {_COLUMN}")
         ] = "text",
-        label: Label = "label",
+        label: Label = None,
         language: Annotated[
             Language | None, Option(help="By default ja if the texts have kana.")
         ] = None,
+        task: Task = None,
+        class_weight: ClassWeight = None,
         test: Test = None,
         epochs: Epochs = None,
         seed: Seed = 0,
         encoding: Encoding = None,
     ) -> None:
-        from kerasgx.runs.preparing import Files, prepare_texts
+        from kerasgx.runs.preparing import prepare_texts
 
-        data = prepare_texts(Files(file, test, encoding, seed), text, label)
-        _train(kind, data, out, seed=seed, epochs=epochs, language=language)
+        job = _Job(file, out, label, task, class_weight, test, epochs, seed, encoding)
+        job.run(kind, prepare_texts(job.files(), text), language=language and language.value)
 
 
 _add_text_command("text-graph", "Sentences, read as dependency trees.")
 _add_text_command("text-attention", "Texts of any length. Needs no parser, so it starts sooner.")
 
 
-@app.command(epilog=examples("train table customers.xlsx --label churned --ignore name --out run"))
+@app.command(
+    epilog=examples(
+        "train table customers.xlsx --label churned --ignore name --out run",
+        "train table houses.csv --label price --label rent --out run",
+    )
+)
 def table(
     file: File,
     out: Out,
-    label: Label = "label",
+    label: Label = None,
     ignore: Ignore = None,
+    task: Task = None,
+    class_weight: ClassWeight = None,
     test: Test = None,
     epochs: Epochs = None,
     seed: Seed = 0,
     encoding: Encoding = None,
 ) -> None:
     """Rows of numbers and categories."""
-    from kerasgx.runs.preparing import Files, prepare_table
+    from kerasgx.runs.preparing import prepare_table
 
-    data = prepare_table(Files(file, test, encoding, seed), label, ignore or [])
-    _train("table", data, out, seed=seed, epochs=epochs)
+    job = _Job(file, out, label, task, class_weight, test, epochs, seed, encoding)
+    job.run("table", prepare_table(job.files(), ignore or []))
 
 
 @app.command(
     epilog=examples("train node papers.csv --edges cites.csv --id paper --label field --out run")
 )
 def node(
-    nodes: Annotated[
-        Path, typer.Argument(help="A row a node: its id, any label, and its features.")
-    ],
-    edges: Annotated[
-        Path, Option(metavar="FILE", help="Its first two columns are source and target ids.")
-    ],
+    nodes: NodeFile,
+    edges: Edges,
     out: Out,
-    node_id: Annotated[
-        str, Option("--id", metavar="COL", help=f"The column of ids. {_COLUMN}")
-    ] = "id",
-    label: Label = "label",
-    directed: Annotated[
-        bool, Option("--directed", help="Pass messages from source to target only.")
-    ] = False,
+    node_id: NodeId = "id",
+    label: Label = None,
+    directed: Directed = False,
     ignore: Ignore = None,
+    task: Task = None,
+    class_weight: ClassWeight = None,
     test: Test = None,
     epochs: Epochs = None,
     seed: Seed = 0,
     encoding: Encoding = None,
 ) -> None:
     """The nodes of a graph."""
-    from kerasgx.runs.preparing import Files, prepare_nodes
+    from kerasgx.runs.preparing import prepare_nodes
 
-    data = prepare_nodes(
-        Files(nodes, test, encoding, seed), edges, node_id, label, ignore or [], directed
+    job = _Job(nodes, out, label, task, class_weight, test, epochs, seed, encoding)
+    job.run("node", prepare_nodes(job.files(), edges, node_id, ignore or [], directed))
+
+
+@app.command(
+    epilog=examples(
+        "train graph atoms.csv --edges bonds.csv --graph molecule --label toxic --out run"
     )
-    _train("node", data, out, seed=seed, epochs=epochs)
+)
+def graph(
+    nodes: NodeFile,
+    edges: Edges,
+    out: Out,
+    graph_id: Annotated[
+        str, Option("--graph", metavar="COL", help=f"The column of each node's graph. {_COLUMN}")
+    ] = "graph",
+    node_id: NodeId = "id",
+    label: Label = None,
+    directed: Directed = False,
+    ignore: Ignore = None,
+    task: Task = None,
+    class_weight: ClassWeight = None,
+    test: Test = None,
+    epochs: Epochs = None,
+    seed: Seed = 0,
+    encoding: Encoding = None,
+) -> None:
+    """Many graphs, with one label each."""
+    from kerasgx.runs.preparing import prepare_graphs
+
+    job = _Job(nodes, out, label, task, class_weight, test, epochs, seed, encoding)
+    job.run("graph", prepare_graphs(job.files(), edges, node_id, graph_id, ignore or [], directed))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kerasgx.datasets.sources import Source
-from kerasgx.graphs.splits import hold_out
+from kerasgx.splits import hold_out
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,7 +31,13 @@ _LEVELS = {
 
 @dataclass(frozen=True, eq=False)
 class TableDataset:
-    """Labelled rows, each marked for training or for the test."""
+    """Labelled rows, each marked for training or for the test.
+
+    Example:
+        >>> table, labels = gx.datasets.load("wine").test
+        >>> table.shape
+        (36, 13)
+    """
 
     name: str
     credit: str
@@ -43,7 +49,7 @@ class TableDataset:
     def split(
         cls, name: str, credit: str, table: pd.DataFrame, labels: pd.Series, seed: int
     ) -> TableDataset:
-        """With a random fifth of each class for the test."""
+        """Marks a random fifth of each class for the test."""
         held = hold_out(labels.factorize()[0], 0.2, np.random.default_rng(seed))
         return cls(name, credit, table, labels, held)
 
@@ -52,10 +58,12 @@ class TableDataset:
 
     @property
     def train(self) -> tuple[pd.DataFrame, pd.Series]:
+        """The training rows and their labels."""
         return self.table[~self.is_test], self.labels[~self.is_test]
 
     @property
     def test(self) -> tuple[pd.DataFrame, pd.Series]:
+        """The test rows and their labels."""
         return self.table[self.is_test], self.labels[self.is_test]
 
 

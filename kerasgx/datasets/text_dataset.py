@@ -13,7 +13,13 @@ Mark = tuple[int, int, float]
 
 @dataclass(frozen=True)
 class TextDataset:
-    """Labelled texts, each marked for training or for the test."""
+    """Labelled texts, each marked for training or for the test.
+
+    Example:
+        >>> data = gx.datasets.load("reviews")
+        >>> data.language, sorted(set(data.train[1]))
+        ('ja', ['negative', 'positive'])
+    """
 
     name: str
     language: str
@@ -30,12 +36,12 @@ class TextDataset:
 
     @property
     def train(self) -> tuple[list[str], list[str]]:
-        """(texts, labels)."""
+        """The training texts and their labels."""
         return self._part(test=False)
 
     @property
     def test(self) -> tuple[list[str], list[str]]:
-        """(texts, labels)."""
+        """The test texts and their labels."""
         return self._part(test=True)
 
     def _part(self, test: bool) -> tuple[list[str], list[str]]:

@@ -31,7 +31,18 @@ def load_mutagenicity() -> list[Graph]:
 
 
 def mutagen_edges() -> list[np.ndarray]:
-    """For each graph of Mutagenicity, the edges of its NO2 and NH2 groups (Luo et al., 2020)."""
+    """For each graph of Mutagenicity, the edges of its NO2 and NH2 groups (Luo et al., 2020).
+
+    Returns:
+        One `(E, 2)` array for each graph, in the order of `load("mutagenicity")`.
+
+    Raises:
+        OSError: If the download fails.
+
+    Example:
+        >>> len(gx.datasets.mutagen_edges())
+        4337
+    """
     return [graph.edges for graph in _read(MUTAGENICITY.open(), "Mutagenicity", {}, "edge_gt")]
 
 
@@ -39,6 +50,22 @@ def read_tu(folder: PathLike) -> list[Graph]:
     """The graphs in a folder of `NAME_A.txt` and its companions.
 
     A node's features are its attributes and its one-hot label, or a constant if it has neither.
+
+    Args:
+        folder: A classification data set in the TU format.
+
+    Returns:
+        The graphs, each with its `label`.
+
+    Raises:
+        FileNotFoundError: If the folder has no such files.
+
+    Example:
+        >>> from pathlib import Path
+        >>> files = {"A": "1, 2", "graph_indicator": "1\\n1", "graph_labels": "0"}
+        >>> _ = [Path(f"X_{name}.txt").write_text(text) for name, text in files.items()]
+        >>> gx.datasets.read_tu(".")
+        [<Graph of 2 nodes, 1 edges and 1 features>]
     """
     found = list(Path(folder).glob("*_A.txt"))
     if len(found) != 1:

@@ -8,6 +8,7 @@ from .heat_maps import heat_map as heat_map
 from .highlights import highlight as highlight
 from .neighbourhoods import neighbourhood as neighbourhood
 from .picture import Picture as Picture
+from .scatter import predicted_against_true as predicted_against_true
 from .style import Caption as Caption
 from .style import check_count as check_count
 from .style import saved as saved

@@ -21,7 +21,7 @@ def bars(names: Sequence[str], scores: np.ndarray, caption: style.Caption) -> Ch
     axes = chart.subplots()
     colors = [style.color(value, signed=caption.signed) for value in values]
     drawn = axes.barh(range(len(values)), values, 0.7, color=colors)
-    axes.bar_label(drawn, [f"{value:+.2f}" for value in values], padding=3, size=8)
+    axes.bar_label(drawn, [caption.score(value) for value in values], padding=3, size=8)
     axes.set_yticks(range(len(values)), labels)
     axes.axvline(0, color="#555555", linewidth=0.8)
     axes.use_sticky_edges = False

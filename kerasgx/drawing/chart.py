@@ -44,7 +44,7 @@ class Chart(Figure, Rendered):
 
     def add_caption(self, caption: style.Caption, *notes: str) -> None:
         """Along the top edge. Leave it `caption_inches`."""
-        lines = [([("black", f"{one_line(caption.label)} {caption.probability:.1%}")], 12)]
+        lines = [([("black", f"{one_line(caption.label)} {caption.worded}")], 12)]
         lines[0][0].extend((color, f"   ■ {one_line(meaning)}") for color, meaning in caption.key)
         lines += [([("#555555", note)], 8) for note in (caption.check, *notes)]
         if not caption.converged:

@@ -44,9 +44,12 @@ def learning_curves(
 
 
 def faithfulness_curves(
-    fractions: np.ndarray, deletion: Mapping[str, np.ndarray], insertion: Mapping[str, np.ndarray]
+    fractions: np.ndarray,
+    deletion: Mapping[str, np.ndarray],
+    insertion: Mapping[str, np.ndarray],
+    measured: str,
 ) -> Chart:
-    """Mean probabilities by method, as the highest scores are deleted, and as they are put back."""
+    """What is `measured`, by method, as the highest scores are deleted or put back."""
     figure = Chart(figsize=(9.2, 3.6), layout="constrained")
     panels = {"deleted (lower is better)": deletion, "kept (higher is better)": insertion}
     for axes, (meaning, curves) in zip(
@@ -55,9 +58,11 @@ def faithfulness_curves(
         for color, (name, curve) in zip(SERIES, curves.items(), strict=False):
             look = {"color": "#777777", "linestyle": "--"} if name == "random" else {"color": color}
             axes.plot(fractions, curve, label=name.replace("_", " "), **look)
-        axes.set(xlabel=f"highest scores {meaning}", ylim=(0, 1.02))
+        axes.set(xlabel=f"highest scores {meaning}")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.spines[["top", "right"]].set_visible(False)
-    figure.axes[0].set_ylabel("probability of the explained class")
+    figure.axes[0].set_ylabel(measured)
+    # The axis always includes 0, so that a small fall looks small.
+    axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
     axes.legend(frameon=False)
     return figure.literal()

@@ -51,7 +51,7 @@ def neighbourhood(
         ring = {"peripheries": 2, "penwidth": 1.5} if i == focus else {"color": '"#999999"'}
         look: dict[str, Any] = {
             "fillcolor": f'"{fill}"',
-            "tooltip": f'"{node_scores[i]:+.3f}"',
+            "tooltip": f'"{caption.score(node_scores[i], 1)}"',
             **ring,
         }
         graph.add_node(pydot.Node(f"n{i}", label=f"<{'<BR/>'.join(rows)}>", **look))
@@ -65,7 +65,7 @@ def neighbourhood(
             dir="none" if (target, source) in directed else "forward",
             color=f'"{style.color(score, 0.3 + 0.7 * strength, caption.signed)}"',
             penwidth=round(0.6 + 5 * strength, 2),
-            tooltip=f'"{score:+.3f}"',
+            tooltip=f'"{caption.score(score, 1)}"',
         )
         graph.add_edge(edge)
     return Picture(graph)

@@ -21,10 +21,13 @@ class Example:
     """An explained example. `views` and `tree` are our own markup; the rest is text."""
 
     title: str
-    true_label: str | None
-    predicted_label: str
+    predicted: str
+    truth: str | None
+    is_mistake: bool
+    groups: Sequence[str]
+    """The classes or labels under which the filter finds it."""
     views: Mapping[str, str]
-    """By method."""
+    """The explanation by each method."""
     tree: str
 
     def packed(self) -> dict[str, Any]:
@@ -32,8 +35,10 @@ class Example:
         markup = json.dumps({"views": self.views, "tree": self.tree}, ensure_ascii=False)
         return {
             "title": self.title,
-            "truth": self.true_label,
-            "predicted": self.predicted_label,
+            "truth": self.truth,
+            "predicted": self.predicted,
+            "isMistake": self.is_mistake,
+            "groups": self.groups,
             "markup": _base64(gzip.compress(markup.encode(), 6, mtime=0)),
         }
 
@@ -42,46 +47,55 @@ def report(
     title: str,
     notes: Sequence[str],
     *,
+    task: str,
     examples: Sequence[Example],
     overview: pd.DataFrame,
     total: int | None = None,
     metrics: Mapping[str, Any] | None = None,
     history: History | None = None,
+    charts: Sequence[Chart] = (),
     comparison: tuple[pd.DataFrame, Chart, int] | None = None,
 ) -> str:
     """The page, which needs no network and no installed font.
 
     Args:
+        task: The task's name, which sets the figures and the words.
         total: How many examples those shown were chosen from.
         metrics: As in metrics.json.
+        charts: Pictures of the test results.
         comparison: The table and plot of `compare_explanations`, and its number of examples.
     """
     history = history or {}
     script = templates.get_template("report.js").render()
-    labels = {label for one in examples for label in (one.true_label, one.predicted_label)}
+    trained = [name for name in history if not name.startswith("val_")]
     page = templates.get_template("report.html").render(
         title=title,
         notes=notes,
+        task=task,
         metrics=metrics,
+        charts=[_url(chart) for chart in charts],
         curves={
             m: _url(learning_curves({"": history}, [m]))
-            for m in ("loss", "accuracy")
-            if m in history
+            for m in sorted(trained, key=lambda name: name != "loss")[:2]
         },
         comparison=comparison
         and (comparison[0].to_dict("index"), _url(comparison[1]), comparison[2]),
         overview={name: rows.to_dict("records") for name, rows in overview.groupby("class")},
         examples=[example.packed() for example in examples],
         total=total or len(examples),
-        classes=sorted(label for label in labels if label is not None),
+        classes=sorted({group for example in examples for group in example.groups}),
         methods=list(examples[0].views) if examples else [],
-        has_truth=any(example.true_label is not None for example in examples),
+        has_truth=any(example.truth is not None for example in examples),
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
     )
     # The font holds only the glyphs that the page turns out to use.
     characters = set(page).union(
-        *(view for one in examples for view in (one.title, *one.views.values()))
+        *(
+            view
+            for one in examples
+            for view in (one.title, one.predicted, one.truth or "", *one.views.values())
+        )
     )
     return page.replace("FONT_URL", fonts.web_font("".join(sorted(characters))), 1)
 

@@ -15,6 +15,14 @@ NEUTRAL = "#e69f00"
 SERIES = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
 UNCONVERGED = "Not converged: the scores do not add up. Do not trust them."
 
+
+def figure(value: float, sign: str = "") -> str:
+    """A number of any size, with the few digits that a reader can use."""
+    if abs(value) >= 1000:
+        return f"{value:{sign},.0f}"
+    return f"{value:{sign}.2f}" if abs(value) >= 0.1 or not value else f"{value:{sign}.2g}"
+
+
 templates = jinja2.Environment(
     loader=jinja2.PackageLoader("kerasgx.drawing"),
     autoescape=True,
@@ -22,6 +30,7 @@ templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+templates.filters["figure"] = figure
 templates.globals |= {"POSITIVE": POSITIVE, "NEGATIVE": NEGATIVE, "UNCONVERGED": UNCONVERGED}
 
 
@@ -30,18 +39,32 @@ class Caption:
     """What a drawing of scores says about them."""
 
     label: str
-    probability: float
+    answer: float | str
+    """A probability, or any answer in words."""
     check: str
     converged: bool
     signed: bool = True
     """False for scores, such as attention, that say how much but not which way."""
+    sides: tuple[str, str] | None = None
+    """What a positive and a negative score mean. By default they are for and against `label`."""
+    decimals: int = 2
+
+    @property
+    def worded(self) -> str:
+        """The answer as it is shown."""
+        return self.answer if isinstance(self.answer, str) else f"{self.answer:.1%}"
 
     @property
     def key(self) -> list[tuple[str, str]]:
-        """(colour, meaning)."""
-        if self.signed:
-            return [(POSITIVE, f"for {self.label}"), (NEGATIVE, "against")]
-        return [(NEUTRAL, "weight")]
+        """Each colour, with its meaning."""
+        if not self.signed:
+            return [(NEUTRAL, "weight")]
+        positive, negative = self.sides or (f"for {self.label}", "against")
+        return [(POSITIVE, positive), (NEGATIVE, negative)]
+
+    def score(self, value: float, more: int = 0) -> str:
+        """A score with its sign, and with `more` decimals than are usually shown."""
+        return f"{value:+,.{self.decimals + more}f}"
 
 
 def strengths(scores: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ def token_graph(
     graph.set_edge_defaults(color='"#999999"', arrowsize=0.5, tooltip='" "')
     for position in shown:
         score, strength = scores[position], strengths[position]
-        graph.add_node(_node(position, tokens[position], score, strength, caption.signed))
+        graph.add_node(_node(position, tokens[position], score, strength, caption))
     for source, target, label in sorted(links):
         edge = pydot.Edge(f"n{source}", f"n{target}")
         if label == _SKIPPED:
@@ -53,7 +53,9 @@ def token_graph(
     return Picture(graph)
 
 
-def _node(position: int, token: str, score: float, strength: float, signed: bool) -> pydot.Node:
+def _node(
+    position: int, token: str, score: float, strength: float, caption: style.Caption
+) -> pydot.Node:
     # The square root makes a node's area, not its width, follow the score.
     size = float(np.sqrt(strength))
     visible = re.sub(r"\s", "␣", re.sub(r"\r?\n", "⏎", token))
@@ -65,9 +67,9 @@ def _node(position: int, token: str, score: float, strength: float, signed: bool
         width=round(0.3 + 0.6 * size, 2),
         height=round(0.28 + 0.4 * size, 2),
         margin='"0.08,0.03"',
-        fillcolor=f'"{style.color(score, 0.05 + 0.8 * strength, signed)}"',
-        color=f'"{style.color(score, 0.3 + 0.7 * size, signed)}"',
-        tooltip=f'"{score:+.3f}"',
+        fillcolor=f'"{style.color(score, 0.05 + 0.8 * strength, caption.signed)}"',
+        color=f'"{style.color(score, 0.3 + 0.7 * size, caption.signed)}"',
+        tooltip=f'"{caption.score(score, 1)}"',
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from itertools import islice
 from pathlib import Path
 
@@ -169,6 +170,12 @@ class Sheet:
         if lines := list(lines):
             self._counts[remark] += len(lines)
             self._lines[remark] += lines[: _LINES_KEPT - len(self._lines[remark])]
+
+    def without_notes(self) -> "Sheet":
+        """A copy whose notes nobody reads."""
+        quiet = copy(self)
+        quiet._counts, quiet._lines = Counter(), defaultdict(list)
+        return quiet
 
     def noted_lines(self) -> dict[str, list[int]]:
         return dict(self._lines)

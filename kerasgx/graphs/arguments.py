@@ -1,6 +1,5 @@
 """A `Graph`'s arguments, checked and made into arrays that cannot be changed."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -63,14 +62,33 @@ def read_edges(edges: Any, count: int, directed: bool) -> np.ndarray:
     return _frozen(np.stack([sources, targets], axis=1).astype(np.int32))
 
 
-def read_labels(labels: Iterable[Any], count: int, unlabelled: Any) -> np.ndarray:
+def read_label(label: Any) -> Any:
+    """One label as a plain value or a tuple of them; None if it is missing."""
+    if isinstance(label, np.ndarray | np.generic):
+        label = label.tolist()
+    if isinstance(label, list | tuple | set | frozenset):
+        values = tuple(map(read_label, label))
+        return None if values and all(value is None for value in values) else values
+    if label is None or isinstance(label, str | int):
+        return label
     import pandas as pd
 
-    given = np.array(labels, dtype=object)
-    check_length("labels", given.shape, count)
-    plain = np.array([x.item() if isinstance(x, np.generic) else x for x in given], dtype=object)
-    plain[pd.isna(plain)] = None
-    plain[plain == unlabelled] = None
+    return None if pd.isna(label) else label
+
+
+def read_labels(labels: Any, count: int, unlabelled: Any) -> np.ndarray:
+    """An object array of what `read_label` gives for each node."""
+    given = labels
+    if len(getattr(labels, "shape", ())) == 2:
+        rows = np.asarray(labels)
+        given = rows[:, 0] if rows.shape[1] == 1 else rows
+    listed = given.tolist() if hasattr(given, "tolist") else list(given)
+    check_length("labels", (len(listed),), count)
+    plain = np.fromiter(map(read_label, listed), object)
+    # Among other negative numbers, -1 is a value too.
+    negatives = {label for label in set(plain) if isinstance(label, int | float) and label < 0}
+    if unlabelled != -1 or negatives == {-1}:
+        plain[plain == unlabelled] = None
     return _frozen(plain)
 
 

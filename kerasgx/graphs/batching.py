@@ -1,12 +1,14 @@
 """Several graphs as one, and batches cut from them."""
 
 from collections.abc import Iterator, Sequence
+from hashlib import blake2b
 
 import numpy as np
 import scipy.sparse
 
-from kerasgx.graphs.features import Features
+from kerasgx.graphs.features import Features, dense
 from kerasgx.graphs.graph import Graph
+from kerasgx.splits import apart_if_chance
 
 _JITTER = 0.3
 # A node, with its matrix products, costs about as much as this many edges.
@@ -36,6 +38,13 @@ def join_edges(graphs: Sequence[Graph], self_loops: bool) -> np.ndarray:
         return edges
     edges, nodes = edges[edges[:, 0] != edges[:, 1]], np.arange(sizes.sum(), dtype=np.int32)
     return np.insert(edges, np.searchsorted(edges[:, 1], nodes), nodes[:, None], axis=0)
+
+
+def graph_keys(graphs: Sequence[Graph]) -> np.ndarray:
+    """A hash of each graph's features and edges, which copies share."""
+    contents = (dense(graph.features).tobytes() + graph.edges.tobytes() for graph in graphs)
+    digests = b"".join(blake2b(content, digest_size=8).digest() for content in contents)
+    return apart_if_chance(np.frombuffer(digests, np.uint64))
 
 
 def in_batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
@@ -80,8 +89,8 @@ class GraphSet:
 class EvenBatches:
     """Random batches that are padded to the same size, because XLA compiles for each size.
 
-    Graphs are dealt in rounds, the most unusual sizes first, and in each the fullest batch gets the
-    smallest. So the totals are close, and padding is small.
+    Each batch takes one graph in a round, the most unusual sizes first, and the fullest batch takes
+    the smallest. So the totals are close, and padding is small.
     """
 
     def __init__(
@@ -92,7 +101,7 @@ class EvenBatches:
         self._counts = np.stack([graphs.node_counts, graphs.edge_counts], axis=1)
         # A fixed sample, so that the same graphs give the same size in every call to `fit`.
         sample = np.random.default_rng(0)
-        totals = np.concatenate([self._counts[self._deal(sample)].sum(axis=1) for _ in range(10)])
+        totals = np.concatenate([self._counts[self._draw(sample)].sum(axis=1) for _ in range(10)])
         usual = np.minimum(1.03 * totals.max(axis=0), 1.5 * np.median(totals, axis=0))
         self._capacity = usual.astype(int) + 2
 
@@ -101,21 +110,21 @@ class EvenBatches:
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
         """One epoch of (rows, batch)."""
-        for rows in self._deal(self._rng):
+        for rows in self._draw(self._rng):
             needed, capacity = self._counts[rows].sum(axis=0), self._capacity
             while (needed >= capacity).any():
                 capacity = 2 * capacity
             nodes, edges = capacity - needed
             yield rows, self._graphs.batch(rows, (nodes, edges))
 
-    def _deal(self, rng: np.random.Generator) -> np.ndarray:
+    def _draw(self, rng: np.random.Generator) -> np.ndarray:
         rows = np.resize(rng.permutation(self._rows), len(self) * self._batch_size)
         costs = self._counts[rows] @ (_EDGES_PER_NODE, 1)
         excess = costs - costs.mean()
         unusual = np.abs(excess) * rng.uniform(1 - _JITTER, 1 + _JITTER, len(rows))
         rounds = np.argsort(-unusual, kind="stable").reshape(self._batch_size, -1)
         totals = np.zeros(len(self))
-        for dealt in rounds:
-            dealt[np.argsort(-totals)] = dealt[np.argsort(excess[dealt])]
-            totals += excess[dealt]
+        for in_round in rounds:
+            in_round[np.argsort(-totals)] = in_round[np.argsort(excess[in_round])]
+            totals += excess[in_round]
         return rng.permutation(rows[rounds.T])

@@ -1,4 +1,4 @@
-"""Graphs from SciPy, networkx and Spektral."""
+"""The arguments of a `Graph`, from SciPy, networkx and Spektral."""
 
 from __future__ import annotations
 
@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse
-
-from kerasgx.graphs.graph import Graph
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -28,8 +26,9 @@ def matrix_edges(adjacency: Any, features: Any) -> np.ndarray:
 
 
 def from_networkx(
-    graph: nx.Graph, features: str | Sequence[str] | None, labels: str | None, **options: Any
-) -> Graph:
+    graph: nx.Graph, features: str | Sequence[str] | None, labels: str | None
+) -> dict[str, Any]:
+    """See `Graph.from_networkx`."""
     position = {node: index for index, node in enumerate(graph)}
     if features is None:
         matrix = scipy.sparse.eye_array(len(position))
@@ -43,70 +42,56 @@ def from_networkx(
     if classes is not None and all(label is None for label in classes):
         raise ValueError(f"`labels` must name a node attribute. No node has {labels!r}")
     edges = [(position[source], position[target]) for source, target in graph.edges()]
-    defaults = {"directed": graph.is_directed(), "node_ids": list(position)}
-    return Graph(matrix, edges, classes, **defaults | options)
+    return {
+        "features": matrix,
+        "edges": edges,
+        "labels": classes,
+        "directed": graph.is_directed(),
+        "node_ids": list(position),
+    }
 
 
-def from_spektral(source: Any, **options: Any) -> Graph:
+def from_spektral(source: Any) -> dict[str, Any]:
+    """See `Graph.from_spektral`."""
     if not hasattr(source, "graphs"):
-        return _from_spektral_graph(source, None, None, options)
+        return spektral_graph(source, None, None)
     if len(source) != 1:
         raise ValueError(
             "`from_spektral` makes one graph: convert the data set's graphs one by one, or pass "
             f"it straight to a model. Received: {len(source)} graphs"
         )
     masks = {ours: getattr(source, theirs, None) for ours, theirs in _SPEKTRAL_MASKS.items()}
-    return _from_spektral_graph(source[0], source.a, None, masks | options)
+    return spektral_graph(source[0], source.a, None) | masks
 
 
-def as_graphs(data: Any, node_labels: bool) -> list[Graph]:
-    """A `Graph`, a Spektral `Dataset` or a sequence of either's graphs, as a list of ours."""
-    if isinstance(data, Graph) or (hasattr(data, "n_nodes") and not hasattr(data, "graphs")):
-        data = [data]
-    elif node_labels and hasattr(data, "graphs") and len(data) == 1:
-        return [from_spektral(data)]
-    shared = getattr(data, "a", None)
-    graphs = []
-    for item in data:
-        if not isinstance(item, Graph) and not hasattr(item, "n_nodes"):
-            raise TypeError(
-                "Expected a `gx.Graph`, a list of them, or a Spektral `Dataset`; see "
-                f"`Graph.from_networkx` and `Graph.from_scipy`. Received: {type(data).__name__}"
-            )
-        graphs.append(
-            item if isinstance(item, Graph) else _from_spektral_graph(item, shared, node_labels, {})
-        )
-    return graphs
-
-
-def _from_spektral_graph(
-    graph: Any, shared_adjacency: Any, node_labels: bool | None, options: dict[str, Any]
-) -> Graph:
+def spektral_graph(graph: Any, shared_adjacency: Any, node_labels: bool | None) -> dict[str, Any]:
+    """With `node_labels=None`, the shape of `y` tells whether it is for the nodes or the graph."""
     adjacency = shared_adjacency if graph.a is None else graph.a
     if adjacency is None:
         raise ValueError("A Spektral graph needs an adjacency `a`, its own or its data set's.")
     features = np.ones((adjacency.shape[0], 1)) if graph.x is None else graph.x
+    # Spektral's convolutions compute `a @ x`, so a row there is a target.
+    arguments = {"features": features, "edges": matrix_edges(adjacency, features)[:, ::-1]}
     if graph.y is not None:
         y = np.asarray(graph.y)
         if node_labels is None:
             per_node = y.ndim > 0 and len(y) == features.shape[0]
             node_labels = per_node and (y.ndim == 2 or not _is_one_hot(y))
         if node_labels:
-            options = {"labels": _classes(y.reshape(len(y), -1))} | options
+            arguments["labels"] = _labels(y.reshape(len(y), -1))
         else:
-            options = {"label": _classes(y.reshape(1, -1))[0]} | options
-    # Spektral's convolutions compute `a @ x`, so a row there is a target.
-    return Graph(features, matrix_edges(adjacency, features)[:, ::-1], **options)
+            arguments["label"] = _labels(y.reshape(1, -1))[0]
+    return arguments
 
 
 def _is_one_hot(rows: np.ndarray) -> bool:
     return bool(np.isin(rows, (0, 1)).all() and (rows.sum(axis=-1) <= 1).all())
 
 
-def _classes(rows: np.ndarray) -> list[Any]:
-    """One class a row. A one-hot row of zeros has none."""
+def _labels(rows: np.ndarray) -> list[Any]:
+    """One label a row. One-hot rows give classes, and among them a row of zeros has none."""
     if rows.shape[1] == 1:
         return list(rows[:, 0].tolist())
     if not _is_one_hot(rows):
-        raise ValueError(f"`y` must hold classes, plain or one-hot. Received: {rows[:3]}")
+        return list(rows.tolist())
     return [int(row.argmax()) if row.any() else None for row in rows]

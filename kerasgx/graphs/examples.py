@@ -1,49 +1,61 @@
-"""What a user asks about: whole graphs, or nodes of one."""
+"""Graphs and nodes as users pass them to a model."""
 
+from collections.abc import Hashable, Iterable
 from numbers import Integral
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
-from kerasgx.graphs.converters import as_graphs
+from kerasgx.graphs.converters import spektral_graph
 from kerasgx.graphs.graph import Graph
+
+Graphs = Graph | Iterable[Graph]
+"""One graph or several. A Spektral `Graph` or `Dataset` will do too."""
 
 _POSITIONS: WeakKeyDictionary[Graph, dict[Any, int]] = WeakKeyDictionary()
 
 
-def graph_examples(
-    inputs: Any, node: Any, by_node: bool
-) -> tuple[list[tuple[Graph, int | None]], bool]:
-    """(graph, a node's position or None) pairs, and whether just one was asked about."""
-    graphs = as_graphs(inputs, node_labels=by_node)
-    if not by_node:
-        refuse_node(node)
-        return [(graph, None) for graph in graphs], isinstance(inputs, Graph)
-    if node is None or len(graphs) != 1:
-        raise ValueError("Pass one graph, and `node=` with one of its nodes or a list of them.")
-    single = not isinstance(node, list | range | np.ndarray)
-    return [(graphs[0], i) for i in _positions(graphs[0], [node] if single else node)], single
+def is_graph(value: object) -> bool:
+    """Whether this is one graph, ours or Spektral's."""
+    return isinstance(value, Graph) or (hasattr(value, "n_nodes") and not hasattr(value, "graphs"))
 
 
-def refuse_node(node: Any) -> None:
-    if node is not None:
-        raise ValueError(f"`node` goes with a NodeClassifier only. Received: {node=}")
+def as_graphs(data: Any, node_labels: bool) -> list[Graph]:
+    """`Graphs` as a list of ours. With `node_labels`, Spektral's `y` has a row for each node."""
+    if is_graph(data):
+        data = [data]
+    elif node_labels and hasattr(data, "graphs") and len(data) == 1:
+        return [Graph.from_spektral(data)]
+    shared_adjacency = getattr(data, "a", None)
+    graphs = []
+    for item in data:
+        if not is_graph(item):
+            raise TypeError(
+                "Expected a `gx.Graph`, a list of them, or a Spektral `Dataset`; see "
+                f"`Graph.from_networkx` and `Graph.from_scipy`. Received: {type(data).__name__}"
+            )
+        if not isinstance(item, Graph):
+            item = Graph(**spektral_graph(item, shared_adjacency, node_labels))
+        graphs.append(item)
+    return graphs
 
 
-def _positions(graph: Graph, nodes: Any) -> list[int]:
+def node_positions(graph: Graph, nodes: Iterable[Hashable]) -> list[int]:
     """Nodes go by their ids, or by their positions if the graph has no ids."""
-    if graph.node_ids is None:
-        unknown = [
-            n for n in nodes if not isinstance(n, Integral) or not 0 <= int(n) < graph.num_nodes
-        ]
-        if not unknown:
-            return [int(node) for node in nodes]
-    else:
-        if graph not in _POSITIONS:
-            _POSITIONS[graph] = {name: position for position, name in enumerate(graph.node_ids)}
-        known = _POSITIONS[graph]
-        if not (unknown := [node for node in nodes if node not in known]):
-            return [known[node] for node in nodes]
-    expected = "one of its `node_ids`" if graph.node_ids else f"from 0 to {graph.num_nodes - 1}"
-    raise ValueError(f"A `node` of this graph must be {expected}. Received: {unknown[0]!r}")
+    if graph.node_ids is not None and graph not in _POSITIONS:
+        _POSITIONS[graph] = {name: position for position, name in enumerate(graph.node_ids)}
+    positions = []
+    for node in nodes:
+        if graph.node_ids is not None and node in _POSITIONS[graph]:
+            positions.append(_POSITIONS[graph][node])
+        elif (
+            graph.node_ids is None
+            and isinstance(node, Integral)
+            and 0 <= int(node) < graph.num_nodes
+        ):
+            positions.append(int(node))
+        else:
+            known = (
+                "one of its `node_ids`" if graph.node_ids else f"from 0 to {graph.num_nodes - 1}"
+            )
+            raise ValueError(f"A `node` of this graph must be {known}. Received: {node!r}")
+    return positions

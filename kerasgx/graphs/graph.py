@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import ArrayLike
 
-from kerasgx.graphs import arguments
+from kerasgx.graphs import arguments, converters
 from kerasgx.graphs.features import Features
-from kerasgx.graphs.splits import hold_out
+from kerasgx.splits import hold_out
 
 if TYPE_CHECKING:
     import networkx as nx
+    import spektral
+
+Matrix: TypeAlias = ArrayLike | scipy.sparse.sparray | scipy.sparse.spmatrix
 
 MAX_DENSE_NODES = 20_000
+_FEW_CLASSES, _NODES_PER_CLASS = 10, 10
 SPLITS = ("train", "validation", "test")
 
 
@@ -27,12 +32,20 @@ class Graph:
             memory map, as from `np.load(path, mmap_mode="r")`, stays on disk.
         edges: `(E, 2)` rows of (source, target); messages flow to the target. They are kept
             sorted by target, each edge once.
-        labels: One class a node. None, NaN and `unlabelled` mark a node that has none.
-        label: The class of the whole graph.
+        labels: For each node a class, a list of labels, a number, or a row of numbers. None, NaN
+            and `unlabelled` mark a node that has none.
+        label: The same for the whole graph.
         train_mask, validation_mask, test_mask: One boolean, or one weight, a node.
         directed: False adds the reverse of each edge.
         node_ids: The nodes' own names.
-        unlabelled: Pass None if -1 is one of your classes.
+        unlabelled: Pass None if -1 is a class or a value. Among other negative numbers it is one.
+
+    Raises:
+        ValueError: If the lengths differ, a feature is not finite, or an edge names no node.
+
+    Example:
+        >>> gx.Graph([[1.0], [2.0], [3.0]], [(0, 1)], ["a", "b", None], directed=False)
+        <Graph of 3 nodes, 2 edges and 1 features>
     """
 
     features: Features
@@ -47,20 +60,20 @@ class Graph:
 
     def __init__(
         self,
-        features: Any,
-        edges: Any,
+        features: Matrix,
+        edges: ArrayLike,
         labels: Iterable[Any] | None = None,
         *,
-        label: Any = None,
-        train_mask: Any = None,
-        validation_mask: Any = None,
-        test_mask: Any = None,
+        label: object = None,
+        train_mask: ArrayLike | None = None,
+        validation_mask: ArrayLike | None = None,
+        test_mask: ArrayLike | None = None,
         directed: bool = True,
         node_ids: Sequence[Hashable] | None = None,
-        unlabelled: Any = -1,
+        unlabelled: object = -1,
     ) -> None:
-        features = arguments.read_features(features)
-        count = features.shape[0]
+        matrix = arguments.read_features(features)
+        count = matrix.shape[0]
         given = zip(SPLITS, (train_mask, validation_mask, test_mask), strict=True)
         masks = {
             f"{name}_mask": arguments.read_mask(f"{name}_mask", mask, count) for name, mask in given
@@ -70,10 +83,10 @@ class Graph:
             arguments.check_length("node_ids", (len(node_ids),), count)
         vars(self).update(
             masks,
-            features=features,
+            features=matrix,
             edges=arguments.read_edges(edges, count, directed),
             labels=None if labels is None else arguments.read_labels(labels, count, unlabelled),
-            label=label.item() if isinstance(label, np.generic) else label,
+            label=arguments.read_label(label),
             node_ids=None if node_ids is None else tuple(node_ids),
         )
 
@@ -88,10 +101,12 @@ class Graph:
 
     @property
     def num_nodes(self) -> int:
+        """How many nodes there are."""
         return int(self.features.shape[0])
 
     @property
     def num_features(self) -> int:
+        """How many features each node has."""
         return int(self.features.shape[1])
 
     @property
@@ -107,7 +122,20 @@ class Graph:
         return Graph(**vars(self) | kept | changes)
 
     def split(self, validation: float = 0.1, test: float = 0.2, seed: int | None = 0) -> Graph:
-        """A copy with new masks, which share out each class's nodes at random."""
+        """A copy with new masks, which share out each class's nodes at random.
+
+        Args:
+            validation, test: The shares of the labelled nodes. The rest are for training.
+            seed: Of the random choice.
+
+        Raises:
+            ValueError: If the graph has no labels, or the shares leave nothing for training.
+
+        Example:
+            >>> graph = gx.Graph(np.ones((20, 1)), [], [0, 1] * 10).split(0.1, 0.2)
+            >>> int(graph.test_mask.sum())
+            4
+        """
         if not (validation >= 0 and test >= 0 and validation + test < 1):
             raise ValueError(f"The shares must sum to below 1. Received: {validation=}, {test=}")
         if self.labels is None:
@@ -115,8 +143,7 @@ class Graph:
         rng, rest, masks = np.random.default_rng(seed), self.labelled, {}
         for name, share in (("test", test), ("validation", validation / (1 - test))):
             held = masks[f"{name}_mask"] = np.zeros(self.num_nodes, bool)
-            classes = np.unique(self.labels[rest].astype(str), return_inverse=True)[1]
-            held[rest] = hold_out(classes, share, rng)
+            held[rest] = hold_out(_strata(self.labels[rest]), share, rng)
             rest = rest & ~held
         return self.replace(train_mask=rest, **masks)
 
@@ -135,10 +162,17 @@ class Graph:
         return self.to_scipy().astype(bool).toarray()
 
     @staticmethod
-    def from_scipy(adjacency: Any, features: Any, labels: Any = None, **options: Any) -> Graph:
-        """From a matrix whose entry (i, j) is an edge from i to j, as in SciPy and networkx."""
-        from kerasgx.graphs import converters
+    def from_scipy(
+        adjacency: Matrix, features: Matrix, labels: Iterable[Any] | None = None, **options: Any
+    ) -> Graph:
+        """Makes a graph from a matrix whose entry (i, j) is an edge from i to j.
 
+        The other arguments are the constructor's.
+
+        Example:
+            >>> gx.Graph.from_scipy([[0, 1], [0, 0]], [[1], [2]]).edges.tolist()
+            [[0, 1]]
+        """
         return Graph(features, converters.matrix_edges(adjacency, features), labels, **options)
 
     @staticmethod
@@ -148,20 +182,31 @@ class Graph:
         labels: str | None = None,
         **options: Any,
     ) -> Graph:
-        """From a networkx graph, directed or not.
+        """Makes a graph from one of networkx, directed or not.
 
         Args:
             features: The node attributes, numbers or vectors, to join into features. With none,
                 each node gets a one-hot feature of its own.
             labels: The node attribute that holds the class. Nodes may lack it.
-        """
-        from kerasgx.graphs import converters
 
-        return converters.from_networkx(graph, features, labels, **options)
+        Raises:
+            ValueError: If a node lacks a feature, or no node has the label.
+
+        Example:
+            >>> import networkx as nx
+            >>> gx.Graph.from_networkx(nx.karate_club_graph(), labels="club").labels[0]
+            'Mr. Hi'
+        """
+        return Graph(**converters.from_networkx(graph, features, labels) | options)
 
     @staticmethod
-    def from_spektral(source: Any, **options: Any) -> Graph:
-        """From a Spektral `Graph`, or a `Dataset` of one graph together with its masks."""
-        from kerasgx.graphs import converters
+    def from_spektral(source: spektral.data.Graph | spektral.data.Dataset, **options: Any) -> Graph:
+        """Makes a graph from a Spektral `Graph`, or a `Dataset` of one with its masks."""
+        return Graph(**converters.from_spektral(source) | options)
 
-        return converters.from_spektral(source, **options)
+
+def _strata(labels: np.ndarray) -> np.ndarray:
+    """Each node's class; or one stratum, for numbers and sets of labels that seldom repeat."""
+    classes, strata = np.unique([str(label) for label in labels], return_inverse=True)
+    seldom_repeat = len(classes) > max(_FEW_CLASSES, len(labels) / _NODES_PER_CLASS)
+    return np.zeros_like(strata) if seldom_repeat else strata

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-Batch = dict[str, np.ndarray]
+from kerasgx.schema import Arrays
 
 _MAX_POSITIONS = 2**14
 _LENGTH_JITTER = 0.1
@@ -34,7 +34,7 @@ def length_buckets(
     return batches if rng is None else [batches[i] for i in rng.permutation(len(batches))]
 
 
-def pad(examples: Sequence[Batch]) -> Batch:
+def pad(examples: Sequence[Arrays]) -> Arrays:
     """Stacks each field, padded to a length of at least 1: edges with -1, all else with 0 or ''."""
     batch = {}
     for name, first in examples[0].items():

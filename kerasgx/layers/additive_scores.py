@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from kerasgx.layers.internals import under_xla
 from kerasgx.layers.neighbours import Tensor
-from kerasgx.layers.xla import under_xla
 
 _PIECE_VALUES = 2**18
 _MAX_TERMS = 64

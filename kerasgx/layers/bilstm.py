@@ -5,9 +5,9 @@ import tensorflow as tf
 from keras import ops
 
 from kerasgx.layers.checks import check_count, check_rate
+from kerasgx.layers.internals import under_xla
 from kerasgx.layers.lstm_scan import lstm_scan
 from kerasgx.layers.neighbours import Tensor
-from kerasgx.layers.xla import under_xla
 
 
 @keras.saving.register_keras_serializable(package="kerasgx")
@@ -24,6 +24,16 @@ class BiLSTM(keras.layers.Bidirectional):
     Call arguments:
         sequences: `(B, T, F)`.
         mask: `(B, T)`, false for padding; by default the Keras mask of `sequences`.
+
+    Returns:
+        `(B, 2 * units)`, or with `return_sequences` `(B, T, 2 * units)`.
+
+    Raises:
+        ValueError: If `units` is below 1, or `dropout` is not from 0 to below 1.
+
+    Example:
+        >>> tuple(gx.layers.BiLSTM(4)(np.ones((2, 5, 3))).shape)
+        (2, 8)
     """
 
     def __init__(
@@ -40,12 +50,14 @@ class BiLSTM(keras.layers.Bidirectional):
             layer.supports_masking = True  # They do use the mask, but Keras 3.16 warns.
 
     def build(self, sequences_shape: Any) -> None:
+        """Makes the weights, for inputs of this shape."""
         # Keras matches these arguments to `call`'s, and ours takes no initial state.
         super().build(sequences_shape)
 
     def call(
         self, sequences: Tensor, mask: Tensor | None = None, training: bool | None = None
     ) -> Tensor:
+        """Runs the layer. The class's docstring has the arguments and the result."""
         if under_xla() or self.compute_dtype == "float64" or tf.config.list_logical_devices("GPU"):
             return super().call(sequences, mask=mask, training=training)
         real = ops.ones_like(sequences[..., 0], "bool") if mask is None else ops.cast(mask, "bool")
@@ -62,6 +74,7 @@ class BiLSTM(keras.layers.Bidirectional):
         return ops.cast(ops.concatenate(outputs, axis=-1), self.compute_dtype)
 
     def compute_output_shape(self, sequences_shape: Any) -> Any:
+        """Tells Keras the shape of the result, without running the layer."""
         return (*sequences_shape[: 2 if self.return_sequences else 1], 2 * self.units)
 
     def get_config(self) -> dict[str, Any]:

@@ -9,8 +9,8 @@ import keras
 import tensorflow as tf
 from keras import ops
 
+from kerasgx.layers.internals import under_xla
 from kerasgx.layers.neighbours import EdgeList, Tensor
-from kerasgx.layers.xla import under_xla
 
 MAX_DENSE_VALUES = 2**28
 

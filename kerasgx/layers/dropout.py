@@ -4,8 +4,8 @@ import keras
 import tensorflow as tf
 from keras import ops
 
+from kerasgx.layers.internals import under_xla
 from kerasgx.layers.neighbours import Tensor
-from kerasgx.layers.xla import under_xla
 
 
 def draw_key(seed: keras.random.SeedGenerator) -> Tensor:

@@ -57,6 +57,14 @@ class GraphAttention(MessagePassing):
     Returns:
         Node features of size `num_heads * units`, or `units` if heads are averaged. On request,
         also scores: `(B, heads, N, N)` for an adjacency, `EdgeScores` for an edge list.
+
+    Raises:
+        ValueError: If the shapes do not agree, an edge names no node, or an adjacency is too large.
+
+    Example:
+        >>> layer = gx.layers.GraphAttention(4, num_heads=2)
+        >>> tuple(layer(np.ones((3, 5)), edges=np.array([[0, 1], [1, 2]])).shape)
+        (3, 8)
     """
 
     def __init__(
@@ -70,7 +78,7 @@ class GraphAttention(MessagePassing):
         self_loops: bool = False,
         attention_dropout: float = 0.0,
         negative_slope: float = 0.2,
-        attention_regularizer: Any = None,
+        attention_regularizer: str | keras.Regularizer | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(units, self_loops=self_loops, **kwargs)
@@ -90,6 +98,7 @@ class GraphAttention(MessagePassing):
         return self.units * self.num_heads if self.concat_heads else self.units
 
     def build(self, x_shape: Shape, edge_features_shape: Shape | None = None) -> None:
+        """Makes the weights, for inputs of this shape."""
         width, vector = self.num_heads * self.units, (self.num_heads, self.units)
         self.kernel = self.add_kernel("kernel", (x_shape[-1], width))
         if self.attention is not None:
@@ -118,6 +127,7 @@ class GraphAttention(MessagePassing):
         mask: Tensor | None = None,
         x_mask: Tensor | None = None,
     ) -> Any:
+        """Runs the layer. The class's docstring has the arguments and the result."""
         mask = x_mask if mask is None else mask
         x, graph = self.prepare(x, adjacency, edges, mask, training, edge_features)
         if (edge_features is None) != (self.edge_kernel is None):
@@ -186,6 +196,7 @@ class GraphAttention(MessagePassing):
         return_attention_scores: bool = False,
         **kwargs: Any,
     ) -> Any:
+        """Tells Keras the shape of the result, without running the layer."""
         h = super().compute_output_spec(x, adjacency, edges, edge_features)
         if not return_attention_scores:
             return h

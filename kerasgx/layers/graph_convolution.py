@@ -31,12 +31,20 @@ class GraphConvolution(MessagePassing):
 
     Call arguments:
         x, adjacency, edges, mask: As for `GraphAttention`.
+
+    Raises:
+        ValueError: If the shapes do not agree, an edge names no node, or an adjacency is too large.
+
+    Example:
+        >>> tuple(gx.layers.GraphConvolution(4)(np.ones((2, 3, 5)), np.ones((2, 3, 3))).shape)
+        (2, 3, 4)
     """
 
     def __init__(self, units: int, *, self_loops: bool = True, **kwargs: Any) -> None:
         super().__init__(units, self_loops=self_loops, **kwargs)
 
     def build(self, x_shape: Shape) -> None:
+        """Makes the weights, for inputs of this shape."""
         self.kernel = self.add_kernel("kernel", (x_shape[-1], self.units))
         super().build(x_shape)
 

@@ -25,6 +25,13 @@ class GraphPooling(keras.layers.Layer):
 
     Returns:
         `(B, F)`, `(F,)` or `(num_graphs, F)`.
+
+    Raises:
+        ValueError: If the method is unknown, or only one of `graph_ids` and `num_graphs` is given.
+
+    Example:
+        >>> gx.layers.GraphPooling("mean")(np.array([[1.0], [3.0]])).numpy().tolist()
+        [2.0]
     """
 
     def __init__(self, method: str = "sum", **kwargs: Any) -> None:
@@ -34,6 +41,7 @@ class GraphPooling(keras.layers.Layer):
         self.supports_masking = True
 
     def build(self, x_shape: Shape) -> None:
+        """Makes the weights, for inputs of this shape."""
         if self.method == "attention":
             self.kernel = self.add_weight((x_shape[-1], 1), "glorot_uniform", name="kernel")
 
@@ -45,6 +53,7 @@ class GraphPooling(keras.layers.Layer):
         num_graphs: Tensor | None = None,
         x_mask: Tensor | None = None,
     ) -> Tensor:
+        """Runs the layer. The class's docstring has the arguments and the result."""
         mask = x_mask if mask is None else mask
         if (graph_ids is None) != (num_graphs is None):
             raise ValueError("Pass both `graph_ids` and `num_graphs`, or neither.")
@@ -65,11 +74,13 @@ class GraphPooling(keras.layers.Layer):
         return ops.cast(pooled, x.dtype)
 
     def compute_mask(self, x: Tensor, previous_mask: Tensor | None) -> None:
-        return None
+        """Ends the mask, because no padding is left after pooling."""
+        return
 
     def compute_output_spec(
         self, x: Tensor, mask: Any = None, graph_ids: Any = None, **kwargs: Any
     ) -> Tensor:
+        """Tells Keras the shape of the result, without running the layer."""
         graphs = x.shape[:-2] if graph_ids is None else (None,)
         return keras.KerasTensor((*graphs, x.shape[-1]), self.compute_dtype)
 

@@ -6,7 +6,8 @@ from typing import Any
 import tensorflow as tf
 from keras import ops
 
-from kerasgx.layers.xla import Tensor, under_xla
+from kerasgx.layers.internals import under_xla
+from kerasgx.layers.xla import Tensor
 
 # Scores are normalised in float32 or wider, so this fits under any dtype policy.
 MASKED_SCORE = -1e30

@@ -1,5 +1,6 @@
 """What all graph layers share: both input forms, masks, dropout, bias and activation."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -37,13 +38,13 @@ class MessagePassing(keras.layers.Layer):
         units: int,
         *,
         self_loops: bool,
-        activation: Any = None,
+        activation: str | Callable[..., Tensor] | None = None,
         use_bias: bool = True,
         dropout: float = 0.0,
-        kernel_initializer: Any = "glorot_uniform",
-        bias_initializer: Any = "zeros",
-        kernel_regularizer: Any = None,
-        bias_regularizer: Any = None,
+        kernel_initializer: str | keras.Initializer = "glorot_uniform",
+        bias_initializer: str | keras.Initializer = "zeros",
+        kernel_regularizer: str | keras.Regularizer | None = None,
+        bias_regularizer: str | keras.Regularizer | None = None,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -65,9 +66,11 @@ class MessagePassing(keras.layers.Layer):
 
     @property
     def output_units(self) -> int:
+        """How many features each node has afterwards."""
         return self.units
 
     def add_kernel(self, name: str, shape: Shape, regularizer: Any = None) -> keras.Variable:
+        """Adds a weight with the layer's kernel initializer and regularizer."""
         # An unseeded Keras initializer repeats its draw, so each kernel gets a fresh one.
         initializer = keras.initializers.get(keras.initializers.serialize(self.kernel_initializer))
         regularizer = regularizer or self.kernel_regularizer
@@ -84,6 +87,7 @@ class MessagePassing(keras.layers.Layer):
             )
 
     def drop(self, x: Tensor, rate: float, training: bool | None) -> Tensor:
+        """Applies dropout in training, to dense or sparse features."""
         if not (training and rate):
             return x
         if isinstance(x, SparseFeatures):
@@ -99,11 +103,13 @@ class MessagePassing(keras.layers.Layer):
         mask: Tensor | None = None,
         x_mask: Tensor | None = None,
     ) -> Tensor:
+        """Runs the layer. The class's docstring has the arguments and the result."""
         mask = x_mask if mask is None else mask
         x, graph = self.prepare(x, adjacency, edges, mask, training)
         return self.finish(self.propagate(x, graph, training), mask)
 
     def propagate(self, x: Tensor, graph: Neighbours, training: bool | None) -> Tensor:
+        """Gives each node's new features, from its own and its neighbours'."""
         raise NotImplementedError
 
     def prepare(
@@ -139,6 +145,7 @@ class MessagePassing(keras.layers.Layer):
         return self.drop(x, self.dropout, training), graph
 
     def finish(self, h: Tensor, mask: Tensor | None) -> Tensor:
+        """Adds the bias, applies the activation, and sets padding to zero."""
         h = self.activation(h + self.bias if self.use_bias else h)
         return h if mask is None else ops.where(ops.cast(mask, "bool")[..., None], h, 0)
 
@@ -150,6 +157,7 @@ class MessagePassing(keras.layers.Layer):
         edge_features: Tensor | None = None,
         **kwargs: Any,
     ) -> Any:
+        """Tells Keras the shape of the result, without running the layer."""
         check_graph(x, adjacency, edges, edge_features)
         return keras.KerasTensor((*x.shape[:-1], self.output_units), self.compute_dtype)
 

@@ -5,19 +5,25 @@ Node tensors are `(..., N, heads, units)` or `(..., N, heads)`. Edge tensors lea
 `(..., N, N)` for an adjacency matrix and with `(E,)` for an edge list.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import tensorflow as tf
 from keras import ops
 
 from kerasgx.layers.groups import Axis, Segments, masked_softmax
-from kerasgx.layers.xla import under_xla, weighted_sum
-
-Tensor = Any
+from kerasgx.layers.internals import under_xla
+from kerasgx.layers.xla import Tensor, weighted_sum
 
 
 class EdgeScores(NamedTuple):
-    """Attention over an edge list: one row for each distinct edge, added self-loops included."""
+    """Attention over an edge list: one row for each distinct edge, added self-loops included.
+
+    Example:
+        >>> layer, edges = gx.layers.GraphAttention(4), np.array([[0, 2], [1, 2]])
+        >>> _, attention = layer(np.ones((3, 2)), edges=edges, return_attention_scores=True)
+        >>> attention.scores.numpy().tolist()
+        [[0.5], [0.5]]
+    """
 
     edges: Tensor
     """`(E, 2)` rows of (source, target); for a batch, `(E, 3)` rows of (graph, source, target)."""

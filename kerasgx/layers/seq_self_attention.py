@@ -24,6 +24,18 @@ class SeqSelfAttention(keras_self_attention.SeqSelfAttention):
         mask: `(B, T)`, false for padding; by default the Keras mask of `inputs`.
         return_attention_scores: Also return the `(B, T, T)` weights, as `return_attention=True`
             does for every call.
+
+    Returns:
+        `(B, T, F)`, and on request the weights too.
+
+    Raises:
+        ValueError: If `units` or `attention_width` is below 1.
+
+    Example:
+        >>> layer = gx.layers.SeqSelfAttention()
+        >>> output, scores = layer(np.ones((1, 2, 3)), return_attention_scores=True)
+        >>> scores.numpy().tolist()
+        [[[0.5, 0.5], [0.5, 0.5]]]
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -35,6 +47,7 @@ class SeqSelfAttention(keras_self_attention.SeqSelfAttention):
     def call(
         self, inputs: Tensor, mask: Tensor | None = None, return_attention_scores: bool = False
     ) -> Any:
+        """Runs the layer. The class's docstring has the arguments and the result."""
         real = ops.ones_like(inputs[..., 0], "bool") if mask is None else ops.cast(mask, "bool")
         x = inputs if mask is None else ops.where(real[..., None], inputs, 0)
         length = tf.shape(inputs)[1]
@@ -96,6 +109,7 @@ class SeqSelfAttention(keras_self_attention.SeqSelfAttention):
     def compute_output_spec(
         self, inputs: Tensor, mask: Tensor | None = None, return_attention_scores: bool = False
     ) -> Any:
+        """Tells Keras the shape of the result, without running the layer."""
         batch, length, _ = inputs.shape
         output = keras.KerasTensor(inputs.shape, self.compute_dtype)
         if self.return_attention or return_attention_scores:
@@ -104,4 +118,5 @@ class SeqSelfAttention(keras_self_attention.SeqSelfAttention):
 
     @staticmethod
     def get_custom_objects() -> dict[str, Any]:
+        """Gives this class by name, as keras-self-attention's method gives its own."""
         return {"SeqSelfAttention": SeqSelfAttention}

@@ -47,7 +47,7 @@ class SparseFeatures:
 
     shape: tuple[int, int]
     by_row: Slices
-    by_column: Slices | None
+    by_column: Slices | None = None
     """The transpose, which only gradients need."""
 
     def times(self, kernel: Tensor) -> Tensor:

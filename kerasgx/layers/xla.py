@@ -1,17 +1,14 @@
 """Aggregation in a form that suits XLA on a CPU."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
+import keras
 import tensorflow as tf
 
-Tensor = Any
+Tensor: TypeAlias = tf.Tensor | keras.KerasTensor
 
 # Messages are made and summed in pieces that fit the cache, and never kept for the gradient.
 _PIECE_VALUES = 2**18
-
-
-def under_xla() -> bool:
-    return tf.__internal__.get_enclosing_xla_context() is not None
 
 
 def weighted_sum(weights: Tensor, nodes: Tensor, sources: Tensor, targets: Tensor) -> Tensor:

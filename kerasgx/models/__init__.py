@@ -1,15 +1,22 @@
 """The zoo: Keras models that take raw data, and that `gx.explain` can explain."""
 
-from kerasgx.models.graph_classifier import GraphClassifier
-from kerasgx.models.node_classifier import NodeClassifier
-from kerasgx.models.table_classifier import TableClassifier
-from kerasgx.models.text_attention_classifier import TextAttentionClassifier
-from kerasgx.models.text_graph_classifier import TextGraphClassifier
+from kerasgx.models.graph import GraphClassifier, GraphRegressor
+from kerasgx.models.model import Model
+from kerasgx.models.node import NodeClassifier, NodeRegressor
+from kerasgx.models.table import TableClassifier, TableRegressor
+from kerasgx.models.text_attention import TextAttentionClassifier, TextRegressor
+from kerasgx.models.text_graph import TextGraphClassifier, TextGraphRegressor
 
 __all__ = [
     "GraphClassifier",
+    "GraphRegressor",
+    "Model",
     "NodeClassifier",
+    "NodeRegressor",
     "TableClassifier",
+    "TableRegressor",
     "TextAttentionClassifier",
     "TextGraphClassifier",
+    "TextGraphRegressor",
+    "TextRegressor",
 ]

@@ -1,4 +1,4 @@
-"""Choosing a node classifier by how far a graph's edges help. Only training labels are used."""
+"""Choosing a network for nodes by how far a graph's edges help. Only training labels are used."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,10 +10,9 @@ from sklearn.preprocessing import normalize
 
 from kerasgx.graphs import Graph
 from kerasgx.graphs.batching import join_edges, join_features
+from kerasgx.graphs.feature_scaling import FeatureScaling
 from kerasgx.graphs.features import dense
 from kerasgx.graphs.neighbourhood import EdgeIndex
-from kerasgx.models.feature_scaling import FeatureScaling
-from kerasgx.models.node_data import evaluation_weights, node_labels
 
 _PROBED_NODES = 1000
 _PROBED_FEATURES = 512
@@ -38,14 +37,18 @@ _CHOICES: dict[str, tuple[str, dict[str, Any]]] = {
 
 
 def choose_architecture(
-    graphs: Sequence[Graph], scaling: FeatureScaling
+    graphs: Sequence[Graph], scaling: FeatureScaling, rows: np.ndarray, goals: np.ndarray
 ) -> tuple[str, dict[str, Any]]:
-    """(architecture, its options), by the leave-one-out error of three linear probes."""
+    """An architecture and its options, by the leave-one-out error of three linear probes.
+
+    Args:
+        rows: The training nodes.
+        goals: Their targets, with a column for each output.
+    """
     rng = np.random.default_rng(0)
-    rows = rng.permutation(np.flatnonzero(evaluation_weights(graphs, "train")))[:_PROBED_NODES]
-    classes = node_labels(graphs)[rows]
-    goals = (classes[:, None] == np.unique(classes)).astype(float)
-    if len(rows) < _LABELS_TO_JUDGE * goals.shape[1]:
+    probed = rng.permutation(len(rows))[:_PROBED_NODES]
+    rows, goals = rows[probed], goals[probed][:, goals[probed].any(axis=0)].astype(float)
+    if not goals.size or len(rows) < _LABELS_TO_JUDGE * goals.shape[1]:
         return _CHOICES["like neighbours"]
 
     features = join_features(graphs)

@@ -3,19 +3,23 @@
 import csv
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 
 from kerasgx import attribution, progress
-from kerasgx.files.cells import as_labels
 from kerasgx.graphs.batching import in_batches
+from kerasgx.runs.label_cells import by_spelling, label_cells_of
 from kerasgx.runs.questions import Chunk, Questions
 
 _EXPLAINED_AT_ONCE = 200
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,]*(?:e[+-]?\d+)?%?\Z)", re.IGNORECASE)
+
+Explained = tuple[int, pd.Series, list[Any]]
+"""A row's line, its cells, and an explanation for each thing that is predicted for it."""
 
 
 def as_text(cell: str) -> str:
@@ -23,24 +27,29 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
-def write_predictions(questions: Questions, out: TextIO, client: Any = None) -> None:
+def write_predictions(
+    questions: Questions,
+    out: TextIO,
+    threshold: float | Mapping[str, float] | None = None,
+    client: Any = None,
+) -> None:
     """Every row comes out, in order. One that cannot be used has no prediction."""
     writer, model = csv.writer(out, lineterminator="\n"), questions.model
-    columns = questions.sheet.columns
-    taken = "new_" * ("prediction" in columns or "probability" in columns)
-    writer.writerow([*map(as_text, columns), f"{taken}prediction", f"{taken}probability"])
-    names = [as_text(str(name)) for name in model.class_names]
+    task, rule = model.task, model.calibration.rule()
+    least = by_spelling(threshold, task) if isinstance(threshold, Mapping) else threshold
+    added = list(task.columns(np.zeros((0, len(task.names))), rule, least))
+    while not set(added).isdisjoint(questions.columns):
+        added = [f"new_{name}" for name in added]
+    writer.writerow(map(as_text, [*questions.columns, *added]))
+    blank = [""] * len(added)
     for chunk in _with_bar(questions, "Predicting", out, client):
-        probabilities = model.predict(chunk.inputs, **({"client": client} if client else {}))
-        best = zip(
-            probabilities.argmax(axis=1).tolist(), probabilities.max(axis=1).tolist(), strict=True
-        )
-        answers = {
-            line: (names[i], f"{p:.4f}")
-            for line, (i, p) in zip(chunk.lines.tolist(), best, strict=True)
-        }
-        for line, cells in zip(chunk.rows.index, chunk.rows.to_numpy().tolist(), strict=True):
-            writer.writerow([*map(as_text, cells), *answers.get(line, ("", ""))])
+        first, *others = task.columns(
+            model.predict_rows(chunk.inputs, client=client), rule, least
+        ).values()
+        cells = zip(map(as_text, first), *others, strict=True)
+        answers = dict(zip(chunk.lines.tolist(), cells, strict=True))
+        for line, row in zip(chunk.rows.index, chunk.rows.to_numpy().tolist(), strict=True):
+            writer.writerow([*map(as_text, row), *answers.get(line, blank)])
 
 
 def _scale(client: Any) -> int:
@@ -57,51 +66,69 @@ def _with_bar(
         for chunk in questions.chunks(_scale(client)):
             yield chunk
             update(completed=(done := chunk.rows.index[-1]))
-            if questions.kind == "text":
-                questions.model.reader.parser.forget()
+            questions.model.schema.forget()
         update(total=done or 1, completed=done or 1)
 
 
 def _explained(
-    questions: Questions, out: TextIO | None, limit: int | None, **options: Any
-) -> Iterator[tuple[int, pd.Series, Any]]:
-    """(line, row, explanation) for the first `limit` usable rows."""
-    size = _EXPLAINED_AT_ONCE * _scale(options["client"])
+    questions: Questions, out: TextIO | None, limit: int | None, target: str | None, **options: Any
+) -> Iterator[Explained]:
+    """The first `limit` usable rows, explained for `target` or else for all that is predicted."""
+    from kerasgx.runs.showcase import explain_in_full
+
+    model, size = questions.model, _EXPLAINED_AT_ONCE * _scale(options["client"])
+    [name] = [None] if target is None else by_spelling({target: None}, model.task)
     left = 2**62 if limit is None else limit
     for chunk in _with_bar(questions, "Explaining", out, options["client"]):
+        feed = model.feed(chunk.inputs)
         for some in in_batches(np.arange(min(left, len(chunk.lines))), size):
-            explanations = attribution.explain(questions.model, **chunk.asking(some), **options)
-            for line, why in zip(chunk.lines[some].tolist(), explanations, strict=True):
-                yield line, chunk.rows.loc[line], why
+            found = explain_in_full(model, feed, some, name, **options)
+            for line, whys in zip(chunk.lines[some].tolist(), found, strict=True):
+                yield line, chunk.rows.loc[line], whys
         if (left := left - len(chunk.lines)) <= 0:
             return
 
 
 def write_json(questions: Questions, out: TextIO, limit: int | None, **options: Any) -> None:
-    for line, _, why in _explained(questions, out, limit, **options):
-        print(json.dumps({"line": line} | why.to_dict(), ensure_ascii=False), file=out)
+    """One object a row. Those of a row's further labels or targets are listed under `others`."""
+    for line, _, (why, *others) in _explained(questions, out, limit, **options):
+        more = {"others": [other.to_dict() for other in others]} if others else {}
+        print(json.dumps({"line": line} | why.to_dict() | more, ensure_ascii=False), file=out)
 
 
 def explanation_report(questions: Questions, limit: int | None, **options: Any) -> str:
-    """If the file has the column of labels that training had, it also shows the mistakes."""
+    """If the file has the columns of labels that training had, it also shows the mistakes."""
     from kerasgx.drawing.report import report
     from kerasgx.runs.showcase import showcase
 
-    limit = limit or (100 if questions.kind == "node" else 1_000)
+    model, limit = questions.model, limit or questions.reported
     found = list(_explained(questions, None, limit + 1, **options))
     if not found:
         raise ValueError(f"{questions.sheet.path} has no row that can be explained.")
-    more = [f"Only the first {limit:,} rows are shown: see --limit and --json."] * (
-        len(found) > limit
-    )
+    notes = questions.notes()
+    if len(found) > limit:
+        notes.insert(0, f"Only the first {limit:,} rows are shown: see --limit and --json.")
     lines, rows, explanations = zip(*found[:limit], strict=True)
-    cells = pd.Series([row.get(questions.label_column, "") for row in rows], dtype=object)
-    labels = as_labels(cells, [str(name) for name in questions.model.class_names])
-    truths = [None if pd.isna(label) else label for label in labels]
-    titles = [""] * len(lines) if questions.kind == "node" else [f"Line {line}" for line in lines]
+    titles = list(map(questions.title, lines, rows))
+    targets = _targets(questions, pd.DataFrame(rows, lines))
     return report(
         questions.sheet.path.name,
-        more + questions.notes(),
-        examples=showcase(questions.model, explanations, truths, titles),
-        overview=attribution.overview(explanations, top=8),
+        notes,
+        task=model.task.name,
+        examples=showcase(model, explanations, targets, titles),
+        overview=attribution.overview([why for whys in explanations for why in whys], top=8),
     )
+
+
+def _targets(questions: Questions, rows: pd.DataFrame) -> list[Any]:
+    """Each row's encoded target, or None if the file does not tell it."""
+    columns, task = questions.label_columns, questions.model.task
+    if not set(columns) <= set(rows):
+        return [None] * len(rows)
+    cells, reader = rows[columns][rows[columns].ne("").any(axis=1)], label_cells_of(task)
+    # A row without a usable label is still explained, so there is nothing to note.
+    if cells.empty or (labels := reader.read(questions.sheet.without_notes(), cells)).empty:
+        return [None] * len(rows)
+    targets = replace(task, names=tuple(reader.names)).encode(labels.tolist(), len(labels))
+    by_line = dict(zip(labels.index, targets, strict=True))
+    return [by_line.get(line) for line in rows.index]

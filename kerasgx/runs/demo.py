@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import networkx as nx
 import pandas as pd
 
 import kerasgx as gx
+from kerasgx.datasets.japanese import load_reviews
+from kerasgx.datasets.tables import load_wine
 from kerasgx.files import staged
 from kerasgx.runs.preparing import Files, Prepared, prepare_nodes, prepare_table, prepare_texts
 from kerasgx.runs.training import train
@@ -22,7 +24,11 @@ NEW_TEXTS = [
 _KARATE = "Zachary's karate club (1977), from networkx."
 
 Result = tuple[str, Path, dict[str, Any], list[str]]
-"""(title, run folder, metrics, lines about some explanations)."""
+"""A title, the run folder, its metrics, and lines about some explanations."""
+
+
+def _explained(model: Any, inputs: Any, **options: Any) -> list[gx.Explanation]:
+    return cast(list[gx.Explanation], gx.explain(model, inputs, **options))
 
 
 def run_demo(out: Path) -> Iterator[Result]:
@@ -36,7 +42,7 @@ def run_demo(out: Path) -> Iterator[Result]:
     def credited(data: Prepared, credit: str) -> Prepared:
         return replace(data, remarks=[credit, *data.remarks])
 
-    reviews = gx.datasets.load("reviews")
+    reviews = load_reviews()
     files = [
         written(name, pd.DataFrame({"text": texts, "label": labels}))
         for name, (texts, labels) in (
@@ -44,32 +50,33 @@ def run_demo(out: Path) -> Iterator[Result]:
             ("reviews_test.csv", reviews.test),
         )
     ]
-    data = credited(prepare_texts(Files(files[0], files[1]), "text", "label"), reviews.credit)
+    data = credited(prepare_texts(Files(files[0], test=files[1]), "text"), reviews.credit)
     metrics = train("text-graph", data, out, language="ja")
-    whys = gx.explain(gx.runs.load_model(out), NEW_TEXTS)
+    whys = _explained(gx.runs.load_model(out), NEW_TEXTS)
     whys[0].draw(out / "tree.svg")
     yield (
         "Japanese reviews",
         out,
         metrics,
-        [reviews.credit, *(f"{why.text}\n  {why.summary()}" for why in whys)],
+        [reviews.credit, *(f"{why.example}\n  {why.summary()}" for why in whys)],
     )
 
-    wine = gx.datasets.load("wine")
+    wine = load_wine()
     file = written("wine.csv", wine.table.assign(cultivar=wine.labels))
-    data = credited(prepare_table(Files(file), "cultivar", []), wine.credit)
+    data = credited(prepare_table(Files(file, ["cultivar"])), wine.credit)
     metrics = train("table", data, out / "table")
     model = gx.runs.load_model(out / "table")
     gx.draw_dense(model, out / "table" / "weights.svg")
-    yield "Wine", out / "table", metrics, [gx.explain(model, data.test[0].iloc[0]).summary()]
+    [why] = _explained(model, wine.test[0][:1])
+    yield "Wine", out / "table", metrics, [why.summary()]
 
     club = nx.karate_club_graph()
     nodes = written(
         "members.csv", pd.DataFrame(club.nodes(data="club"), columns=["member", "club"])
     )
     edges = written("friendships.csv", pd.DataFrame(club.edges, columns=["source", "target"]))
-    data = credited(prepare_nodes(Files(nodes), edges, "member", "club", [], False), _KARATE)
+    data = credited(prepare_nodes(Files(nodes, ["club"]), edges, "member"), _KARATE)
     metrics = train("node", data, out / "graph")
-    why = gx.explain(gx.runs.load_model(out / "graph"), data.train, node="5")
+    [why] = _explained(gx.runs.load_model(out / "graph"), data.train[0], node=["5"])
     why.draw(out / "graph" / "neighbourhood.svg")
     yield "Karate club", out / "graph", metrics, [f"Member 5: {why.summary()}"]

@@ -1,20 +1,26 @@
 """What a run folder holds, and opening one."""
 
+from __future__ import annotations
+
 import json
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kerasgx.files import PathLike
+from kerasgx.files.cells import plain
+
+if TYPE_CHECKING:
+    import keras
 
 MODEL, METRICS, REPORT, SETTINGS = "model.keras", "metrics.json", "report.html", "run.json"
 # Not edges.csv, which may be the user's own file in the same folder.
 EDGES = "run_edges.csv"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def read_settings(folder: PathLike) -> dict[str, Any]:
-    """`kind`, and what `kerasgx train` was told about the columns."""
+    """The kind of input, and what `kerasgx train` was told about the columns."""
     path = Path(folder, SETTINGS)
     if not path.is_file():
         raise FileNotFoundError(f"{folder} is not a run folder. Give the --out of `kerasgx train`.")
@@ -25,11 +31,39 @@ def read_settings(folder: PathLike) -> dict[str, Any]:
         raise ValueError(f"{path} is damaged. Restore it, or train again.") from error
     if newer:
         raise ValueError(f"{folder} was written by a newer kerasgx. Upgrade kerasgx.")
+    if settings["format_version"] == 1 and "features" in settings:
+        settings["features"] = _features_of_format_1(settings["features"], settings["id"])
     return settings
 
 
-def load_model(path: PathLike) -> Any:
-    """The model in a run folder or a `.keras` file, to predict with. No code in it is run."""
+def _features_of_format_1(old: dict[str, Any], id_column: str) -> dict[str, Any]:
+    """Format 1 put a node's numbers before its categories, and did not mark missing values."""
+    columns = [column | {"has_missing": False} for column in old["columns"]]
+    if not old["means"] and [plain(column["name"]) for column in columns] == [plain(id_column)]:
+        return {"columns": [], "ids": columns[0]["categories"]}
+    numeric = [column for column in columns if column["categories"] is None]
+    with_means = [one | {"mean": mean} for one, mean in zip(numeric, old["means"], strict=True)]
+    return {"columns": with_means + [one for one in columns if one not in numeric], "ids": []}
+
+
+def load_model(path: PathLike) -> keras.Model:
+    """Opens a saved model, to predict with or to train further. No code in the file is run.
+
+    Args:
+        path: A run folder, or a `.keras` file.
+
+    Returns:
+        The model. It is compiled, unless it was compiled with a loss or metric of your own.
+
+    Raises:
+        FileNotFoundError: If there is no such file.
+        ValueError: If it is damaged, or from a newer kerasgx.
+
+    Example:
+        >>> wine_model.save("wine.keras")
+        >>> gx.runs.load_model("wine.keras").class_names
+        ['cultivar 0', 'cultivar 1', 'cultivar 2']
+    """
     path = Path(path, MODEL) if Path(path).is_dir() else Path(path)
     if not path.is_file():
         raise FileNotFoundError(f"{path} does not exist.")
@@ -39,6 +73,10 @@ def load_model(path: PathLike) -> Any:
     import keras
 
     try:
-        return keras.models.load_model(path, compile=False, safe_mode=True)
+        try:
+            return keras.models.load_model(path, safe_mode=True)
+        except TypeError:
+            # Keras's error for a function or class that it cannot find.
+            return keras.models.load_model(path, compile=False, safe_mode=True)
     except (zipfile.BadZipFile, KeyError, OSError) as error:
         raise ValueError(f"{path} is damaged: {error}") from error

@@ -10,50 +10,58 @@ from scipy import sparse
 
 from kerasgx.files.cells import as_id
 from kerasgx.files.sheet import Sheet
+from kerasgx.graphs import Graph
+from kerasgx.graphs.features import Features as Matrix
 from kerasgx.tables.columns import Column, find_columns, to_arrays
+from kerasgx.tables.features import Features
 
-_ONE_HOT_DENSE = 64
+_SPARSE_FROM = 64
 
 
 @dataclass(frozen=True)
 class NodeFeatures:
-    """Numbers as they are, with the training mean for a gap; categories one-hot."""
+    """The columns of a file of nodes, which are encoded as a table's are."""
 
     columns: Sequence[Column]
-    means: Sequence[float]
+    ids: Sequence[str] = ()
+    """If there is no column: the nodes that each have a feature of their own."""
 
     @classmethod
-    def of(cls, table: pd.DataFrame, ids: pd.Series) -> "NodeFeatures":
-        """Nodes with no features each get one of their own."""
-        if table.columns.empty:
-            return cls([Column(str(ids.name), ids.tolist(), False, False)], [])
-        return cls(find_columns(table), table.select_dtypes("number").mean().fillna(0).tolist())
+    def of(cls, table: pd.DataFrame, ids: Sequence[str] = ()) -> "NodeFeatures":
+        """With no usable column, each of `ids` gets a feature, or else all nodes share one."""
+        columns = [] if table.columns.empty else find_columns(table)
+        return cls(columns) if Features(columns).names else cls([], ids)
 
-    def __call__(self, rows: pd.DataFrame) -> Any:
-        arrays = to_arrays(rows, self.columns)
-        parts = [
-            sparse.csr_array(np.where(np.isnan(arrays["numbers"]), self.means, arrays["numbers"]))
-        ]
-        categorical = [
-            column.categories for column in self.columns if column.categories is not None
-        ]
-        for categories, values in zip(categorical, arrays["categories"].T, strict=True):
-            codes = pd.Index(categories).get_indexer(values)
-            known = np.flatnonzero(codes >= 0)
-            parts.append(
-                sparse.csr_array(
-                    (np.ones(len(known)), (known, codes[known])), (len(rows), len(categories))
+    @property
+    def normalize(self) -> str:
+        """Categories make features sparse, but amounts beside them are not counts of words."""
+        kinds = {column.categories is None for column in self.columns}
+        return "standard" if len(kinds) == 2 else "auto"
+
+    def __call__(self, rows: pd.DataFrame, ids: pd.Series) -> Matrix:
+        """The features of these nodes."""
+        if self.columns:
+            features = Features(self.columns).filled(to_arrays(rows, self.columns))
+        elif self.ids:
+            positions = pd.Index(self.ids).get_indexer(ids)
+            if (positions < 0).any():
+                raise ValueError(
+                    "The nodes had no features in training, so the model knows only those. "
+                    f"It does not know {ids[positions < 0].iloc[0]!r}."
                 )
-            )
-        features = sparse.hstack(parts, "csr")
-        return features.toarray() if features.shape[1] < _ONE_HOT_DENSE else features
+            features = sparse.eye_array(len(self.ids), format="csr")[positions]
+        else:
+            return np.ones((len(rows), 1))
+        return features.toarray() if features.shape[1] < _SPARSE_FROM else features
 
     def get_config(self) -> dict[str, Any]:
+        """Plain values for run.json."""
         return asdict(self)
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "NodeFeatures":
-        return cls([Column(**column) for column in config["columns"]], config["means"])
+        """The features that `get_config` gave these values for."""
+        return cls([Column(**column) for column in config["columns"]], config["ids"])
 
 
 def node_rows(sheet: Sheet, rows: pd.DataFrame, column: str) -> pd.DataFrame:
@@ -61,6 +69,37 @@ def node_rows(sheet: Sheet, rows: pd.DataFrame, column: str) -> pd.DataFrame:
     rows = rows.assign(**{column: rows[column].map(as_id)})
     rows = sheet.without(rows, rows[column] == "", "no id")
     return sheet.without(rows, rows[column].duplicated(), "an id that an earlier row has")
+
+
+def member_rows(sheet: Sheet, rows: pd.DataFrame, column: str, owner: str) -> pd.DataFrame:
+    """The same for a file of many graphs, in which the column `owner` names each node's graph."""
+    rows = rows.assign(**{name: rows[name].map(as_id) for name in (column, owner)})
+    rows = sheet.without(rows, rows[owner] == "", "no graph")
+    shared = rows[column].duplicated() & ~rows.duplicated([column, owner]) & (rows[column] != "")
+    if shared.any():
+        raise ValueError(
+            f"Line {rows.index[shared][0]} of {sheet.path} has an id that another graph has too. "
+            "Edges are listed by id, so each node needs its own."
+        )
+    return node_rows(sheet, rows, column)
+
+
+def separate_graphs(
+    features: Matrix, edges: np.ndarray, ids: pd.Series, owners: pd.Series, directed: bool
+) -> pd.Series:
+    """A `Graph` for each different owner, by the line of its first node."""
+    numbers, _ = pd.factorize(owners)
+    if len(crossing := edges[numbers[edges[:, 0]] != numbers[edges[:, 1]]]):
+        source, target = ids.iloc[crossing[0]]
+        raise ValueError(f"The edge from {source!r} to {target!r} joins two different graphs.")
+    within = pd.Series(numbers).groupby(numbers).cumcount().to_numpy()
+    edges_of = pd.Series(edges[:, 0]).groupby(numbers[edges[:, 0]]).indices
+    names, graphs = ids.to_numpy(), {}
+    for number, nodes in pd.Series(numbers).groupby(numbers).indices.items():
+        links = within[edges[edges_of.get(number, [])]]
+        graph = Graph(features[nodes], links, directed=directed, node_ids=names[nodes].tolist())
+        graphs[ids.index[nodes[0]]] = graph
+    return pd.Series(list(graphs.values()), list(graphs), object)
 
 
 def read_edges(sheet: Sheet, ids: pd.Series) -> np.ndarray:

@@ -1,124 +1,219 @@
 """A user's file, put to the model of a run folder a chunk at a time."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from kerasgx.files.sheet import PROBLEM, Sheet
 from kerasgx.graphs import Graph
-from kerasgx.runs import user_files
+from kerasgx.runs import graph_files, user_files
 from kerasgx.runs.folder import EDGES, MODEL, SETTINGS, load_model, read_settings
-from kerasgx.runs.graph_files import NodeFeatures, node_rows, read_edges
+from kerasgx.tables.columns import Column
 
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 5_000, 500_000
 
 
 @dataclass(frozen=True)
 class Chunk:
+    """Some rows of a file, and the model's inputs for those that can be used."""
+
     rows: pd.DataFrame
-    """Every row as the file has it, by line number."""
+    """Every row that gets an answer or a blank, as the file has it, by line number."""
     lines: np.ndarray
-    """Of the rows that can be used."""
+    """The lines of the rows that can be used."""
     inputs: Any
-    """Those rows, as the model takes them."""
-
-    def asking(self, positions: Any) -> dict[str, Any]:
-        """The arguments of `gx.explain` for some of the usable rows."""
-        if isinstance(self.inputs, Graph):
-            ids = self.inputs.node_ids or ()
-            return {"inputs": self.inputs, "node": [ids[i] for i in positions]}
-        return {"inputs": self.inputs.iloc[positions]}
 
 
-class Questions:
-    """`text` and `edges` take the place of the text column and the edges that training had.
+@dataclass(frozen=True)
+class Asked:
+    """What `kerasgx predict` or `explain` was told."""
 
-    `out`, where the answers will go, is refused if it is one of the inputs.
-    """
+    folder: Path
+    file: Path
+    encoding: str | None = None
+    text: str | None = None
+    """The column of texts, if it is not the one that training had."""
+    edges: Path | None = None
+    out: Path | None = None
 
-    def __init__(
-        self,
-        folder: Path,
-        file: Path,
-        encoding: str | None = None,
-        text: str | None = None,
-        edges: Path | None = None,
-        out: Path | None = None,
-    ) -> None:
-        self.folder, self._settings = folder, read_settings(folder)
-        self.kind = self._settings["kind"]
-        if (text and self.kind != "text") or (edges and self.kind != "node"):
-            raise ValueError(
-                f"{'--text' if text else '--edges'} is not for this {self.kind} model."
-            )
-        self.label_column = self._settings.get("label", "label")
-        self._model, self.sheets = None, []
-        if self.kind == "text":
-            self._names = [text or self._settings.get("text", "text")]
-        elif self.kind == "table":
-            self._columns = self.model.columns
-            self._names = [column.name for column in self._columns]
-        elif "features" in self._settings:
-            self._features = NodeFeatures.from_config(self._settings["features"])
-            self._columns = self._features.columns
-            self._names = [self._settings["id"], *(column.name for column in self._columns)]
-            self.sheets.append(Sheet(edges or folder / EDGES, [], encoding if edges else "utf-8"))
-        else:
-            raise ValueError(f"{folder} was not trained from files. Use its model in Python.")
-        named = self.kind != "text" and self._settings.get("header", True)
-        self.sheet = Sheet(file, self._names, encoding, named)
-        self.sheets.insert(0, self.sheet)
-        if out is not None and out.exists():
-            self._refuse_as_output(out)
+
+class Questions(ABC):
+    """Reads a file as training read its own. Each kind of input has a subclass."""
+
+    option: ClassVar[str | None] = None
+    """The one of `--text` and `--edges` that this kind takes."""
+    reported: ClassVar[int] = 1_000
+    """How many examples a report shows by default."""
+    is_named: ClassVar[bool] = True
+    """Whether names that are numbers are still names, if training's file had a header."""
+
+    def __init__(self, asked: Asked, settings: dict[str, Any]) -> None:
+        self._asked, self._settings = asked, settings
+        for option in ("text", "edges"):
+            if getattr(asked, option) and option != self.option:
+                raise ValueError(f"--{option} is not for this {settings['kind']} model.")
+        self._names = self._needed_columns()
+        named = self.is_named and settings.get("header", True)
+        self.sheet = Sheet(asked.file, self._names, asked.encoding, named)
+        self.sheets = [self.sheet]
+
+    @cached_property
+    def model(self) -> Any:
+        """The run's model, which is loaded only once the files have been found."""
+        return load_model(self._asked.folder)
 
     @property
-    def model(self) -> Any:
-        if self._model is None:
-            self._model = load_model(self.folder)
-        return self._model
+    def columns(self) -> list[str]:
+        """The columns of a chunk's `rows`."""
+        return self.sheet.columns
 
-    def _refuse_as_output(self, out: Path) -> None:
-        own = [self.folder / name for name in (MODEL, SETTINGS, EDGES)]
-        for path in [*own, *(sheet.path for sheet in self.sheets)]:
-            if path.exists() and out.samefile(path):
-                raise ValueError(f"--out would replace {path}, which is an input. Choose another.")
+    @property
+    def label_columns(self) -> list[str]:
+        """The columns in which training had its labels."""
+        label = self._settings.get("label", "label")
+        return [label] if isinstance(label, str) else label
 
     def notes(self) -> list[str]:
+        """All that the user should know of how the files were read."""
         return [note for sheet in self.sheets for note in sheet.notes()]
 
-    def chunks(self, times: int = 1) -> Iterator[Chunk]:
-        """A graph comes whole, in one chunk. Others are `times` the usual size."""
-        sheet = self.sheet
-        size = (2**62,) if self.kind == "node" else (times * _CHUNK_ROWS, times * _CHUNK_CHARACTERS)
-        for chunk in sheet.chunks(*size):
-            usable = sheet.usable(chunk)
-            rows = pd.DataFrame(
-                {new: usable[old] for new, old in zip(self._names, sheet.wanted, strict=True)}
-            )
-            if self.kind == "text":
-                inputs = user_files.text_rows(sheet, rows, self._names[0], True).iloc[:, 0]
-            else:
-                if self.kind == "node":
-                    rows = node_rows(sheet, rows, self._names[0])
-                numeric = [column.name for column in self._columns if column.categories is None]
-                inputs = user_files.typed_rows(sheet, rows, numeric)
-                sheet.note(
-                    "with an empty cell", inputs.index[(inputs.isna() | (inputs == "")).any(axis=1)]
-                )
-            lines = inputs.index.to_numpy()
-            yield Chunk(
-                chunk.drop(columns=PROBLEM),
-                lines,
-                self._graph(inputs) if self.kind == "node" else inputs,
-            )
+    def title(self, line: int, row: pd.Series) -> str:
+        """How a report names an example."""
+        return f"Line {line}"
 
-    def _graph(self, rows: pd.DataFrame) -> Graph:
-        ids = rows[self._names[0]]
-        edges = read_edges(self.sheets[1], ids)
-        return Graph(
-            self._features(rows), edges, directed=self._settings["directed"], node_ids=ids.tolist()
+    def chunks(self, times: int = 1) -> Iterator[Chunk]:
+        """The file in chunks of `times` the usual size."""
+        for rows in self.sheet.chunks(*self._chunk_size(times)):
+            usable = self.sheet.usable(rows)
+            pairs = zip(self._names, self.sheet.wanted, strict=True)
+            needed = pd.DataFrame({name: usable[found] for name, found in pairs})
+            yield self._chunk(rows.drop(columns=PROBLEM), needed)
+
+    def _chunk_size(self, times: int) -> tuple[int, float]:
+        return times * _CHUNK_ROWS, times * _CHUNK_CHARACTERS
+
+    @abstractmethod
+    def _needed_columns(self) -> list[str]: ...
+
+    @abstractmethod
+    def _chunk(self, rows: pd.DataFrame, needed: pd.DataFrame) -> Chunk:
+        """`needed` holds the needed columns of the usable rows, under training's names."""
+
+    def _typed(self, rows: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
+        numeric = [column.name for column in columns if column.categories is None]
+        typed = user_files.typed_rows(self.sheet, rows, numeric)
+        self.sheet.note(
+            "with an empty cell", typed.index[(typed.isna() | (typed == "")).any(axis=1)]
         )
+        return typed
+
+
+class _Texts(Questions):
+    option, is_named = "text", False
+
+    def _needed_columns(self) -> list[str]:
+        return [self._asked.text or self._settings.get("text", "text")]
+
+    def _chunk(self, rows: pd.DataFrame, needed: pd.DataFrame) -> Chunk:
+        texts = user_files.text_rows(self.sheet, needed, self._names[0], True).iloc[:, 0]
+        return Chunk(rows, texts.index.to_numpy(), texts)
+
+
+class _Rows(Questions):
+    def _needed_columns(self) -> list[str]:
+        return [column.name for column in self.model.schema.columns]
+
+    def _chunk(self, rows: pd.DataFrame, needed: pd.DataFrame) -> Chunk:
+        table = self._typed(needed, self.model.schema.columns)
+        return Chunk(rows, table.index.to_numpy(), table)
+
+
+class _Nodes(Questions):
+    """A graph is read whole. By default it has the edges that training had."""
+
+    option, reported = "edges", 100
+
+    def __init__(self, asked: Asked, settings: dict[str, Any]) -> None:
+        if "features" not in settings:
+            raise ValueError(f"{asked.folder} was not trained from files. Use its model in Python.")
+        self._features = graph_files.NodeFeatures.from_config(settings["features"])
+        super().__init__(asked, settings)
+        encoding = asked.encoding if asked.edges else "utf-8"
+        self.sheets.append(Sheet(asked.edges or asked.folder / EDGES, [], encoding))
+
+    def title(self, line: int, row: pd.Series) -> str:
+        return f"Node {row[self.sheet.wanted[0]]}"
+
+    def _chunk_size(self, times: int) -> tuple[int, float]:
+        return 2**62, np.inf
+
+    def _needed_columns(self) -> list[str]:
+        return [self._settings["id"], *(column.name for column in self._features.columns)]
+
+    def _read(self, nodes: pd.DataFrame) -> tuple[pd.DataFrame, Any, np.ndarray]:
+        """The usable nodes, their features and their edges."""
+        nodes = self._typed(nodes, self._features.columns)
+        ids = nodes[self._names[0]]
+        return nodes, self._features(nodes, ids), graph_files.read_edges(self.sheets[1], ids)
+
+    def _chunk(self, rows: pd.DataFrame, needed: pd.DataFrame) -> Chunk:
+        nodes, features, edges = self._read(
+            graph_files.node_rows(self.sheet, needed, self._names[0])
+        )
+        ids = nodes[self._names[0]].tolist()
+        graph = Graph(features, edges, directed=self._settings["directed"], node_ids=ids)
+        return Chunk(rows, nodes.index.to_numpy(), graph)
+
+
+class _Graphs(_Nodes):
+    """Each graph gets one row: its name, and its label if the file has the column."""
+
+    def __init__(self, asked: Asked, settings: dict[str, Any]) -> None:
+        if asked.edges is None:
+            raise ValueError("New graphs have edges of their own. Pass --edges FILE.")
+        super().__init__(asked, settings)
+
+    @property
+    def columns(self) -> list[str]:
+        labels = [name for name in self.label_columns if name in self.sheet.columns]
+        return [self.sheet.wanted[-1], *labels]
+
+    def title(self, line: int, row: pd.Series) -> str:
+        return f"Graph {row.iloc[0]}"
+
+    def _needed_columns(self) -> list[str]:
+        return [*super()._needed_columns(), self._settings["graph"]]
+
+    def _chunk(self, rows: pd.DataFrame, needed: pd.DataFrame) -> Chunk:
+        key, owner = self._names[0], self._names[-1]
+        nodes, features, edges = self._read(graph_files.member_rows(self.sheet, needed, key, owner))
+        directed = self._settings["directed"]
+        graphs = graph_files.separate_graphs(features, edges, nodes[key], nodes[owner], directed)
+        # The largest cell is one that is not empty.
+        shown = rows.loc[nodes.index, self.columns].groupby(nodes[owner]).transform("max")
+        return Chunk(shown.loc[graphs.index], graphs.index.to_numpy(), graphs.tolist())
+
+
+_BY_KIND: dict[str, type[Questions]] = {
+    "text": _Texts,
+    "table": _Rows,
+    "node": _Nodes,
+    "graph": _Graphs,
+}
+
+
+def open_questions(asked: Asked) -> Questions:
+    """The questions in a file. An `out` that would replace one of the inputs is refused."""
+    settings = read_settings(asked.folder)
+    questions = _BY_KIND[settings["kind"]](asked, settings)
+    inputs = [asked.folder / name for name in (MODEL, SETTINGS, EDGES)]
+    for path in [*inputs, *(sheet.path for sheet in questions.sheets)]:
+        if asked.out and asked.out.exists() and path.exists() and asked.out.samefile(path):
+            raise ValueError(f"--out would replace {path}, which is an input. Choose another.")
+    return questions

@@ -1,68 +1,86 @@
 """Examples for a report, explained by each method."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from kerasgx import progress
-from kerasgx.attribution import Explanation, GraphExplanation, TextExplanation
-from kerasgx.attribution.explaining import explain_examples, subject_of
+from kerasgx.attribution import Explanation, TextExplanation
+from kerasgx.attribution.explaining import explain, explain_examples, subject_of
 from kerasgx.attribution.integral.quadrature import Quadrature
 from kerasgx.drawing.report import Example
+from kerasgx.feeds.feed import Feed
 from kerasgx.graphs.batching import in_batches
+from kerasgx.models import Model
+from kerasgx.tasks.labels import Label
 
 _OCCLUDED_UP_TO = 150
 _AT_ONCE = 50
 
+Account = list[Explanation]
+"""One example's explanations: one for its class, or one for each of its labels or targets."""
 
-def affordable_methods(model: Any, explanations: Sequence[Explanation]) -> list[str]:
+
+def explain_in_full(
+    model: Model, feed: Feed, rows: np.ndarray, target: Label | None = None, **options: Any
+) -> list[Account]:
+    """Explains rows of a feed for `target`, or else for all that the model says about them."""
+
+    def explained(some: np.ndarray, targets: Any) -> Any:
+        return explain(model, **feed.asking(some), target=targets, **options)
+
+    accounts, rule = [[why] for why in explained(rows, target)], model.calibration.rule()
+    more = [
+        (position, name)
+        for position, [why] in enumerate(accounts)
+        for name in model.task.worth_explaining(why.predictions, rule)
+        if target is None and name != why.label
+    ]
+    if more:
+        positions, names = map(list, zip(*more, strict=True))
+        for position, why in zip(positions, explained(rows[positions], names), strict=True):
+            accounts[position].append(why)
+    return accounts
+
+
+def affordable_methods(model: Model, accounts: Sequence[Account]) -> list[str]:
     """Occlusion takes a pass for each score, so it is for short examples only."""
-    short = all(len(why.scores) <= _OCCLUDED_UP_TO for why in explanations)
+    short = all(len(account[0].scores) <= _OCCLUDED_UP_TO for account in accounts)
     return [method for method in subject_of(model).methods if short or method != "occlusion"]
 
 
 def showcase(
-    model: Any, explanations: Sequence[Explanation], truths: Sequence[Any], titles: Sequence[str]
+    model: Model, accounts: Sequence[Account], targets: Sequence[Any], titles: Sequence[str]
 ) -> list[Example]:
-    """`explanations` are by integrated gradients; the other methods are run here."""
-    subject, shown = subject_of(model), []
-    others = [
-        m
-        for m in affordable_methods(model, explanations)
-        if m not in ("integrated_gradients", "random")
-    ]
-    with progress.bar("Drawing", len(explanations), len(explanations) > _AT_ONCE) as update:
-        for rows in in_batches(np.arange(len(explanations)), _AT_ONCE):
-            own = [explanations[row] for row in rows]
-            examples, labels = [why.example for why in own], [why.label for why in own]
-            columns = [explain_examples(subject, examples, labels, m, Quadrature()) for m in others]
-            for row, *whys in zip(rows, own, *columns, strict=True):
-                truth = None if truths[row] is None else str(truths[row])
-                views = {why.method: why.to_html() for why in whys}
-                title = titles[row] or _node_name(whys[0])
-                shown.append(Example(title, truth, str(whys[0].label), views, _tree(whys[0])))
+    """`accounts` are by integrated gradients; the other methods are run here.
+
+    Args:
+        targets: Each example's encoded target, or None.
+    """
+    subject, rule, shown = subject_of(model), model.calibration.rule(), []
+    methods = affordable_methods(model, accounts)
+    others = [method for method in methods if method not in ("integrated_gradients", "random")]
+    with progress.bar("Drawing", len(accounts), len(accounts) > _AT_ONCE) as update:
+        for rows in in_batches(np.arange(len(accounts)), _AT_ONCE):
+            whys = list(chain.from_iterable(accounts[row] for row in rows))
+            asked = [why.example for why in whys], [why.label for why in whys]
+            by_method = {"integrated_gradients": iter(whys)} | {
+                method: iter(explain_examples(subject, *asked, method, Quadrature()))
+                for method in others
+            }
+            for row in rows:
+                first, count = accounts[row][0], len(accounts[row])
+                views = {
+                    method: "".join(why.to_html() for why in islice(found, count))
+                    for method, found in by_method.items()
+                }
+                verdict = model.task.verdict(first.predictions, rule, targets[row])
+                shown.append(Example(titles[row], *verdict, views, _tree(first)))
             update(advance=len(rows))
     return shown
 
 
-def within_budget(
-    explain: Callable[[np.ndarray], list[Any]], rows: np.ndarray, scores: int
-) -> list[Any]:
-    """Explains the first of `rows`, until the explanations hold about this many scores."""
-    explanations: list[Any] = []
-    for some in in_batches(rows, 10):
-        if sum(len(why.scores) for why in explanations) >= scores:
-            break
-        explanations += explain(some)
-    return explanations
-
-
 def _tree(why: Explanation) -> str:
     return why.draw().to_svg() if isinstance(why, TextExplanation) and len(why.graph.edges) else ""
-
-
-def _node_name(why: Explanation) -> str:
-    if not isinstance(why, GraphExplanation) or why.node is None:
-        return ""
-    return f"Node {why.graph.node_ids[why.node] if why.graph.node_ids else why.node}"

@@ -1,24 +1,26 @@
 """From prepared files to a run folder."""
 
 import hashlib
-import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import keras
 
 import kerasgx
 from kerasgx import models, progress
+from kerasgx.runs.label_cells import by_spelling
 from kerasgx.runs.preparing import Prepared
 from kerasgx.runs.writing import write_run
+from kerasgx.tasks import Regression
 
-_CLASSIFIERS: dict[str, Any] = {
-    "text-graph": models.TextGraphClassifier,
-    "text-attention": models.TextAttentionClassifier,
-    "table": models.TableClassifier,
-    "node": models.NodeClassifier,
+_PRESETS: dict[str, tuple[Any, Any]] = {
+    "text-graph": (models.TextGraphClassifier, models.TextGraphRegressor),
+    "text-attention": (models.TextAttentionClassifier, models.TextRegressor),
+    "table": (models.TableClassifier, models.TableRegressor),
+    "node": (models.NodeClassifier, models.NodeRegressor),
+    "graph": (models.GraphClassifier, models.GraphRegressor),
 }
 _CHECKPOINTS = ".checkpoint-*.npz"
 
@@ -45,11 +47,6 @@ class _Bar(keras.callbacks.Callback):
         self._update(total=done, completed=done, description=f"Trained for {done} epochs")
 
 
-def guess_language(texts: Sequence[str]) -> str:
-    japanese = sum(bool(re.search("[\u3041-\u30ff\uff66-\uff9f]", text)) for text in texts)
-    return "ja" if japanese > 0.1 * len(texts) else "en"
-
-
 def train(
     kind: str,
     data: Prepared,
@@ -57,32 +54,36 @@ def train(
     *,
     seed: int = 0,
     epochs: int | None = None,
+    class_weight: Mapping[str, float] | Literal["balanced"] | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """Returns the metrics. A run that was stopped goes on where it was, if nothing else differs.
+    """Trains, writes the run folder, and returns the metrics.
+
+    A run that was stopped goes on where it was, if nothing else differs.
 
     Args:
-        **options: For `from_data`.
+        kind: The name of the `kerasgx train` command.
+        **options: More arguments of `from_data`.
     """
     keras.utils.set_random_seed(seed)
-    arguments = (data.train,) if kind == "node" else data.train
-    model = _CLASSIFIERS[kind].from_data(*arguments, **options)
-    job = (
-        kerasgx.__version__,
-        kind,
-        seed,
-        epochs,
-        options,
-        data.settings,
-        getattr(model, "feature_names", ()),
+    classifier, regressor = _PRESETS[kind]
+    preset = regressor if isinstance(data.task, Regression) else classifier
+    model = preset.from_data(*data.train, task=data.task, **data.options | options)
+    weights = (
+        by_spelling(class_weight, data.task) if isinstance(class_weight, Mapping) else class_weight
     )
+    job = (kerasgx.__version__, model.identity(), seed, epochs, weights, data.settings)
     checkpoint = out / _CHECKPOINTS.replace("*", _fingerprint(job, [s.path for s in data.sheets]))
     if checkpoint.exists():
         print("Going on from where the last run stopped.", file=sys.stderr)
     with progress.bar("Training", None) as update:
-        limit = {} if epochs is None else {"epochs": epochs}
         history = model.fit(
-            *arguments, **limit, checkpoint=checkpoint, callbacks=[_Bar(update)], verbose=0
+            *data.train,
+            epochs=epochs,
+            class_weight=weights,
+            checkpoint=checkpoint,
+            callbacks=[_Bar(update)],
+            verbose=0,
         )
     with progress.bar("Testing and explaining", 1) as update:
         noted = {sheet.path.name: sheet.noted_lines() for sheet in data.sheets}
@@ -92,6 +93,7 @@ def train(
             data.train,
             data.test,
             history,
+            class_weight=weights,
             title=data.sheets[0].path.name,
             notes=[f"A {type(model).__name__}, with seed {seed}.", *data.notes()],
             settings=data.settings | {"noted_lines": noted},

@@ -10,59 +10,78 @@ from typing import Any
 import keras
 import numpy as np
 
-from kerasgx import attribution
+from kerasgx import attribution, drawing
 from kerasgx.drawing.report import report
 from kerasgx.files import PathLike, staged
+from kerasgx.graphs.batching import in_batches
+from kerasgx.graphs.examples import Graphs
+from kerasgx.inputs import Inputs
+from kerasgx.models import Model
 from kerasgx.runs import folder as names
-from kerasgx.runs.metrics import score
-from kerasgx.runs.showcase import affordable_methods, showcase, within_budget
+from kerasgx.runs.showcase import Account, affordable_methods, explain_in_full, showcase
 from kerasgx.runs.trial import Trial, run_trial
+from kerasgx.tasks.labels import ClassWeight, Labels
 
 _EXAMPLES, _SCORES = 200, 5_000
-# Each node takes a picture for each method.
-_NODES = 30
+# A graph takes a picture for each method.
+_GRAPHS = 30
 _COMPARED_SCORES = 2_000
 
 
 def write_run(
     folder: PathLike,
-    model: Any,
-    train: Any,
-    test: Any = None,
+    model: Model,
+    train: tuple[Inputs, Labels] | Graphs,
+    test: tuple[Inputs, Labels] | Graphs | None = None,
     history: keras.callbacks.History | None = None,
     *,
+    class_weight: ClassWeight = None,
     title: str = "kerasgx report",
     notes: Sequence[str] = (),
-    settings: Mapping[str, Any] | None = None,
+    settings: Mapping[str, object] | None = None,
     files: Mapping[str, str] | None = None,
 ) -> dict[str, Any]:
     """Tests a model, and writes `model.keras`, `metrics.json`, `report.html` and `run.json`.
 
     Args:
-        train: The (texts or table, labels) that the model was given; the baseline is fitted to
-            them. For a `NodeClassifier`, its graph, whose `test_mask` marks the test.
-        test: (texts or table, labels) that it has not seen.
+        folder: Where to write. An earlier run there is replaced only when the new one is whole.
+        model: A trained model from `gx.models`.
+        train: The `(x, y)` that it was given, or graphs with their own labels. The baseline is
+            fitted to them.
+        test: The same for examples that it has not seen. For nodes, by default the `test_mask`.
         history: What `fit` returned, for the learning curves.
-        notes: Lines to show under the title.
+        class_weight: What `fit` was given, so that the baseline gets it too.
+        title, notes: The report's heading, and lines to show under it.
         settings, files: More for `run.json`, and more files by name, for the command line.
 
     Returns:
-        The metrics.
+        The contents of `metrics.json`.
+
+    Raises:
+        ValueError: If there is nothing to test on, or if a test label is unknown.
+
+    Example:
+        >>> wine = gx.datasets.load("wine")
+        >>> metrics = gx.runs.write_run("run", wine_model, wine.train, wine.test)
+        >>> metrics["task"], metrics["test_size"], metrics["baseline"]
+        ('classification', 36, 'logistic regression')
     """
-    trial = run_trial(model, train, test)
-    metrics = score(
-        trial.truth, trial.predicted, trial.baseline, trial.baseline_name, model.class_names
-    )
+    trial = run_trial(model, train, test, class_weight)
     page = report(
         title,
         notes,
-        metrics=metrics,
+        task=model.task.name,
+        metrics=trial.metrics,
         history=history.history if history else {},
+        charts=[
+            drawing.predicted_against_true(*values)
+            for values in model.task.to_plot(trial.examples.targets, trial.predictions)
+        ],
         **_explained(model, trial),
     )
-    run = {"format_version": names.FORMAT_VERSION, "kind": model.kind, **(settings or {})}
+    run = {"format_version": names.FORMAT_VERSION, "kind": model.schema.kind, **(settings or {})}
     texts = {
-        names.METRICS: _json(metrics),
+        names.METRICS: _json(trial.metrics),
         names.SETTINGS: _json(run),
         names.REPORT: page,
         **(files or {}),
@@ -73,44 +92,46 @@ def write_run(
         model.save(drafts.enter_context(staged(Path(folder, names.MODEL))))
         for name, text in texts.items():
             drafts.enter_context(staged(Path(folder, name))).write_text(text, "utf-8")
-    return metrics
+    return trial.metrics
 
 
 def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, indent=2)
 
 
-def _explained(model: Any, trial: Trial) -> dict[str, Any]:
+def _explained(model: Model, trial: Trial) -> dict[str, Any]:
     """The report's examples, and what they show about the methods and the model."""
-    rows = _in_turn(trial)[: _NODES if model.kind == "node" else _EXAMPLES]
-    explanations = within_budget(
-        lambda some: attribution.explain(model, **trial.asking(some)), rows, _SCORES
+    feed, order = trial.examples.feed, _in_turn(model, trial)[:_EXAMPLES]
+    accounts: list[Account] = []
+    for some in in_batches(trial.examples.rows[order], 10):
+        accounts += explain_in_full(model, feed, some)
+        are_graphs = isinstance(accounts[0][0], attribution.GraphExplanation)
+        num_scores = sum(len(why.scores) for why in chain(*accounts))
+        if num_scores >= _SCORES or (are_graphs and len(accounts) >= _GRAPHS):
+            break
+    order = order[: len(accounts)]
+    totals = np.cumsum([len(account[0].scores) for account in accounts])
+    compared = trial.examples.rows[order[: np.searchsorted(totals, _COMPARED_SCORES) + 1]]
+    asked, methods = feed.asking(compared), affordable_methods(model, accounts)
+    table, plot = attribution.compare_explanations(
+        model, asked.pop("inputs"), **asked, methods=methods, randomise=False
     )
-    rows = rows[: len(explanations)]
-    truths = [model.class_names[index] for index in trial.truth[rows]]
-    compared = (
-        np.searchsorted(np.cumsum([len(why.scores) for why in explanations]), _COMPARED_SCORES) + 1
-    )
-    asked = trial.asking(rows[:compared])
-    comparison = attribution.compare_explanations(
-        model,
-        asked.pop("inputs"),
-        **asked,
-        methods=affordable_methods(model, explanations),
-        randomise=False,
-    )
+    titles = [account[0].title for account in accounts]
     return {
-        "examples": showcase(model, explanations, truths, [""] * len(rows)),
-        "total": len(trial.truth),
-        "comparison": (comparison.table, comparison.plot, len(rows[:compared])),
-        "overview": attribution.overview(explanations, top=8),
+        "examples": showcase(model, accounts, list(trial.examples.targets[order]), titles),
+        "total": len(trial.examples),
+        "comparison": (table, plot, len(compared)),
+        "overview": attribution.overview(chain(*accounts), top=8),
     }
 
 
-def _in_turn(trial: Trial) -> np.ndarray:
-    """All test examples: each class's right answers and its mistakes take turns."""
-    groups = 2 * trial.truth + (trial.predicted != trial.truth)
-    turns = zip_longest(
-        *(np.flatnonzero(groups == group)[:_EXAMPLES] for group in np.unique(groups))
-    )
-    return np.array([row for row in chain(*turns) if row is not None])
+def _in_turn(model: Model, trial: Trial) -> np.ndarray:
+    """Positions of test examples, in which each class's right answers and mistakes take turns."""
+    targets, rule = trial.examples.targets, model.calibration.rule()
+    strata, groups = model.task.strata(targets), []
+    for stratum in np.unique(strata):
+        rows = np.flatnonzero(strata == stratum)[: 5 * _EXAMPLES]
+        verdicts = (model.task.verdict(trial.predictions[i], rule, targets[i]) for i in rows)
+        is_mistake = np.array([verdict.is_mistake for verdict in verdicts])
+        groups += [rows[~is_mistake], rows[is_mistake]]
+    return np.array([row for row in chain(*zip_longest(*groups)) if row is not None])

@@ -1,24 +1,35 @@
 """Calling an export in TF Serving as if it were the model."""
 
+from __future__ import annotations
+
 import json
-from collections.abc import Callable, Iterator
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Hashable, Iterator
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
-from kerasgx.attribution.results.explanation import checked_fields, class_indices
+from kerasgx.attribution.results.explanation import Explanation, Target, paired_with_targets
 from kerasgx.attribution.results.maps import AttentionMaps
-from kerasgx.serving.formats import FORMATS, Arrays
+from kerasgx.inputs import Inputs
+from kerasgx.schema import Arrays
+from kerasgx.serving.description import Description
+from kerasgx.serving.explanations import EXPLANATIONS
 from kerasgx.serving.transports import NoAnswerError, ServingError, Transport, connect
+from kerasgx.tasks.labels import Label, Threshold
+from kerasgx.text import Parser, get_parser
+from kerasgx.text.schema import TextSchema
 
-PROTOCOL = 1
+if TYPE_CHECKING:
+    from spacy.language import Language
+
 _Result = TypeVar("_Result")
 
 
 class Client:
     """A model from `gx.models`, exported by `export` and served by TF Serving.
 
-    It learns the classes and the parser from the server, and again when a new version appears.
+    It learns the task and the schema from the server, and again when a new version appears. Each
+    method returns what the model's own does.
 
     Args:
         address: Such as `"http://localhost:8501"` for REST, or `"grpc://localhost:8500"`.
@@ -28,6 +39,14 @@ class Client:
         timeout: Seconds to wait for each answer.
         batch_size: The most examples in one request.
         parser: The spaCy pipeline, if the model was trained with a customised one.
+
+    Raises:
+        ServingError: If the server does not answer in time, or refuses a request.
+
+    Example:
+        >>> with gx.serving.Client(wine_server, "wine") as client:
+        ...     client.predict_labels(wine_table[:1]).tolist()
+        ['cultivar 0']
     """
 
     def __init__(
@@ -38,7 +57,7 @@ class Client:
         version: int | None = None,
         timeout: float = 30,
         batch_size: int = 32,
-        parser: Any = None,
+        parser: Language | Parser | None = None,
     ) -> None:
         if isinstance(address, str) and not model:
             raise ValueError("Pass the model's name on the server: Client(address, 'reviews').")
@@ -50,60 +69,78 @@ class Client:
 
     def _describe(self) -> None:
         answer = self._transport.call("describe", {"row": np.zeros(1, np.int32)})
-        description = json.loads(answer["description"][0])
-        if description["protocol"] > PROTOCOL:
-            raise ServingError("This model was exported by a newer kerasgx. Upgrade kerasgx.")
-        if description["kind"] not in FORMATS:
-            raise ServingError(
-                "The client is for the models of `gx.models`. Call this one directly."
-            )
-        self._description, self._export_id = description, answer["export_id"][0]
-        self._format = FORMATS[description["kind"]](description, self._parser)
+        values = json.loads(answer["description"][0])
+        served = Description.from_json(values)
+        self._schema, self._rule, self._export_id = (
+            served.schema,
+            served.rule,
+            answer["export_id"][0],
+        )
+        self._task = served.task
+        self._max_steps = values["limits"]["max_steps"]
+        if self._parser is not None and isinstance(self._schema, TextSchema):
+            self._schema.loaded_parser = get_parser(self._parser)
 
     @property
-    def class_names(self) -> list[Any]:
-        return list(self._description["class_names"])
+    def class_names(self) -> list[Label]:
+        """A classifier's classes or labels, in the order of `predict`'s columns."""
+        return list(self._task.names)
 
-    def predict(self, inputs: Any) -> Any:
-        """As the model's own `predict`."""
+    @property
+    def target_names(self) -> list[Label]:
+        """A regressor's targets, in the order of `predict`'s columns."""
+        return list(self._task.names)
 
-        def predict() -> Any:
-            examples, single = self._format.read(inputs, None, focused=False)
-            rows = dict(self._answers("serving_default", examples))
-            found = [rows[i]["probabilities"].astype(np.float32) for i in range(len(examples))]
-            if self._description["kind"] == "node":
-                found = [
-                    own[: part[0].num_nodes] for own, part in zip(found, examples, strict=True)
-                ]
-                return found[0] if single else found
-            return np.array(found, np.float32).reshape(-1, len(self.class_names))
+    def predict(self, inputs: Inputs) -> np.ndarray | list[np.ndarray]:
+        """The probabilities or values, as from the model's `predict`."""
+        predictions = self._predict_rows(inputs)
+        return self._schema.arrange(self._task.shaped(predictions), inputs)
+
+    def predict_labels(self, inputs: Inputs, *, threshold: Threshold = None) -> Any:
+        """The decisions, as from a classifier's `predict_labels`."""
+        predictions = self._predict_rows(inputs)
+        return self._schema.arrange(self._task.labels(predictions, self._rule, threshold), inputs)
+
+    def predict_interval(self, inputs: Inputs, *, coverage: float = 0.9) -> tuple[Any, Any]:
+        """The lower and upper ends, as from a regressor's `predict_interval`."""
+        predictions = self._predict_rows(inputs)
+        lower, upper = self._task.known_interval(predictions, self._rule, coverage)
+        return self._schema.arrange(lower, inputs), self._schema.arrange(upper, inputs)
+
+    def _predict_rows(self, inputs: Inputs) -> np.ndarray:
+        def predict() -> np.ndarray:
+            read = self._schema.read(self._schema.examples(inputs)[0])
+            answers = dict(self._answers("serving_default", read))
+            rows = [answers[position][self._task.served_as] for position in range(len(read))]
+            joined = self._schema.collect(rows, read) if rows else np.zeros(0)
+            return joined.astype(self._task.dtype).reshape(-1, len(self._task.names))
 
         return self._with_latest(predict)
 
     def explain(
-        self, inputs: Any, target: Any = None, *, node: Any = None, max_steps: int | None = None
-    ) -> Any:
+        self,
+        inputs: Inputs,
+        target: Target = None,
+        *,
+        node: Hashable | list[Hashable] = None,
+        max_steps: int | None = None,
+    ) -> Explanation | list[Explanation]:
         """As `gx.explain`, by integrated gradients. `max_steps` defaults to the export's limit."""
 
-        def explain() -> Any:
-            examples, single = self._format.read(inputs, node, focused=True)
-            steps = self._description["limits"]["max_steps"] if max_steps is None else max_steps
-            extra = {
-                "target": class_indices(target, self.class_names, len(examples)),
-                "max_steps": np.full(len(examples), steps, np.int32),
-            }
-            found = {}
-            for position, answer in self._answers("explain", examples, extra):
-                batch: dict[str, Any] = {name: [value] for name, value in answer.items()}
-                batch |= {
-                    "attributions": [batch[self._format.scores]],
-                    "outputs": batch["log_odds"],
-                }
-                [fields] = checked_fields(
-                    self.class_names, [len(answer[self._format.scores])], batch
-                )
-                found[position] = self._format.explanation(examples[position], fields, answer)
-            return found[0] if single else [found[position] for position in range(len(examples))]
+        def explain() -> Explanation | list[Explanation]:
+            asked = self._schema.examples_to_explain(inputs, node)
+            examples, targets, single = paired_with_targets(*asked, target, self._task)
+            read, steps = (
+                self._schema.read(examples),
+                self._max_steps if max_steps is None else max_steps,
+            )
+            extra = {"target": targets, "max_steps": np.full(len(read), steps, np.int32)}
+            answers, make = (
+                dict(self._answers("explain", read, extra)),
+                EXPLANATIONS[self._schema.kind],
+            )
+            found = [make(self._schema, self._task, one, answers[i]) for i, one in enumerate(read)]
+            return found[0] if single else found
 
         return self._with_latest(explain)
 
@@ -111,20 +148,19 @@ class Client:
         """As `gx.attention_maps`, for a text model."""
 
         def maps() -> AttentionMaps:
-            if self._description["kind"] != "text" or not isinstance(text, str):
+            if not (isinstance(self._schema, TextSchema) and isinstance(text, str)):
                 raise TypeError("Attention maps are for one text and a text model.")
-            [graph], _ = self._format.read(text, None, focused=False)
+            [graph] = self._schema.read([text])
             [(_, answer)] = self._answers("attention", [graph])
-            return AttentionMaps(
-                graph.tokens, list(answer["scores"][..., : len(graph), : len(graph)])
-            )
+            scores = answer["scores"][..., : len(graph), : len(graph)]
+            return AttentionMaps(graph.tokens, list(scores))
 
         return self._with_latest(maps)
 
     def _answers(
-        self, signature: str, examples: list[Any], extra: Arrays | None = None
+        self, signature: str, read: list[Any], extra: Arrays | None = None
     ) -> Iterator[tuple[int, Arrays]]:
-        for positions, request in self._format.batches(examples, self._batch_size):
+        for positions, request in self._schema.requests(read, self._batch_size):
             request |= {name: values[positions] for name, values in (extra or {}).items()}
             outputs = self._transport.call(signature, request)
             if outputs.pop("export_id")[0] != self._export_id:
@@ -146,6 +182,7 @@ class Client:
         return work()
 
     def close(self) -> None:
+        """Closes the connection, as leaving a `with` block does."""
         self._transport.close()
 
     def __enter__(self) -> Self:

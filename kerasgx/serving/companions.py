@@ -24,7 +24,7 @@ Signatures and their inputs:
 
 {signatures}
 
-assets.extra/kerasgx.json records the classes, the limits, and the parser or columns.
+assets.extra/kerasgx.json records the task, the limits, and the parser or columns.
 """
 
 

@@ -3,35 +3,37 @@
 import json
 import tempfile
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.attribution.any_model.model_inputs import ModelInputs
+from kerasgx.attribution.any_model.model_inputs import ArrayStructure, ModelInputs
 from kerasgx.attribution.taps import layers_in
+from kerasgx.encoders.string_ids import StringIds
 from kerasgx.files import PathLike
-from kerasgx.models.classifier import Classifier
-from kerasgx.models.string_ids import StringIds
+from kerasgx.inputs import Inputs
+from kerasgx.models import Model
+from kerasgx.schema import Arrays
 from kerasgx.serving import keras_signatures
-from kerasgx.serving.client import PROTOCOL, Client
+from kerasgx.serving.client import Client
 from kerasgx.serving.companions import write_companions
-from kerasgx.serving.formats import FORMATS, Arrays
+from kerasgx.serving.description import OWN_MODEL, PROTOCOL, Description
 from kerasgx.serving.graph_signatures import graph_signatures
 from kerasgx.serving.guards import PER_ROW, Limits, Request, Signature, well_formed
 from kerasgx.serving.inspection import InSession, check_operations
 from kerasgx.serving.row_signatures import table_signatures, text_signatures
-from kerasgx.serving.samples import made_up_inputs
 
-_SIGNATURES = {
+_SIGNATURES: dict[str, Callable[[Any, Limits], dict[str, Signature]]] = {
     "text": text_signatures,
     "table": table_signatures,
-    "node": graph_signatures,
+    "node": partial(graph_signatures, by_node=True),
     "graph": graph_signatures,
 }
 
@@ -40,27 +42,38 @@ def export(
     model: keras.Model,
     base: PathLike,
     *,
-    example: Any = None,
+    example: Inputs | ArrayStructure | None = None,
     max_tokens: int = 5_000,
     max_values: int = 2**24,
     max_steps: int = 512,
 ) -> Path:
-    """Writes the next version below `base` for TF Serving, checks it, and returns its folder.
+    """Writes the next version below `base` for TF Serving, and checks it.
 
     Args:
         model: One from `gx.models`, or any Keras model.
+        base: The folder that the server watches.
         example: A few inputs, as `predict` takes them. They check the export, and are written into
             it as the sample and warm-up requests. By default they are made up, which a subclassed
             model of your own does not allow.
         max_tokens, max_values, max_steps: The most tokens in a text, values in a request and
             integration steps that the server will take on.
+
+    Returns:
+        The new version's folder, which appears only when it is whole.
+
+    Raises:
+        ValueError: If the server could not run the model, or if the export answers differently.
+        OSError: If the disk is full.
+
+    Example:
+        >>> gx.serving.export(wine_model, "models/wine").as_posix()
+        'models/wine/1'
     """
     if not model.built:
         raise ValueError("`model` must be built: train it, or load its weights, first.")
     limits = Limits(max_tokens, max_values, max_steps)
-    description = _describe(model) if isinstance(model, Classifier) else {"kind": "keras"}
-    prepare = _prepare_keras if description["kind"] == "keras" else _prepare_zoo
-    signatures, sample, compare = prepare(model, description, example, limits)
+    plan = _plan_for_zoo if isinstance(model, Model) else _plan_for_own
+    description, signatures, sample, compare = plan(model, example, limits)
     text = json.dumps(
         description | {"protocol": PROTOCOL, "limits": asdict(limits)}, ensure_ascii=False
     )
@@ -99,42 +112,36 @@ def export(
         return _publish(draft, base)
 
 
-def _describe(model: Any) -> dict[str, Any]:
-    """What a client must know of a model from the zoo."""
-    if model.kind == "text":
-        return {"kind": "text", "reader": model.reader.get_config()}
-    if model.kind == "table":
-        return {"kind": "table", "columns": [asdict(column) for column in model.columns]}
-    graph = {name: getattr(model.architecture, name) for name in ("rounds", "hops", "self_loops")}
-    return {"kind": model.kind, "graph": graph | {"num_features": model.scaling.num_features}}
+class _Plan(NamedTuple):
+    """What is to be exported, and how to check it."""
+
+    description: dict[str, Any]
+    signatures: dict[str, Signature]
+    sample: Arrays
+    compare: Callable[[InSession], Iterable[tuple[np.ndarray, Any]]]
+    """Gives pairs of served and local outputs."""
 
 
-Prepared = tuple[dict[str, Signature], Arrays, Callable[[InSession], Any]]
-"""(signatures, a request, a function that gives pairs of served and local outputs)."""
+def _plan_for_zoo(model: Model, example: Any, limits: Limits) -> _Plan:
+    schema = model.schema
+    signatures = _SIGNATURES[schema.kind](model, limits)
+    description = Description(schema, model.task, model.calibration.rule()).as_json()
+    description["inputs"] = list(signatures["serving_default"].spec)
+    example = schema.samples() if example is None else example
+    _, sample = next(schema.requests(schema.read(schema.examples(example)[0]), 8))
+
+    def compare(session: InSession) -> Iterable[tuple[np.ndarray, Any]]:
+        client = Client(session, parser=getattr(schema, "loaded_parser", None))
+        served = np.concatenate(keras.tree.flatten(client.predict(example)))
+        local = model.predict_rows(example)
+        # In a large unit, rounding alone would be more than the tolerance.
+        units = model.task.output_units
+        return [(served.reshape(local.shape) / units, local / units)]
+
+    return _Plan(description, signatures, sample, compare)
 
 
-def _prepare_zoo(model: Any, description: dict[str, Any], example: Any, limits: Limits) -> Prepared:
-    kind = description["kind"]
-    signatures = _SIGNATURES[kind](model, limits)
-    description |= {
-        "class_names": model.class_names,
-        "inputs": list(signatures["serving_default"].spec),
-    }
-    example = made_up_inputs(model) if example is None else example
-    parser = model.reader.parser if kind == "text" else None
-    form = FORMATS[kind](description, parser)
-    _, sample = next(form.batches(form.read(example, None, focused=False)[0], 8))
-
-    def compare(session: InSession) -> Any:
-        both = Client(session, parser=parser).predict(example), model.predict(example)
-        return zip(*map(keras.tree.flatten, both), strict=True)
-
-    return signatures, sample, compare
-
-
-def _prepare_keras(
-    model: Any, description: dict[str, Any], example: Any, limits: Limits
-) -> Prepared:
+def _plan_for_own(model: keras.Model, example: Any, limits: Limits) -> _Plan:
     example = keras_signatures.made_up_example(model) if example is None else example
     inputs = ModelInputs.read(model, example, "example")
     sample = keras_signatures.sample_request(inputs)
@@ -144,13 +151,14 @@ def _prepare_keras(
         outputs = model(inputs.pack([tf.constant(x) for x in inputs.arrays]), training=False)
         return ((served[name], x) for name, x in keras_signatures.named_outputs(outputs).items())
 
-    return keras_signatures.keras_signatures(model, inputs, limits), sample, compare
+    signatures = keras_signatures.keras_signatures(model, inputs, limits)
+    return _Plan({"kind": OWN_MODEL}, signatures, sample, compare)
 
 
 def _traced(
     model: Any, signatures: dict[str, Signature], limits: Limits
 ) -> tuple[tf.Module, dict[str, Any]]:
-    """(what to save, its signatures)."""
+    """The object to save, and its traced signatures."""
     export_id = uuid.uuid4().hex[:12]
 
     def trace(signature: Signature) -> Any:

@@ -1,4 +1,4 @@
-"""Signatures of the node and graph classifiers. A request is a padded batch of graphs."""
+"""Signatures of the models of graphs and nodes. A request is a padded batch of graphs."""
 
 from functools import partial
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 import tensorflow as tf
 
 from kerasgx.attribution.integral.gates import integrate_gates
-from kerasgx.attribution.subjects.graph_subject import attention_flow, edge_logits, feature_logits
+from kerasgx.attribution.subjects.graph_subject import attention_flow, edge_outputs, feature_outputs
+from kerasgx.attribution.subjects.subject import quantity_of
 from kerasgx.serving.answers import check_of, prediction
 from kerasgx.serving.guards import (
     EXPLAIN_SPEC,
@@ -21,30 +22,31 @@ from kerasgx.serving.guards import (
 )
 
 
-def graph_signatures(model: Any, limits: Limits) -> dict[str, Signature]:
+def graph_signatures(model: Any, limits: Limits, by_node: bool = False) -> dict[str, Signature]:
+    """With `by_node`, a request for an explanation or for attention also names a node."""
     per_edge = tf.TensorSpec((None, None), "int32")
     spec = {
-        "features": model.field_spec["features"],
+        "features": model.encoder.field_spec["features"],
         "sources": per_edge,
         "targets": per_edge,
         "num_nodes": PER_ROW,
         "num_edges": PER_ROW,
     }
-    focused = spec | ({"node": PER_ROW} if model.kind == "node" else {})
+    focused = spec | ({"node": PER_ROW} if by_node else {})
 
     def predict(request: Request) -> Request:
-        return prediction(model.field_logits(_fields(model, request)), model.class_names)
+        return prediction(model, edge_outputs(model, None, _fields(model, request)))
 
     def explain(request: Request) -> Request:
-        request = known_target(request, len(model.class_names))
-        fields = _fields(model, request)
+        request = known_target(request, len(model.task.names))
+        fields, quantity = _fields(model, request), quantity_of(model)
         rest = fields, request["target"], limits.rule(), request["max_steps"]
         edge_gates = tf.cast(fields["edges"][..., 0] >= 0, "float32")
-        edges = integrate_gates(partial(edge_logits, model), edge_gates, *rest)
+        edges = integrate_gates(partial(edge_outputs, model), quantity, edge_gates, *rest)
         nodes = integrate_gates(
-            partial(feature_logits, model), tf.ones_like(fields["features"]), *rest
+            partial(feature_outputs, model), quantity, tf.ones_like(fields["features"]), *rest
         )
-        return check_of(edges) | {
+        return check_of(edges, model.task.explained_as) | {
             "edge_scores": edges.attributions[0],
             "feature_scores": nodes.attributions[0],
             "node_scores": tf.reduce_sum(nodes.attributions[0], axis=2),
@@ -62,12 +64,12 @@ def graph_signatures(model: Any, limits: Limits) -> dict[str, Signature]:
         "explain": Signature(focused | EXPLAIN_SPEC, explain),
     }
     return signatures | (
-        {"attention": Signature(focused, attention)} if model.attention_layers else {}
+        {"attention": Signature(focused, attention)} if model.network.attention_methods else {}
     )
 
 
 def _fields(model: Any, request: Request) -> Request:
-    """As padded `Field`s. Of a repeated edge only the first counts, as in a `Graph`."""
+    """A request as padded `Field`s. Of a repeated edge only the first counts, as in a `Graph`."""
     count, size = tf.unstack(tf.shape(request["features"])[:2])
     width = tf.shape(request["sources"])[1]
     request = checked(
@@ -88,7 +90,7 @@ def _fields(model: Any, request: Request) -> Request:
         *([within(request, "node", 0, last, bounds)] if "node" in request else []),
     )
     sources, targets = request["sources"], request["targets"]
-    if model.architecture.self_loops:
+    if model.schema.self_loops:
         listed &= sources != targets
     receivers = targets + size * tf.range(count)[:, None]
     keys = tf.cast(receivers, "int64") * tf.cast(size, "int64") + tf.cast(sources, "int64")
@@ -98,9 +100,9 @@ def _fields(model: Any, request: Request) -> Request:
     listed &= tf.reshape(firsts == places, tf.shape(listed))
     degrees = tf.math.unsorted_segment_sum(tf.cast(listed, "float32"), receivers, count * size)
     fields = {
-        "features": tf.where(real[..., None], model.scaling(request["features"]), 0.0),
+        "features": tf.where(real[..., None], model.encoder.scaled(request["features"]), 0.0),
         "edges": tf.where(listed[..., None], tf.stack([sources, targets], axis=-1), -1),
-        "degrees": tf.reshape(degrees, (count, size)) + float(model.architecture.self_loops),
+        "degrees": tf.reshape(degrees, (count, size)) + float(model.schema.self_loops),
         "real": real,
     }
     return fields | ({"focus": request["node"]} if "node" in request else {})

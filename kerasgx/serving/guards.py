@@ -74,6 +74,6 @@ def well_formed(request: Request, limits: Limits) -> Request:
     return checked(request, *conditions)
 
 
-def known_target(request: Request, num_classes: int) -> Request:
-    bounds = f"0 to {num_classes - 1}, or -1 for the predicted class"
-    return checked(request, within(request, "target", -1, num_classes - 1, bounds))
+def known_target(request: Request, num_outputs: int) -> Request:
+    bounds = f"0 to {num_outputs - 1}, or -1 for the predicted class"
+    return checked(request, within(request, "target", -1, num_outputs - 1, bounds))

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
+from kerasgx.layers.internals import load_into_session
 from kerasgx.serving.transports import Arrays, decoded, refusal
 
 _UNSERVABLE = {
@@ -37,9 +38,7 @@ class InSession:
     def __init__(self, folder: Path) -> None:
         self._session = tf.compat.v1.Session(graph=tf.Graph())
         with self._session.graph.as_default():
-            loader = tf.compat.v1.saved_model.loader
-            # The wrapper around `load` only logs that sessions are old.
-            meta = loader.load.__wrapped__(self._session, ["serve"], str(folder))
+            meta = load_into_session(self._session, str(folder))
         self._signatures = meta.signature_def
 
     def call(self, signature: str, inputs: Arrays) -> Arrays:

@@ -14,8 +14,8 @@ from kerasgx.attribution.integral.path_integral import Paths, integrate
 from kerasgx.attribution.taps import layers_in, recorded_attention
 from kerasgx.layers import EdgeScores, GraphAttention, SeqSelfAttention
 from kerasgx.serving.answers import check_of
-from kerasgx.serving.formats import safe_names
 from kerasgx.serving.guards import EXPLAIN_SPEC, Limits, Request, Signature, checked, known_target
+from kerasgx.tables.schema import safe_names
 
 _FREE_SIZE = 3
 _ATTENTION = (GraphAttention, SeqSelfAttention, keras.layers.MultiHeadAttention)

@@ -10,10 +10,11 @@ from kerasgx.attribution.integral.gates import integrate_gates
 from kerasgx.attribution.subjects.row_subject import (
     attention_matrices,
     attention_scores,
-    gated_logits,
+    gated_outputs,
 )
+from kerasgx.attribution.subjects.subject import quantity_of
+from kerasgx.models import Model
 from kerasgx.serving.answers import check_of, prediction
-from kerasgx.serving.formats import input_names
 from kerasgx.serving.guards import (
     EXPLAIN_SPEC,
     PER_ROW,
@@ -29,31 +30,40 @@ from kerasgx.text.graphs import BEFORE, REVERSED, SIMILAR
 
 
 def _signatures(
-    model: Any,
+    model: Model,
     spec: dict[str, tf.TensorSpec],
     to_batch: Callable[[Request], Request],
     limits: Limits,
 ) -> dict[str, Signature]:
+    def encode(request: Request) -> Request:
+        return model.encoder.encode_raw(to_batch(request))
+
     def predict(request: Request) -> Request:
-        return prediction(model.logits(model.embed(to_batch(request))), model.class_names)
+        return prediction(model, model.calibrated_outputs(encode(request)))
 
     def explain(request: Request) -> Request:
-        request = known_target(request, len(model.class_names))
-        embedded = model.embed(to_batch(request))
-        gates, logits = tf.cast(embedded["real"], "float32"), partial(gated_logits, model)
+        request = known_target(request, len(model.task.names))
+        encoded = encode(request)
+        gates, forward = tf.cast(encoded["real"], "float32"), partial(gated_outputs, model)
         integral = integrate_gates(
-            logits, gates, embedded, request["target"], limits.rule(), request["max_steps"]
+            forward,
+            quantity_of(model),
+            gates,
+            encoded,
+            request["target"],
+            limits.rule(),
+            request["max_steps"],
         )
-        return {"scores": integral.attributions[0]} | check_of(integral)
+        return {"scores": integral.attributions[0]} | check_of(integral, model.task.explained_as)
 
     def attention(request: Request) -> Request:
         count, length = tf.unstack(tf.shape(request["words"], "int64"))
         message = f"Attention may have at most {limits.max_values} pairs of tokens in a request"
         request = checked(request, (count * length**2 <= limits.max_values, message))
-        embedded = model.embed(to_batch(request))
+        encoded = encode(request)
         return {
-            "scores": attention_matrices(model, embedded),
-            "received": attention_scores(model, "attention", embedded),
+            "scores": attention_matrices(model, encoded),
+            "received": attention_scores(model, "attention", encoded),
         }
 
     signatures = {
@@ -61,14 +71,15 @@ def _signatures(
         "explain": Signature(spec | EXPLAIN_SPEC, explain),
     }
     return signatures | (
-        {"attention": Signature(spec, attention)} if model.attention_methods else {}
+        {"attention": Signature(spec, attention)} if model.network.attention_methods else {}
     )
 
 
 def table_signatures(model: Any, limits: Limits) -> dict[str, Signature]:
+    """A request has one input for each column."""
     spec = {
         name: tf.TensorSpec([None], "float64" if column.categories is None else "string")
-        for name, column in zip(input_names(model.columns), model.columns, strict=True)
+        for name, column in zip(model.schema.input_names, model.schema.columns, strict=True)
     }
 
     def to_batch(request: Request) -> Request:
@@ -83,11 +94,12 @@ def table_signatures(model: Any, limits: Limits) -> dict[str, Signature]:
 
 
 def text_signatures(model: Any, limits: Limits) -> dict[str, Signature]:
-    rule, count = model.reader.graph, model.reader.num_neighbors
+    """A request has padded words and their number, and whatever the graph rule needs."""
+    rule, count = model.schema.graph, model.schema.num_neighbors
     per_token = {"words": tf.TensorSpec((None, None), "string")}
     if rule == "dependency":
         per_token["heads"] = tf.TensorSpec((None, None), "int32")
-        if "relations" in model.batch_spec:
+        if model.schema.uses_relations:
             per_token["dependencies"] = tf.TensorSpec((None, None), "string")
     elif rule == "similarity":
         per_token["neighbours"] = tf.TensorSpec((None, None, count), "int32")
@@ -106,7 +118,7 @@ def text_signatures(model: Any, limits: Limits) -> dict[str, Signature]:
         batch = {"words": tf.where(real, request["words"], "")}
         if rule is not None:
             batch |= _links(rule, count, request, real)
-        return {name: batch[name] for name in model.batch_spec}
+        return {name: batch[name] for name in model.schema.fields}
 
     return _signatures(model, per_token | {"length": PER_ROW}, to_batch, limits)
 

@@ -8,11 +8,19 @@ from urllib.parse import quote
 import numpy as np
 import requests
 
-Arrays = dict[str, np.ndarray]
+from kerasgx.schema import Arrays
 
 
 class ServingError(OSError):
-    """The server could not be reached, or refused a request."""
+    """The server could not be reached, or refused a request.
+
+    Example:
+        >>> try:
+        ...     gx.serving.Client(wine_server, "no-such-model")
+        ... except gx.serving.ServingError as error:
+        ...     print("refused")
+        refused
+    """
 
 
 class NoAnswerError(ServingError):

@@ -2,28 +2,35 @@
 
 from __future__ import annotations
 
+import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from kerasgx.schema import MIN_EXAMPLES, Arrays
+from kerasgx.splits import apart_if_chance, hashed
+
 MAX_CATEGORIES = 1_000
 MISSING = ""
 
-Arrays = dict[str, np.ndarray]
-"""`numbers`, in which NaN is missing, and `categories`, in which "" is; one row an example."""
+Table: TypeAlias = pd.DataFrame | pd.Series | np.ndarray | Mapping[str, Any] | Sequence[Any]
+"""A DataFrame or whatever makes one. A Series, or a dict of single values, is one row."""
 
 
 @dataclass(frozen=True)
 class Column:
+    """What training found in one column."""
+
     name: str
     categories: Sequence[str] | None
-    """None for numbers."""
+    """The categories that the model knows, or None for a column of numbers."""
     ordered: bool
     has_missing: bool
+    mean: float = 0.0
 
 
 def as_table(rows: Any) -> pd.DataFrame:
@@ -35,31 +42,36 @@ def as_table(rows: Any) -> pd.DataFrame:
     return table
 
 
-def is_one_row(rows: Any) -> bool:
+def is_one_row(rows: Table) -> bool:
+    """Whether a user passed a single row rather than a table."""
     if isinstance(rows, dict):
         return all(np.ndim(value) == 0 for value in rows.values())
     return isinstance(rows, pd.Series)
 
 
-def find_columns(table: pd.DataFrame) -> list[Column]:
+def find_columns(table: pd.DataFrame, min_examples: int = MIN_EXAMPLES) -> list[Column]:
+    """A category that fewer than `min_examples` rows have is left out, unless it is ordered."""
     if table.empty:
         raise ValueError(f"`table` must have rows and columns. Received: shape {table.shape}")
-    return [_column(str(name), values) for name, values in table.infer_objects().items()]
+    columns = table.infer_objects().items()
+    return [_column(str(name), values, min_examples) for name, values in columns]
 
 
-def _column(name: str, values: pd.Series) -> Column:
+def _column(name: str, values: pd.Series, min_examples: int) -> Column:
     if values.dtype.kind in "iuf":
-        return Column(name, None, False, bool(values.isna().any()))
+        mean = float(values.mean()) if values.count() else 0.0
+        return Column(name, None, False, bool(values.isna().any()), mean)
     if values.dtype.kind in "Mmc":
         raise TypeError(f"Column {name!r} holds {values.dtype}. Turn it into numbers, or drop it.")
     names, ordered = _names(values), getattr(values.dtype, "ordered", False)
-    categories = _names(values.dtype.categories) if ordered else np.unique(names[names != MISSING])
+    categories, counts = np.unique(names[names != MISSING], return_counts=True)
     if len(categories) > MAX_CATEGORIES:
         raise ValueError(
             f"Column {name!r} has {len(categories):,} different values, and the limit is "
             f"{MAX_CATEGORIES:,}. Drop ids and free text, and convert numbers."
         )
-    return Column(name, categories.tolist(), bool(ordered), bool((names == MISSING).any()))
+    known = _names(values.dtype.categories) if ordered else categories[counts >= min_examples]
+    return Column(name, known.tolist(), bool(ordered), bool((names == MISSING).any()))
 
 
 def _names(values: Any) -> np.ndarray:
@@ -72,28 +84,46 @@ def _names(values: Any) -> np.ndarray:
     return np.array([*names, MISSING], object)[codes]
 
 
-def to_arrays(table: pd.DataFrame, columns: Sequence[Column]) -> Arrays:
-    """Other columns are passed over. Values that training never saw are named in a warning."""
-    if absent := [column.name for column in columns if column.name not in table]:
+def to_arrays(table: pd.DataFrame, columns: Sequence[Column], warn: bool = True) -> Arrays:
+    """`numbers`, in which NaN is missing, and `categories`, in which "" is; one row an example.
+
+    Other columns are passed over. With `warn`, values that the model does not know are named.
+    """
+    absent = [column.name for column in columns if column.name not in table]
+    if absent and len(table):
         raise ValueError(f"The table lacks the columns {absent}. It has: {list(table.columns)}")
     numbers, categories = [], []
     for column in columns:
+        values = table.get(column.name, pd.Series([]) if absent else None)
         if column.categories is None:
-            numbers.append(_numbers(column.name, table[column.name]))
-            new = [MISSING] if np.isnan(numbers[-1]).any() else []
+            numbers.append(_numbers(column.name, values))
+            unknown = {MISSING} if np.isnan(numbers[-1]).any() else set()
         else:
-            categories.append(_names(table[column.name]))
-            new = sorted(set(categories[-1]).difference(column.categories))
-        if new := [name or "(missing)" for name in new if name or not column.has_missing]:
-            warnings.warn(
-                f"Column {column.name!r} has values that training did not have, which count as "
-                f"average: {new[:5]}{' and more' * (len(new) > 5)}",
-                stacklevel=4,
-            )
+            categories.append(_names(values))
+            unknown = set(categories[-1]).difference(column.categories)
+        if warn:
+            _warn_of(column, unknown - {MISSING} if column.has_missing else unknown)
     return {
         "numbers": np.array(numbers, float).reshape(len(numbers), len(table)).T,
         "categories": np.array(categories, object).reshape(len(categories), len(table)).T,
     }
+
+
+def _warn_of(column: Column, unknown: set[str]) -> None:
+    if unknown:
+        names = [name or "(missing)" for name in sorted(unknown)]
+        warnings.warn(
+            f"Column {column.name!r} has values that training had too seldom or never, which count "
+            f"as average: {names[:5]}{' and more' if len(names) > 5 else ''}",
+            stacklevel=6,
+        )
+
+
+def row_keys(table: pd.DataFrame) -> np.ndarray:
+    """A hash of each row, which copies share."""
+    combinations = math.prod(float(values.nunique(dropna=False)) for _, values in table.items())
+    keys = pd.util.hash_pandas_object(table, index=False).to_numpy()
+    return apart_if_chance(hashed(keys), combinations)
 
 
 def _numbers(name: str, values: pd.Series) -> np.ndarray:
@@ -104,19 +134,3 @@ def _numbers(name: str, values: pd.Series) -> np.ndarray:
     if np.isinf(numbers).any():
         raise ValueError(f"Column {name!r} is infinite at position {np.isinf(numbers).argmax()}.")
     return numbers
-
-
-def to_rows(rows: Any, columns: Sequence[Column]) -> list[dict[str, Any]]:
-    """Each row as a dict of floats, category names and None."""
-    if not len(table := as_table(rows)):
-        return []
-    arrays = to_arrays(table, columns)
-    numbers, categories = (iter(arrays[kind].T.tolist()) for kind in ("numbers", "categories"))
-    values = [next(numbers if column.categories is None else categories) for column in columns]
-    return [
-        {
-            column.name: None if value == MISSING or pd.isna(value) else value
-            for column, value in zip(columns, row, strict=True)
-        }
-        for row in zip(*values, strict=True)
-    ]

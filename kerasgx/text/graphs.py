@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from kerasgx.text.parser import ParsedText, Parser, get_parser
 
 if TYPE_CHECKING:
     import networkx as nx
+    from distributed import Client
     from spacy.language import Language
 
 RULES = ("dependency", "similarity", "static", None)
@@ -23,7 +24,12 @@ Links = tuple[np.ndarray, np.ndarray, list[str]]
 
 @dataclass(frozen=True, eq=False)
 class TextGraph(ParsedText):
-    """A parsed text with edges between its tokens."""
+    """A parsed text with edges between its tokens.
+
+    Example:
+        >>> gx.text.to_graphs(["a b"], "en", "static")[0].links()
+        [(0, 1, '1 before')]
+    """
 
     edges: np.ndarray
     """`(E, 2)` rows of (source, target)."""
@@ -32,7 +38,7 @@ class TextGraph(ParsedText):
 
     @classmethod
     def unlinked(cls, text: str, spans: list[tuple[int, int]]) -> TextGraph:
-        """For tokens that were found some other way."""
+        """Makes a graph with no edges, from tokens that were found some other way."""
         words, roots = tuple(text[start:end] for start, end in spans), np.arange(len(spans))
         edges, positions = np.zeros((0, 2), np.int32), np.array(spans, np.int32).reshape(-1, 2)
         return cls(text, positions, words, roots, ("",) * len(spans), edges, ())
@@ -44,7 +50,7 @@ class TextGraph(ParsedText):
         return matrix
 
     def links(self) -> list[tuple[int, int, str]]:
-        """(source, target, relation), without the reversed copies of dependencies."""
+        """Each edge's source, target and relation, without the reversed copies of dependencies."""
         return [link for link in self._labelled_edges() if not link[2].startswith(REVERSED)]
 
     def to_networkx(self) -> nx.DiGraph:
@@ -67,17 +73,28 @@ def to_graphs(
     language: str | Language | Parser,
     graph: str | None = "dependency",
     num_neighbors: int = 3,
-    client: Any = None,
+    client: Client | None = None,
 ) -> list[TextGraph]:
     """Parses texts and links their tokens.
 
     Args:
+        texts: Raw strings.
         language: `"ja"`, `"en"`, a spaCy `Language`, or a parser from `get_parser`.
         graph: `"dependency"` links heads and dependents, both ways. With `"similarity"` a token
             attends to the tokens nearest to it by word vector, and with `"static"` to those just
             before it. None gives no edges.
         num_neighbors: How many, for those two rules.
         client: A Dask client, whose workers do the parsing.
+
+    Returns:
+        One graph for each text.
+
+    Raises:
+        ValueError: If a text is too long, or the pipeline lacks what the rule needs.
+
+    Example:
+        >>> gx.text.to_graphs(["猫を見た"], "ja")[0].heads.tolist()
+        [2, 0, 2, 2]
     """
     if graph not in RULES:
         raise ValueError(f"`graph` must be one of {list(RULES)}. Received: graph={graph!r}")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from cachetools import LRUCache
@@ -20,6 +20,7 @@ from kerasgx.text.pipelines import PipelineSpec
 from kerasgx.text.vectors import WordVectors
 
 if TYPE_CHECKING:
+    from distributed import Client
     from spacy.language import Language
     from spacy.tokens import Doc
 
@@ -31,7 +32,13 @@ _PROGRESS_FROM_CHARACTERS = 10_000
 
 @dataclass(frozen=True, eq=False)
 class ParsedText:
-    """A text and its tokens. Each field but `text` has one entry a token."""
+    """A text and its tokens. Each field but `text` has one entry a token.
+
+    Example:
+        >>> [parsed] = gx.text.get_parser("ja", syntax=False).parse(["猫を見た"])
+        >>> parsed.tokens, parsed.words[2]
+        (['猫', 'を', '見', 'た'], '見る')
+    """
 
     text: str
     spans: np.ndarray
@@ -47,6 +54,7 @@ class ParsedText:
 
     @property
     def tokens(self) -> list[str]:
+        """The tokens, as they are written in the text."""
         return [self.text[start:end] for start, end in self.spans.tolist()]
 
 
@@ -67,7 +75,12 @@ def as_texts(texts: Iterable[str]) -> list[str]:
 
 
 class Parser:
-    """Runs a spaCy pipeline in batches, and remembers its results. See `get_parser`."""
+    """Runs a spaCy pipeline in batches, and remembers its results. See `get_parser`.
+
+    Example:
+        >>> gx.text.get_parser("ja").finds_heads
+        True
+    """
 
     def __init__(self, nlp: Language, spec: PipelineSpec) -> None:
         self.nlp = nlp
@@ -81,10 +94,12 @@ class Parser:
 
     @cached_property
     def vectors(self) -> WordVectors:
+        """The pipeline's pretrained word vectors, which may be none."""
         return WordVectors(self.nlp.vocab)
 
     @property
     def finds_heads(self) -> bool:
+        """Whether the pipeline parses dependencies."""
         from spacy.pipeline import DependencyParser
 
         return any(
@@ -93,8 +108,8 @@ class Parser:
             for name, component in self.nlp.pipeline
         )
 
-    def parse(self, texts: Iterable[str], client: Any = None) -> list[ParsedText]:
-        """With a Dask `client`, its workers parse the texts that are not remembered."""
+    def parse(self, texts: Iterable[str], client: Client | None = None) -> list[ParsedText]:
+        """Parses texts. With a Dask `client`, its workers do those that are not remembered."""
         texts = as_texts(texts)
         with self._lock:
             results = {text: self._parsed.get(text) for text in texts}
@@ -176,8 +191,19 @@ def get_parser(
     A `Language` is run whole and left unchanged.
 
     Args:
+        language: A parser is returned as it is.
         split_mode: For `"ja"`: Sudachi's unit, from `"A"` (short) to `"C"` (long, the default).
         syntax: False leaves out dependency parsing, which takes most of the time.
+
+    Returns:
+        The parser.
+
+    Raises:
+        ValueError: If the language is unknown, or its spaCy model is not installed.
+
+    Example:
+        >>> gx.text.get_parser("ja") is gx.text.get_parser("ja")
+        True
     """
     if isinstance(language, str):
         return parser_from_spec(pipelines.choose(language, split_mode, syntax))

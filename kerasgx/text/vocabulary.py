@@ -17,18 +17,25 @@ KANJI_RANGE = "\u4e00-\u9fff"
 
 @dataclass(frozen=True)
 class Vocabulary:
-    words: Sequence[str]
-    """Those with a learned embedding, most frequent first."""
-    kanji: Sequence[str]
-    relations: Sequence[str]
-    vectors_shape: Sequence[int]
-    """Of the table of pretrained vectors."""
-    num_vector_words: int
+    """What a text model has learned embeddings for, and the size of its pretrained vectors."""
+
+    words: Sequence[str] = ()
+    """The words with a learned embedding, most frequent first."""
+    kanji: Sequence[str] = ()
+    relations: Sequence[str] = ()
+    vectors_shape: Sequence[int] = (0, 0)
+    num_vector_words: int = 0
 
     @classmethod
     def of(
-        cls, graphs: Sequence[TextGraph], parser: Parser, features: Collection[str], min_count: int
+        cls,
+        graphs: Sequence[TextGraph],
+        parser: Parser,
+        features: Collection[str],
+        min_count: int,
+        min_examples: int,
     ) -> Vocabulary:
+        """The vocabulary of these different texts. See `TextOptions` for the arguments."""
         if not features or not set(features) <= set(FEATURES):
             raise ValueError(f"`features` must be some of {list(FEATURES)}. Received: {features=}")
         has_vector = parser.vectors if "vectors" in features else ()
@@ -36,14 +43,22 @@ class Vocabulary:
             raise ValueError(
                 f"`features` must include 'words' unless there are vectors. Received: {features=}"
             )
-        counts = Counter(word for graph in graphs for word in graph.words)
+        counts: Counter[str] = Counter()
+        texts_with: Counter[str] = Counter()
+        characters: Counter[str] = Counter()
+        for graph in graphs:
+            counts.update(graph.words)
+            texts_with.update(distinct := set(graph.words))
+            characters.update(set("".join(distinct)))
         words = [
-            w for w, count in counts.most_common() if count >= min_count or w not in has_vector
+            word
+            for word, count in counts.most_common()
+            if texts_with[word] >= min_examples and (count >= min_count or word not in has_vector)
         ]
-        kanji = set(re.findall(f"[{KANJI_RANGE}]", "".join(counts)))
+        common = "".join(one for one, count in characters.items() if count >= min_examples)
         return cls(
             words[:MAX_WORDS] if "words" in features else [],
-            sorted(kanji) if "kanji" in features else [],
+            sorted(re.findall(f"[{KANJI_RANGE}]", common)) if "kanji" in features else [],
             sorted({relation for graph in graphs for relation in graph.relations}),
             parser.vectors.table.shape if has_vector else (0, 0),
             len(has_vector),

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logit
 
 import kerasgx as gx
-from kerasgx.attribution.subjects.graph_subject import edge_logits, feature_logits
+from kerasgx.attribution.subjects.graph_subject import edge_outputs, feature_outputs
 from kerasgx.graphs.padding import pad
 
 RNG = np.random.default_rng(0)
@@ -28,7 +28,7 @@ def node_model(architecture, **options):
 )
 def test_the_receptive_field_gives_what_the_whole_graph_gives(architecture, options):
     model, nodes = node_model(architecture, **options), [3, 7, 39]
-    whole = model.field(GRAPH, None)
+    whole = model.schema.field(GRAPH, None)
     fields = pad([{"features": whole.features, "edges": whole.edges, "degrees": whole.degrees}])
     fields["real"] = np.ones((1, 40), bool)
     points, weights = np.polynomial.legendre.leggauss(8)
@@ -48,9 +48,9 @@ def test_the_receptive_field_gives_what_the_whole_graph_gives(architecture, opti
         assert len(why.nodes) < 25
         features = np.zeros((40, 5))
         features[why.nodes] = why.feature_scores
-        assert_allclose(features, integral(feature_logits, node, (40, 5)), atol=1e-5)
+        assert_allclose(features, integral(feature_outputs, node, (40, 5)), atol=1e-5)
         by_edge = dict(zip(map(tuple, why.edges), why.edge_scores, strict=True))
-        expected = integral(edge_logits, node, len(whole.edges))
+        expected = integral(edge_outputs, node, len(whole.edges))
         assert_allclose([by_edge.get(tuple(edge), 0) for edge in whole.edges], expected, atol=1e-5)
 
 
@@ -58,7 +58,7 @@ def test_one_convolution_has_a_closed_form():
     model = node_model("gcn", num_layers=1)
     why = gx.explain(model, GRAPH, 1, node=7)
     degrees = (GRAPH.adjacency() | np.eye(40, dtype=bool)).sum(axis=1)
-    pushes = GRAPH.features * np.diff(model.network.head[0].kernel).T
+    pushes = GRAPH.features * np.diff(model.network.stack.head[0].kernel).T
     expected = pushes / np.sqrt(degrees * degrees[7])[:, None]
     assert_allclose(why.feature_scores, expected[why.nodes], atol=1e-6)
     assert_allclose(why.edge_scores, expected[why.edges[:, 0]].sum(axis=1), atol=1e-6)
@@ -71,7 +71,7 @@ def test_attention_flows_back_from_the_node():
     model = node_model("gat")
     why = gx.explain(model, GRAPH, node=[3, 7], method="attention")[1]
     h, maps = GRAPH.features, []
-    for layer in model.attention_layers:
+    for layer in model.network.attention_layers:
         h, scores = layer(h, GRAPH.adjacency(), return_attention_scores=True)
         maps.append(np.mean(scores, axis=0))
     assert_allclose(why.node_scores, (maps[1] @ maps[0])[7, why.nodes], atol=1e-6)
@@ -91,7 +91,7 @@ def test_whole_graphs_are_explained_in_any_company():
     assert_allclose([why.scores.sum() for why in explanations], odds - bare, rtol=0.011, atol=2e-4)
     assert_allclose(gx.explain(model, graphs[2], "b").scores, explanations[2].scores, atol=1e-6)
     assert "<svg" in explanations[1].to_html()
-    with pytest.raises(ValueError, match="NodeClassifier only"):
+    with pytest.raises(ValueError, match="goes with a NodeClassifier"):
         gx.explain(model, graphs[0], node=0)
 
 

@@ -8,17 +8,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logit, logsumexp
 
 import kerasgx as gx
-from kerasgx.attribution.integral.gates import log_odds
 
 TEXT = "部屋は狭いが、朝食は最高だった。"
 
 
 def margins(model, text, scales):
     """The log-odds of class 1, with the tokens' features times each row of `scales`."""
-    [(_, batch)] = model.batches(model.read([text] * len(scales)), batch_size=len(scales))
-    embedded = model.embed({name: tf.constant(array) for name, array in batch.items()})
+    [(_, batch)] = model.schema.batches(model.schema.read([text]))
+    embedded = model.encoder({name: tf.repeat(x, len(scales), 0) for name, x in batch.items()})
     embedded["features"] *= np.float32(scales)[..., None]
-    return np.diff(model.logits(embedded))[:, 0].astype(float)
+    return np.diff(model.calibrated_outputs(embedded))[:, 0].astype(float)
 
 
 def test_scores_add_up_to_the_change_in_log_odds(review_model, reviews):
@@ -38,7 +37,7 @@ def test_scores_add_up_to_the_change_in_log_odds(review_model, reviews):
 def test_scores_match_finite_differences_along_the_path(review_model):
     alphas, nudge = (np.arange(200)[:, None] + 0.5) / 200, 2e-3
     expected = []
-    for token in np.eye(len(review_model.read(TEXT)[0])):
+    for token in np.eye(len(review_model.schema.read(TEXT)[0])):
         up, down = (margins(review_model, TEXT, alphas + step * token) for step in (nudge, -nudge))
         expected.append(np.mean(up - down) / (2 * nudge))
     assert_allclose(
@@ -86,7 +85,7 @@ def test_a_miss_is_flagged_everywhere(review_model):
 def test_new_lengths_are_not_traced_again(review_model, monkeypatch):
     gx.explain(review_model, TEXT)
     review_model.predict(TEXT)
-    monkeypatch.setattr(type(review_model), "logits", lambda *_: pytest.fail("traced again"))
+    monkeypatch.setattr(type(review_model), "parts", lambda *_: pytest.fail("traced again"))
     texts = ["猫", TEXT * 3, TEXT * 7]
     probabilities = [gx.explain(review_model, text).probability for text in texts]
     assert_allclose(probabilities, review_model.predict(texts).max(axis=1), 1e-5)
@@ -105,13 +104,13 @@ def test_log_odds_are_exact_at_any_confidence(logits):
     tensor = tf.constant(logits)
     with tf.GradientTape() as tape:
         tape.watch(tensor)
-        odds = log_odds(tensor)
+        odds = gx.tasks.Classification(tuple("abcd")).explained(tensor)
     assert_allclose(odds, logits - np.stack(others, axis=1), atol=1e-4)
     assert np.isfinite(tape.gradient(odds, tensor)).all()
 
 
 def test_occlusion_and_gradient_x_input_follow_their_definitions(review_model):
-    alone = np.eye(len(review_model.read(TEXT)[0]))
+    alone = np.eye(len(review_model.schema.read(TEXT)[0]))
     [whole] = margins(review_model, TEXT, [[1]])
     occlusion, gradient = (
         gx.explain(review_model, [TEXT * 2, TEXT, ""], "positive", method=method)[1]
@@ -127,7 +126,7 @@ def test_occlusion_and_gradient_x_input_follow_their_definitions(review_model):
 
 
 def test_edge_attention_lies_on_the_edges_and_is_what_tokens_receive(review_model):
-    maps, [graph] = gx.attention_maps(review_model, TEXT), review_model.read(TEXT)
+    maps, [graph] = gx.attention_maps(review_model, TEXT), review_model.schema.read(TEXT)
     assert np.shape(maps.layers) == (2, 4, len(graph), len(graph))
     assert_array_equal(np.any(maps.layers, axis=(0, 1)), graph.adjacency())
     assert_allclose(np.sum(maps.layers, axis=-1), 1, atol=1e-5)

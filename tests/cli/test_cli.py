@@ -48,12 +48,12 @@ def test_help_has_examples_and_imports_nothing_heavy(run_python):
 import sys
 from kerasgx import cli
 for command in ["", "demo", "predict", "explain", "draw", "export", *(
-    f"train {kind}" for kind in ["text-graph", "text-attention", "table", "node"]
+    f"train {kind}" for kind in ["text-graph", "text-attention", "table", "node", "graph"]
 )]:
     assert cli.run([*command.split(), "--help"]) == 0
 assert not {"tensorflow", "keras", "spacy", "numpy"} & sys.modules.keys()
 """)
-    assert printed.count("Examples:") == 10
+    assert printed.count("Examples:") == 11
 
 
 def test_the_demo_trains_three_models_quietly(demo):
@@ -84,7 +84,8 @@ def test_predictions_keep_every_row_in_order(demo, command, tmp_path, monkeypatc
         csv.writer(file).writerows([["id", "text"], *rows])
     status, out, err = command("predict", demo[0], tmp_path / "new.csv")
     table = table_of(out)
-    assert (status, list(table)) == (0, ["id", "text", "prediction", "probability"])
+    added = ["prediction", "probability", "probability_negative", "probability_positive"]
+    assert (status, list(table)) == (0, ["id", "text", *added])
     assert table.id.tolist() == ["'=A1", "-3", "'@x", "'+1+1", "x"]
     assert table.prediction[[0, 2, 3]].tolist() == ["positive", "", "negative"]
     expected = (
@@ -100,7 +101,7 @@ def test_a_table_with_gaps_and_its_columns_in_another_order(demo, command, tmp_p
     changed = wine.iloc[:, ::-1].astype(object)
     changed.iloc[1, 1], changed.iloc[2, 1] = None, "lots"
     changed.to_excel(tmp_path / "new.xlsx", index=False)
-    with pytest.warns(UserWarning, match="'proline' has values that training did not have"):
+    with pytest.warns(UserWarning, match="'proline' has values that training had too seldom"):
         _, _, err = command(
             "predict", demo[0] / "table", tmp_path / "new.xlsx", "--out", tmp_path / "out.csv"
         )
@@ -162,7 +163,10 @@ def test_the_same_seed_gives_the_same_run(command, tmp_path):
             "train table data/wine.csv --label kind --out x",
             "no column 'kind'. Its columns are 'alcohol', ",
         ),
-        ("train table data/wine.csv --label alcohol --out x", "too many to be classes"),
+        (
+            "train table data/wine.csv --label alcohol --task classification --out x",
+            "too many to be classes",
+        ),
         ("train table data/wine.csv --label cultivar --out run.json/x", "Choose another --out"),
         ("train table data/wine.csv", "Missing option '--out'"),
         ("train text-graph absent.csv --out x", "absent.csv does not exist"),

@@ -28,6 +28,7 @@ table = pd.DataFrame({"x": rng.normal(size=45) + labels, "kind": rng.choice(list
 texts = [" ".join(rng.choice(["a", "b", f"c{label}"], rng.integers(1, 6))) for label in labels]
 graph = gx.Graph(rng.normal(size=(45, 3)), rng.integers(45, size=(200, 2)), labels)
 graphs = [gx.Graph(rng.normal(size=(n % 4 + 2, 3)), [[0, 1]], label=n % 2) for n in range(45)]
+values = np.where(rng.random((45, 2)) < 0.2, np.nan, rng.normal(size=(45, 2)))
 # Replicas cannot draw the dropout masks of one process.
 text_options = {"graph": "static", "units": 4, "num_layers": 1, "word_dropout": 0}
 JOBS = {
@@ -40,6 +41,13 @@ JOBS = {
     ),
     "nodes": (gx.models.NodeClassifier, (graph,), {"architecture": "gcn"}, {"fanout": 2}),
     "graphs": (gx.models.GraphClassifier, (graphs,), {"units": 4, "num_layers": 1}, {}),
+    "values": (gx.models.TableRegressor, (table, values), {"units": 4}, {}),
+    "node labels": (
+        gx.models.NodeClassifier,
+        (graph.replace(labels=[["a", "b"][: n % 3] for n in range(45)]),),
+        {"architecture": "sage", "units": 4},
+        {"fanout": 2},
+    ),
 }
 
 

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import kerasgx as gx
+from kerasgx.feeds.feed import Batching
 from kerasgx.graphs.neighbourhood import EdgeIndex
 from kerasgx.graphs.sampling import sample_block
-from kerasgx.models import NodeClassifier, node_classifier
-from kerasgx.models.node_blocks import SampledSteps
+from kerasgx.models import NodeClassifier
 
 RNG = np.random.default_rng(0)
 GRAPH = gx.Graph(RNG.normal(size=(60, 5)), RNG.integers(59, size=(300, 2)), np.arange(60) % 3)
@@ -53,25 +53,25 @@ def test_blocks_give_what_the_whole_graph_gives(architecture, options):
     whole = model.predict(GRAPH)
     assert_allclose(model.predict(GRAPH, batch_size=7), whole, atol=1e-6)
     nodes, everything = np.array([3, 7, 59]), [99] * model.architecture.rounds
-    [(inputs, order, _)] = SampledSteps(
-        GRAPH, model.scaling, model.architecture, everything, 9, (nodes,) * 3, None
-    )
-    assert_allclose(model(inputs), whole[order], atol=1e-6)
-    assert_allclose(model(model.share_of(inputs, np.array([1]))), whole[order[1:2]], atol=1e-6)
+    batches = model.feed(GRAPH).training_batches(nodes, Batching(9, True, everything, RNG))
+    [(order, inputs)] = batches
+    assert_allclose(model(inputs), whole[nodes[order]], atol=1e-6)
+    share = batches.share(inputs, np.array([1]))
+    assert_allclose(model(share), whole[nodes[order[1:2]]], atol=1e-6)
 
 
 def test_a_sampled_sum_is_unbiased():
     model = NodeClassifier.from_data(GRAPH, "gcn", num_layers=1)
-    labelled, rng = (np.arange(60),) * 3, np.random.default_rng(0)
-    steps = SampledSteps(GRAPH, model.scaling, model.architecture, [2], 60, labelled, rng)
-    draws = [np.log(model(x))[np.argsort(order)] for _ in range(150) for x, order, _ in steps]
+    batching = Batching(60, True, [2], np.random.default_rng(0))
+    batches = model.feed(GRAPH).training_batches(np.arange(60), batching)
+    draws = [np.log(model(x))[np.argsort(order)] for _ in range(150) for order, x in batches]
     exact = np.log(model.predict(GRAPH, batch_size=60))
     errors = np.diff(draws) - np.diff(exact)
     assert (np.abs(errors.mean(axis=0)) < 4.5 * errors.std(axis=0) / np.sqrt(150) + 1e-4).all()
 
 
 def test_a_large_graph_is_sampled_from_a_file_and_predicted_in_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(node_classifier, "MAX_FULL_BATCH_EDGES", 1000)
+    monkeypatch.setattr("kerasgx.feeds.nodes.MAX_FULL_BATCH_EDGES", 1000)
     labels, ends = np.arange(600) % 2, RNG.integers(300, size=(6000, 2))
     np.save(tmp_path / "x.npy", np.float32(RNG.normal(size=(600, 4)) + 0.5 * labels[:, None]))
     alike = 2 * ends + RNG.integers(2, size=(6000, 1))

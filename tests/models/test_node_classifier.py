@@ -113,7 +113,7 @@ def test_no_validation_or_test_label_reaches_training(options):
     for labels in (graph.labels, np.where(graph.train_mask, graph.labels, 2 - graph.labels)):
         changed = graph.replace(labels=labels)
         model = build(changed, **options)
-        model.fit(changed, epochs=5, patience=None, verbose=0)
+        model.fit(changed, epochs=5, patience=None, calibrate=False, verbose=0)
         results.append(model.predict(graph))
     assert_array_equal(*results)
 
@@ -157,7 +157,7 @@ def test_keras_callbacks_and_compile(tmp_path):
         keras.callbacks.TensorBoard(tmp_path, histogram_freq=5),
         keras.callbacks.ModelCheckpoint(tmp_path / "best.keras", save_best_only=True),
     ]
-    history = model.fit(graph, callbacks=callbacks).history
+    history = model.fit(graph, callbacks=callbacks, calibrate=False).history
     assert {"loss", "accuracy", "val_loss", "val_accuracy"} <= history.keys()
     assert len(history["loss"]) == np.argmin(history["val_loss"]) + 4
     assert model.evaluate(graph, "validation")[0] == pytest.approx(min(history["val_loss"]))

@@ -69,8 +69,9 @@ def test_a_new_value_counts_as_average_and_is_named(model):
 
 def test_explanations_are_by_column_against_the_average_row(model):
     explanations = gx.explain(model, TABLE, "yes")
-    start = np.diff(model.network(np.zeros((1, 11)))).item()
-    odds = np.diff(model.network(model.encode(TABLE)))[:, 0]
+    rule, rows = model.calibration.rule(), np.vstack([np.zeros((1, 11)), model.encode(TABLE)])
+    start, *odds = np.diff(model.network.stack(rows) * rule["shares"] + rule["shift"])[:, 0]
+    odds = np.array(odds)
     totals, met = np.array([(why.scores.sum(), why.converged) for why in explanations]).T
     assert_allclose(totals[met > 0], (odds - start)[met > 0], 0.011, 2e-4)
     # Large scores that nearly cancel can need more steps than the limit.
@@ -96,13 +97,13 @@ def test_l1_drives_weights_to_zero():
         keras.utils.set_random_seed(0)
         model = TableClassifier.from_data(TABLE, LABELS, units=8, l1=l1, learning_rate=0.02)
         model.fit(TABLE, LABELS, epochs=15, verbose=0)
-        return np.mean(np.abs(model.network.layers[0].kernel) < 0.02)
+        return np.mean(np.abs(model.network.stack.layers[0].kernel) < 0.02)
 
     assert small_share(0.01) > 0.6 > 0.2 > small_share(0)
 
 
 def test_balanced_weights_give_each_class_the_same_total(model):
-    weights = model.example_weights(np.array([0, 0, 0, 1]), "balanced", None)
+    weights = model.task.example_weights(np.array([0, 0, 0, 1]), "balanced")
     assert_allclose(weights, [2 / 3, 2 / 3, 2 / 3, 2])
 
 

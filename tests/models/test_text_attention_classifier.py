@@ -14,8 +14,7 @@ from sklearn.svm import LinearSVC
 
 import kerasgx as gx
 from kerasgx.models import TextAttentionClassifier
-from kerasgx.models.blending import USUAL_SHARES, best_shares
-from kerasgx.models.windows import Windows
+from kerasgx.networks.windows import Windows
 
 TEXTS = [f"{a} {word} {b}" for word in ("red", "green", "blue") for a in "abcd" for b in "efgh"]
 LABELS = np.repeat([30, 10, 20], 16)
@@ -53,23 +52,32 @@ def test_every_token_of_a_long_text_counts(model):
 def test_the_classic_recipe_is_the_stock_stack():
     model = TextAttentionClassifier.from_data(TEXTS, LABELS, spacy.blank("en"), recipe="classic")
     history = model.fit(TEXTS, LABELS, verbose=0)
-    assert (history.params["steps"], history.epoch, model.window) == (5, [0], 691)
+    assert (history.params["steps"], history.epoch, model.network.settings.window) == (5, [0], 691)
     assert type(model.optimizer) is keras.optimizers.Adam
-    assert model.get_layer("attention").count_params() == 19_265
-    assert model.bilstm.count_params() == 1_871_136
+    assert model.network.attention.count_params() == 19_265
+    assert model.network.bilstm.count_params() == 1_871_136
     stock = [
-        keras.layers.Embedding(len(model.vocabulary.words) + 1, 300),
+        keras.layers.Embedding(len(model.schema.vocabulary.words) + 1, 300),
         keras_self_attention.SeqSelfAttention(),
         keras.layers.Bidirectional(keras.layers.LSTM(356)),
         keras.layers.Dense(3, "softmax"),
     ]
     stack = keras.Sequential([keras.Input((3,)), *stock])
-    assert model.count_params() == stack.count_params()
+    assert model.encoder.count_params() + model.network.count_params() == stack.count_params()
     for layer, own in zip(
-        stock, (model.embedding, model.attention, model.bilstm, model.head), strict=True
+        stock,
+        (
+            model.encoder.embedding,
+            model.network.attention,
+            model.network.bilstm,
+            model.network.head,
+        ),
+        strict=True,
     ):
         layer.set_weights(own.get_weights())
-    ids = [[model.vocabulary.words.index(word) + 1 for word in text.split()] for text in TEXTS]
+    ids = [
+        [model.schema.vocabulary.words.index(word) + 1 for word in text.split()] for text in TEXTS
+    ]
     assert_allclose(model.predict(TEXTS), stack(np.array(ids)), atol=1e-5)
 
 
@@ -119,15 +127,6 @@ def test_the_ngram_part_is_a_linear_svm_on_naive_bayes_weights():
     expected = svm.decision_function(normalize(counter.transform(texts).toarray() * scale))
     model.shares.assign([0.0, 1.0])
     assert_allclose(model.predict(texts), softmax(expected, axis=1), atol=5e-3)
-
-
-def test_shares_go_to_the_part_that_knows():
-    rng = np.random.default_rng(0)
-    labels, noise = rng.integers(2, size=4000), rng.normal(size=(2, 4000, 2))
-    # Unit noise around a signal of 1: the Bayes-optimal factor is 1.
-    scores = noise + np.stack([np.eye(2)[labels], np.zeros((4000, 2))])
-    assert_allclose(best_shares(scores, labels, np.ones(4000)), [1, 0], atol=0.1)
-    assert_allclose(best_shares(scores, labels, np.zeros(4000)), USUAL_SHARES, atol=1e-3)
 
 
 @given(st.lists(st.integers(0, 30), min_size=1, max_size=4), st.integers(1, 12))

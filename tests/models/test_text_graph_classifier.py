@@ -58,7 +58,9 @@ def test_learns_three_classes_without_pretrained_vectors(options):
 
 def test_stops_early_and_keeps_the_best_weights():
     model, misleading = small_model(), (TEXTS, LABELS[::-1] % 30 + 10)
-    history = model.fit(TEXTS, LABELS, validation_data=misleading, patience=2, verbose=0).history
+    history = model.fit(
+        TEXTS, LABELS, validation_data=misleading, patience=2, calibrate=False, verbose=0
+    ).history
     assert len(history["val_loss"]) == np.argmin(history["val_loss"]) + 3 < 40
     assert model.evaluate(*misleading, verbose=0)[0] == pytest.approx(min(history["val_loss"]))
 
@@ -111,7 +113,7 @@ def test_a_customised_pipeline_must_be_handed_back(tmp_path):
     with pytest.raises(ValueError, match="use_parser"):
         loaded.predict(["redblue"])
     loaded.use_parser(nlp)
-    assert loaded.read(["redblue"])[0].tokens == ["red", "blue"]
+    assert loaded.schema.read(["redblue"])[0].tokens == ["red", "blue"]
 
 
 def test_an_unchanged_pipeline_is_found_again(tmp_path, english):
@@ -125,7 +127,7 @@ def test_an_unchanged_pipeline_is_found_again(tmp_path, english):
 def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
     model, path = small_model(), tmp_path / "model.keras"
     path.write_text("earlier")
-    monkeypatch.setattr(model.embedding, "save_own_variables", lambda store: 1 / 0)
+    monkeypatch.setattr(model.encoder.embedding, "save_own_variables", lambda store: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         model.save(path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
@@ -152,7 +154,7 @@ def test_adversarial_training_does_not_smother_a_weak_signal():
 
 def test_each_word_gets_its_own_pretrained_vector(review_model):
     words = ["猫", "最高", "Tokyo", "not a word at all", ""]
-    nlp, embedding = review_model.reader.parser.nlp, review_model.embedding
+    nlp, embedding = review_model.schema.parser.nlp, review_model.encoder.embedding
     table = np.asarray(nlp.vocab.vectors.data)
     centred = np.array([nlp.vocab.get_vector(word) for word in words[:3]]) - table.mean(axis=0)
     expected = 3 * centred / np.linalg.norm(centred, axis=1, keepdims=True)

@@ -1,19 +1,6 @@
-import numpy as np
 import pytest
 
 import kerasgx as gx
-from kerasgx.runs.metrics import score
-
-
-def test_metrics_by_hand():
-    truth, predicted = np.array([0, 0, 0, 1]), np.array([0, 0, 1, 1])
-    metrics = score(truth, predicted, np.zeros(4, int), "zeros", ["a", "b", "absent"])
-    assert metrics["confusion_matrix"] == [[2, 1, 0], [0, 1, 0], [0, 0, 0]]
-    assert metrics["classes"][1] == pytest.approx(
-        {"name": "b", "precision": 0.5, "recall": 1, "f1": 2 / 3, "count": 1}
-    )
-    assert metrics["test_macro_f1"] == pytest.approx((0.8 + 2 / 3) / 2)
-    assert metrics["test_accuracy"] == metrics["baseline_accuracy"] == 0.75
 
 
 def test_a_failure_leaves_the_earlier_run_whole(review_model, reviews, tmp_path, monkeypatch):

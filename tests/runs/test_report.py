@@ -67,11 +67,11 @@ def test_clicks_work_and_hostile_text_stays_text(review_model, reviews, tmp_path
 
 def test_a_thousand_examples_put_only_a_page_of_them_on_show(tmp_path, opened):
     examples = [
-        Example(f"Line {i}", HOSTILE, f"c{i % 50}", {"m": f"<p>view {i}</p>"}, "")
+        Example(f"Line {i}", f"c{i % 50}", HOSTILE, True, [HOSTILE], {"m": f"<p>view {i}</p>"}, "")
         for i in range(1000)
     ]
     (tmp_path / "a.html").write_text(
-        report("t", [], examples=examples, overview=gx.overview([])), "utf-8"
+        report("t", [], task="classification", examples=examples, overview=gx.overview([])), "utf-8"
     )
     page = opened(tmp_path / "a.html")
     expect(page.locator("#count")).to_have_text("20 of 1,000 shown")

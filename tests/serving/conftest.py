@@ -42,7 +42,7 @@ def scrambled(model):
 def zoo():
     """(model, inputs) by name."""
     labels, models = ["良", "悪", "良", "悪", "他"], gx.models
-    small = {"units": 8, "min_count": 1, "features": ["words", "kanji"]}
+    small = {"units": 8, "min_count": 1, "min_examples": 1, "features": ["words", "kanji"]}
     related = {"num_layers": 1, "use_relations": True}
     attention = models.TextAttentionClassifier.from_data(TEXTS, labels, "ja", window=8, **small)
     attention.fit(TEXTS, labels, epochs=0, verbose=0)
@@ -55,7 +55,7 @@ def zoo():
             for rule in ("static", "similarity")
         },
         "attention": attention,
-        "table": models.TableClassifier.from_data(TABLE, [1, 2, 3], units=5),
+        "table": models.TableClassifier.from_data(TABLE, [1, 2, 3], units=5, min_examples=1),
         "nodes": models.NodeClassifier.from_data(GRAPHS[0], "gcn", normalize="rows"),
         "graphs": models.GraphClassifier.from_data(GRAPHS, None, "gat", num_layers=2, units=2),
     }

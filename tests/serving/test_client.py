@@ -81,7 +81,7 @@ def test_errors_come_in_plain_words(server, protocol):
 
 def test_a_new_version_is_noticed(server, zoo, exports):
     client, table = Client(server.rest, "changing"), zoo["table"][1]
-    renamed = gx.models.TableClassifier.from_data(table, ["x", "y", "x"])
+    renamed = gx.models.TableClassifier.from_data(table, ["x", "y", "x"], min_examples=1)
     gx.serving.export(renamed, exports / "changing")
     deadline = time.monotonic() + 30
     while (found := client.predict(table)).shape[1] == 3 and time.monotonic() < deadline:

@@ -53,7 +53,7 @@ def test_what_cannot_be_served_is_refused(tmp_path, function, message):
 
 def test_column_names_that_cannot_name_a_tensor_are_numbered(tmp_path):
     table = pd.DataFrame({"年齢": [1.0, 2.0], "target": ["a", "b"]})
-    model = gx.models.TableClassifier.from_data(table, [True, False])
+    model = gx.models.TableClassifier.from_data(table, [True, False], min_examples=1)
     client = Client(InSession(export(model, tmp_path)))
     assert_allclose(client.predict(table), model.predict(table), atol=1e-6)
     assert "column_0, column_1" in (tmp_path / "1/README.txt").read_text()

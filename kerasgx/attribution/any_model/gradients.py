@@ -1,6 +1,6 @@
 """Integrated gradients (Sundararajan et al., 2017) for any Keras model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -9,7 +9,7 @@ import keras
 import numpy as np
 
 from kerasgx.attribution.any_model.keras_model import DifferentiableModel
-from kerasgx.attribution.any_model.model_inputs import ModelInputs
+from kerasgx.attribution.any_model.model_inputs import ArrayStructure, ModelInputs
 from kerasgx.attribution.integral.array_integral import PathIntegral
 from kerasgx.attribution.integral.path_integral import Paths
 from kerasgx.attribution.integral.quadrature import MAX_STEPS, Quadrature
@@ -17,16 +17,23 @@ from kerasgx.attribution.results.explanation import PREDICTED
 
 _LIGHT_WEIGHTS, _LIGHT_VALUES = 100_000, 1_000
 
-Prepared = tuple[DifferentiableModel, PathIntegral]
-_TRACED: WeakKeyDictionary[keras.Model, dict[Any, Prepared]] = WeakKeyDictionary()
+_Traces = tuple[DifferentiableModel, PathIntegral]
+_TRACED: WeakKeyDictionary[keras.Model, dict[Any, _Traces]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class Attributions:
-    """The result of `integrated_gradients`. Its arrays have one row an example."""
+    """The result of `integrated_gradients`. Its arrays have one row an example.
+
+    Example:
+        >>> mlp = keras.Sequential([keras.Input((4,)), keras.layers.Dense(3, "softmax")])
+        >>> result = gx.integrated_gradients(mlp, np.ones((2, 4)))
+        >>> result.attributions.shape, result.converged.tolist()
+        ((2, 4), [True, True])
+    """
 
     attributions: Any
-    """In the structure and shapes of the inputs."""
+    """The scores, in the structure and shapes of the inputs."""
     target: np.ndarray
     outputs: np.ndarray
     """`f` for every class, at the input."""
@@ -45,14 +52,14 @@ class Attributions:
 
 def integrated_gradients(
     model: keras.Model,
-    inputs: Any,
-    target: Any = None,
-    baseline: Any = None,
+    inputs: ArrayStructure,
+    target: int | Sequence[int] | np.ndarray | None = None,
+    baseline: ArrayStructure | None = None,
     tolerance: float = 0.01,
     *,
-    background: Any = None,
+    background: ArrayStructure | None = None,
     output: str | int | None = None,
-    layer: Any = None,
+    layer: keras.Layer | str | None = None,
     fixed: str | int | Iterable[str | int] = (),
     steps: int | None = None,
     max_steps: int = MAX_STEPS,
@@ -65,6 +72,7 @@ def integrated_gradients(
     get zeros.
 
     Args:
+        model: A Sequential, Functional or subclassed model that is built.
         inputs: An array, or a list or dict of arrays, with one example a row.
         target: An index into the output, or one for each example; by default that of its largest
             value. One sigmoid unit `p` counts as two classes, `1 - p` and `p`.
@@ -80,6 +88,18 @@ def integrated_gradients(
         steps: A fixed number of Gauss-Legendre steps instead.
         max_steps: Where doubling stops. An example that still misses is not `converged`.
         chunk_size: Path points in one batch; by default set from the size of an example.
+
+    Returns:
+        The scores, in the structure of `inputs`, with the check of each example.
+
+    Raises:
+        ValueError: If the inputs, baseline, target, output or layer do not suit the model.
+
+    Example:
+        >>> linear = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1, use_bias=False)])
+        >>> linear.set_weights([np.array([[2.0], [-1.0]])])
+        >>> gx.integrated_gradients(linear, np.array([[3.0, 4.0]])).attributions.round(3).tolist()
+        [[6.0, -4.0]]
     """
     rule = Quadrature(tolerance, steps, max_steps, chunk_size).rule()
     if not model.built:
@@ -119,10 +139,10 @@ def held_inputs(inputs: ModelInputs, fixed: Any = ()) -> frozenset[int]:
 
 def _traced(
     model: keras.Model, inputs: ModelInputs, held: frozenset[int], layer: Any, output: Any
-) -> Prepared:
+) -> _Traces:
     """Traces anew only for a shape that the last trace does not cover, and then for both."""
     kinds = tuple((array.dtype, array.ndim) for array in inputs.arrays)
-    layers = tuple(map(id, model._layers))
+    layers = tuple(map(id, model.layers))
     key = (str(inputs.structure), kinds, layers, held, layer, output)
     cache = _TRACED.setdefault(model, {})
     earlier = cache[key][0].specs if key in cache else None

@@ -1,18 +1,24 @@
 """The arrays that a user gives for any Keras model, checked against what it declares."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
 from kerasgx.attribution.integral.path_integral import Arrays
+
+ArrayStructure = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]
+"""An array, or a list or dict of arrays, as a Keras model takes them."""
 
 
 @dataclass(frozen=True)
 class ModelInputs:
+    """A model's inputs as a flat list of arrays, and the structure that they came in."""
+
     structure: Any
     arrays: Arrays
     names: list[str]

@@ -9,6 +9,8 @@ import tensorflow as tf
 from kerasgx.attribution.integral.path_integral import (
     CHUNK_POINTS,
     CHUNK_VALUES,
+    LARGEST_OUTPUT,
+    Goal,
     Integral,
     Outputs,
     Paths,
@@ -35,13 +37,19 @@ class PathIntegral:
     """
 
     def __init__(
-        self, outputs: Outputs, moving: list[tf.TensorSpec], fixed: Any, light: bool = False
+        self,
+        outputs: Outputs,
+        moving: list[tf.TensorSpec],
+        fixed: Any,
+        light: bool = False,
+        goal: Goal = LARGEST_OUTPUT,
     ) -> None:
         number, vector = tf.TensorSpec([], "int32"), tf.TensorSpec([None], "int32")
         specs = (Paths(moving, moving, fixed, number), vector, RULE_SPEC, number)
 
         self._traced = {
-            executor: Traced(partial(integrate, outputs), *specs) for executor in ("", _ONE_THREAD)
+            executor: Traced(partial(integrate, outputs, goal=goal), *specs)
+            for executor in ("", _ONE_THREAD)
         }
         self._light = light and not tf.config.list_logical_devices("GPU")
 

@@ -9,7 +9,6 @@ import tensorflow as tf
 from kerasgx.attribution.integral.quadrature import Rule
 from kerasgx.attribution.results.explanation import PREDICTED
 
-ABSOLUTE_TOLERANCE = 1e-4
 CHUNK_VALUES = 2**20
 CHUNK_POINTS = 2048
 # The path starts a hair away from the baseline, so that a mask made from the input's zeros
@@ -19,7 +18,17 @@ _START = 1e-20
 Arrays = list[np.ndarray]
 Tensors = list[tf.Tensor]
 Outputs = Callable[[Tensors, Any], tf.Tensor]
-"""(moving, fixed) -> `(rows, classes)`."""
+"""(moving, fixed) -> `(rows, outputs)`."""
+
+
+class Goal(NamedTuple):
+    """What an integral is of where no target is named, and how near to its total it must come."""
+
+    choose: Callable[[tf.Tensor], tf.Tensor] = lambda outputs: tf.argmax(outputs, 1, "int32")
+    absolute_tolerance: float = 1e-4
+
+
+LARGEST_OUTPUT = Goal()
 
 
 class Integral(NamedTuple):
@@ -86,21 +95,22 @@ def integrate(
     rule: Rule,
     chunk: tf.Tensor | int = 0,
     max_steps: tf.Tensor | None = None,
+    goal: Goal = LARGEST_OUTPUT,
 ) -> Integral:
     """Integrates the gradient of the target's output, averaged over each example's paths.
 
     Args:
-        target: A class index, or `PREDICTED`, for each example.
+        target: An output's index, or `PREDICTED`, for each example.
         chunk: Points to run at once; 0 chooses by their size.
         max_steps: For each example, a lower limit than the rule's own.
     """
     count = tf.size(target)
     chunk = tf.where(chunk > 0, chunk, chunk_size((paths.inputs, paths.fixed)))
     at_inputs, at_baselines = _outputs_at_ends(outputs, paths, count, chunk)
-    target = tf.where(target == PREDICTED, tf.argmax(at_inputs, 1, "int32"), target)
+    target = tf.where(target == PREDICTED, goal.choose(at_inputs), target)
     chosen = tf.one_hot(target, tf.shape(at_inputs)[1], True, False)
     delta = tf.reduce_sum(tf.where(chosen, at_inputs - at_baselines, 0), axis=1)
-    allowed = rule.tolerance * tf.abs(delta) + ABSOLUTE_TOLERANCE
+    allowed = rule.tolerance * tf.abs(delta) + goal.absolute_tolerance
 
     def one_round(index: Any, pending: Any, totals: Tensors, gap: Any, steps: Any) -> Any:
         points = slice(rule.bounds[index], rule.bounds[index + 1])

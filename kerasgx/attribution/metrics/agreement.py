@@ -1,7 +1,6 @@
 """Do explanations agree with known reasons, and do they depend on the model at all?"""
 
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 import numpy as np
@@ -15,21 +14,36 @@ from kerasgx.drawing import check_count
 
 
 def rationale_agreement(
-    explanations: Sequence[Explanation], rationales: Sequence[Any], magnitude: bool = False
+    explanations: Sequence[Explanation],
+    rationales: Sequence[Sequence[bool]],
+    magnitude: bool = False,
 ) -> dict[str, float]:
-    """The mean `auc` and `average_precision` with which the scores pick out known reasons.
+    """How well the scores pick out reasons that are known beforehand.
 
     Args:
+        explanations: From `gx.explain`.
         rationales: For each explanation, one boolean a score. One that marks all or nothing is
             left out; `examples` says how many counted.
         magnitude: Rank by the size of a score, whichever way it points.
+
+    Returns:
+        The mean `auc` and `average_precision`, and the number of `examples`.
+
+    Raises:
+        ValueError: If the lengths differ, or if no rationale counts.
+
+    Example:
+        >>> why = gx.explain(wine_model, wine_table.iloc[0])
+        >>> gx.attribution.rationale_agreement([why], [why.scores > 0])["auc"]
+        1.0
     """
     check_count("rationales", len(rationales), len(explanations), "explanations")
     results = []
     for why, rationale in zip(explanations, rationales, strict=True):
         marked = np.asarray(rationale, bool)
         check_count("rationales[i]", len(marked), len(why.scores))
-        scores = np.abs(why.scores) if magnitude else why.scores
+        supporting = why.scores * why.task.direction(why.scores.sum())
+        scores = np.abs(why.scores) if magnitude else supporting
         if marked.any() and not marked.all():
             results.append([f(marked, scores) for f in (roc_auc_score, average_precision_score)])
     if not results:
@@ -41,7 +55,7 @@ def rationale_agreement(
 class Randomised:
     """A model with the values of each weight shuffled. The model itself is not changed."""
 
-    def __init__(self, model: Any, seed: int = 0) -> None:
+    def __init__(self, model: keras.Model, seed: int = 0) -> None:
         rng = np.random.default_rng(seed)
         self._weights = [
             (weight, rng.permutation(weight.numpy().ravel()).reshape(weight.shape))
@@ -64,12 +78,26 @@ class Randomised:
 
 
 def randomisation_check(
-    model: Any, explanations: Sequence[Explanation], seed: int = 0
+    model: keras.Model, explanations: Sequence[Explanation], seed: int = 0
 ) -> np.ndarray:
     """Each explanation's rank correlation with that of the model with shuffled weights.
 
-    Near 0 is good: scores that survive this do not depend on what was learned (Adebayo et al.,
-    2018). It is NaN where either has no two different scores.
+    Args:
+        model: The model that was explained. It is not changed.
+        explanations: From `gx.explain`, all by one method.
+        seed: Of the shuffle.
+
+    Returns:
+        One correlation for each; NaN where either has no two different scores. Near 0 is good:
+        scores that survive this do not depend on what was learned (Adebayo et al., 2018).
+
+    Raises:
+        ValueError: If the explanations are by several methods.
+
+    Example:
+        >>> whys = gx.explain(wine_model, wine_table[:3])
+        >>> gx.attribution.randomisation_check(wine_model, whys).shape
+        (3,)
     """
     return Randomised(model, seed).correlations(explanations)
 

@@ -1,31 +1,39 @@
 """All methods side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import keras
 import numpy as np
 import pandas as pd
 
 from kerasgx import drawing
-from kerasgx.attribution.explaining import explain_examples, subject_of
+from kerasgx.attribution.explaining import Nodes, explain_examples, subject_of
 from kerasgx.attribution.integral.quadrature import Quadrature
 from kerasgx.attribution.metrics.agreement import Randomised, rationale_agreement
 from kerasgx.attribution.metrics.faithfulness import FRACTIONS, deletion_curve, insertion_curve
+from kerasgx.inputs import Inputs
 
 _TOP = FRACTIONS.index(0.2)
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """It unpacks as `table, plot`."""
+    """What `compare_explanations` returns. It unpacks as `table, plot`.
+
+    Example:
+        >>> found = gx.compare_explanations(wine_model, wine_table[:2], methods=["random"])
+        >>> found.table.columns[:2].tolist()
+        ['comprehensiveness', 'sufficiency']
+    """
 
     table: pd.DataFrame
     """One row a method, the most comprehensive first."""
     plot: drawing.Chart
     """The mean deletion and insertion curves."""
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[Any]:
         return iter((self.table, self.plot))
 
     def __repr__(self) -> str:
@@ -36,23 +44,37 @@ class Comparison:
 
 
 def compare_explanations(
-    model: Any,
-    examples: Any,
+    model: keras.Model,
+    examples: Inputs,
     *,
-    node: Any = None,
+    node: Nodes = None,
     methods: Sequence[str] | None = None,
-    rationales: Sequence[Any] | None = None,
+    rationales: Sequence[Sequence[bool]] | None = None,
     randomise: bool = True,
 ) -> Comparison:
-    """Measures each method on these examples, for their predicted classes.
+    """Measures each method on these examples, for what the model predicts.
 
     The columns are means of `comprehensiveness` and `sufficiency` at 20%, the areas under the
     deletion and insertion curves, `rationale_agreement` and `randomisation_check`.
 
     Args:
-        examples, node: As for `explain`.
+        model, examples, node: As for `explain`.
         methods: By default all that the model has.
+        rationales: Known reasons, as for `rationale_agreement`.
         randomise: False leaves out the randomisation check, which doubles the time.
+
+    Returns:
+        A table with a row for each method, and a plot of the curves.
+
+    Raises:
+        ValueError: If there is no example, or if the model lacks a method.
+
+    Example:
+        >>> table, plot = gx.compare_explanations(
+        ...     wine_model, wine_table[:20], methods=["random", "occlusion"], randomise=False
+        ... )
+        >>> table.index.tolist()
+        ['occlusion', 'random']
     """
     subject = subject_of(model)
     listed, _ = subject.examples(examples, node)
@@ -76,5 +98,7 @@ def compare_explanations(
         if randomised and method != "random":
             row["randomised_correlation"] = pd.Series(randomised.correlations(whys)).mean()
     table = pd.DataFrame(rows).T.rename_axis("method")
-    plot = drawing.faithfulness_curves(np.array(FRACTIONS), deletions, insertions)
+    plot = drawing.faithfulness_curves(
+        np.array(FRACTIONS), deletions, insertions, subject.task.measured
+    )
     return Comparison(table.sort_values("comprehensiveness", ascending=False), plot)

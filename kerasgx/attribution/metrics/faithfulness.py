@@ -1,13 +1,14 @@
 """Does the model depend on what an explanation ranks highest?
 
-To delete a token, column or edge is to close its gate, as at the baseline.
+To delete a token, column or edge is to close its gate, as at the baseline. What is measured is a
+classifier's probability of the explained class. For a regressor it is how far the prediction still
+lies from the baseline's, on the side of the whole example's, in the target's unit.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
+import keras
 import numpy as np
-from scipy.special import expit
 
 from kerasgx.attribution.explaining import subject_of
 from kerasgx.attribution.results.explanation import Explanation
@@ -16,59 +17,131 @@ FRACTIONS = (0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
 
 
 def deletion_curve(
-    model: Any, explanations: Sequence[Explanation], fractions: Sequence[float] = FRACTIONS
+    model: keras.Model, explanations: Sequence[Explanation], fractions: Sequence[float] = FRACTIONS
 ) -> np.ndarray:
-    """`(examples, fractions)`: the explained class's probability without the highest scores."""
+    """What is left of each answer when the scores that support it most are deleted.
+
+    Args:
+        model: The model that was explained.
+        explanations: From `gx.explain`.
+        fractions: The shares of each example's scores to delete, rounded up.
+
+    Returns:
+        `(examples, fractions)`: the explained class's probability, or a regressor's distance from
+        the baseline's prediction. The sooner it falls, the better the explanation.
+
+    Raises:
+        ValueError: If a fraction is not from 0 to 1, or an explanation is from another model.
+
+    Example:
+        >>> whys = gx.explain(wine_model, wine_table[:3])
+        >>> gx.attribution.deletion_curve(wine_model, whys, [0, 0.5, 1]).shape
+        (3, 3)
+    """
     return _curve(model, explanations, fractions, keep_highest=False)
 
 
 def insertion_curve(
-    model: Any, explanations: Sequence[Explanation], fractions: Sequence[float] = FRACTIONS
+    model: keras.Model, explanations: Sequence[Explanation], fractions: Sequence[float] = FRACTIONS
 ) -> np.ndarray:
-    """`(examples, fractions)`: the explained class's probability with only the highest scores."""
+    """What is left of each answer when only the scores that support it most are kept.
+
+    Args:
+        model, explanations, fractions: As for `deletion_curve`.
+
+    Returns:
+        `(examples, fractions)`, in the same unit. The sooner it rises, the better the explanation.
+
+    Raises:
+        ValueError: As `deletion_curve` does.
+
+    Example:
+        >>> why = gx.explain(wine_model, wine_table.iloc[0])
+        >>> [[whole]] = gx.attribution.insertion_curve(wine_model, [why], [1])
+        >>> bool(np.isclose(whole, why.probability))
+        True
+    """
     return _curve(model, explanations, fractions, keep_highest=True)
 
 
 def comprehensiveness(
-    model: Any, explanations: Sequence[Explanation], fraction: float = 0.2
+    model: keras.Model, explanations: Sequence[Explanation], fraction: float = 0.2
 ) -> np.ndarray:
-    """How far each probability falls without the highest scores. More is better."""
+    """How far each answer falls without the scores that support it most.
+
+    Args:
+        model, explanations: As for `deletion_curve`.
+        fraction: The share of each example's scores to delete.
+
+    Returns:
+        One fall for each explanation. More is better.
+
+    Raises:
+        ValueError: As `deletion_curve` does.
+
+    Example:
+        >>> whys = gx.explain(wine_model, wine_table[:10])
+        >>> bool(gx.attribution.comprehensiveness(wine_model, whys).mean() > 0)
+        True
+    """
     whole, rest = deletion_curve(model, explanations, [0, fraction]).T
     return whole - rest
 
 
 def sufficiency(
-    model: Any, explanations: Sequence[Explanation], fraction: float = 0.2
+    model: keras.Model, explanations: Sequence[Explanation], fraction: float = 0.2
 ) -> np.ndarray:
-    """How far each probability falls with only the highest scores. Less is better."""
+    """How far each answer falls with only the scores that support it most.
+
+    Args:
+        model, explanations: As for `deletion_curve`.
+        fraction: The share of each example's scores to keep.
+
+    Returns:
+        One fall for each explanation. Less is better.
+
+    Raises:
+        ValueError: As `deletion_curve` does.
+
+    Example:
+        >>> whys = gx.explain(wine_model, wine_table[:2])
+        >>> gx.attribution.sufficiency(wine_model, whys, fraction=1).tolist()
+        [0.0, 0.0]
+    """
     whole, highest = insertion_curve(model, explanations, [1, fraction]).T
     return whole - highest
 
 
-def highest(scores: np.ndarray, fractions: Any) -> np.ndarray:
+def highest(scores: np.ndarray, fractions: Sequence[float]) -> np.ndarray:
     """`(fractions, scores)`: marks that share of the scores, rounded up, from the highest down."""
     ranks = np.argsort(np.argsort(-scores, kind="stable"))
     return ranks < np.round(np.multiply(fractions, len(scores)), 9)[:, None]
 
 
 def _curve(
-    model: Any, explanations: Sequence[Explanation], fractions: Sequence[float], keep_highest: bool
+    model: keras.Model,
+    explanations: Sequence[Explanation],
+    fractions: Sequence[float],
+    keep_highest: bool,
 ) -> np.ndarray:
     if not len(fractions) or not all(0 <= fraction <= 1 for fraction in fractions):
         raise ValueError(f"Fractions must be from 0 to 1. Received: {fractions}")
     subject = subject_of(model)
-    curves = np.zeros((len(explanations), len(fractions)))
+    task, curves = subject.task, np.zeros((len(explanations), len(fractions)))
     for gated in subject.batches([why.example for why in explanations]):
-        own = [explanations[position] for position in gated.positions]
-        if [len(why.scores) for why in own] != gated.counts.tolist():
+        whys = [explanations[position] for position in gated.positions]
+        if [len(why.scores) for why in whys] != gated.counts.tolist():
             raise ValueError("`explanations` must come from this model: it reads them differently.")
-        gates = np.zeros((len(own), len(fractions), *gated.shape))
-        for row, why in zip(gates, own, strict=True):
-            row[:, : len(why.scores)] = highest(why.scores, fractions) == keep_highest
-        rows = np.arange(len(own))
-        odds = gated.odds(np.concatenate(gates), rows.repeat(len(fractions)))
-        targets = [subject.class_names.index(why.label) for why in own]
-        curves[gated.positions] = expit(
-            odds.reshape(len(own), len(fractions), -1)[rows, :, targets]
+        rows, targets = np.arange(len(whys)), [task.names.index(why.label) for why in whys]
+        at_input, at_baseline = (
+            gated.explained(gates, rows)[rows, targets]
+            for gates in (gated.open_gates, np.zeros_like(gated.open_gates))
         )
+        gates = np.zeros((len(whys), len(fractions), *gated.shape))
+        for row, why, change in zip(gates, whys, at_input - at_baseline, strict=True):
+            supporting = why.scores * task.direction(change) if why.signed else why.scores
+            row[:, : len(why.scores)] = highest(supporting, fractions) == keep_highest
+        explained = gated.explained(np.concatenate(gates), rows.repeat(len(fractions)))
+        explained = explained.reshape(len(whys), len(fractions), -1)[rows, :, targets]
+        curves[gated.positions] = task.support(explained, at_input[:, None], at_baseline[:, None])
     return curves

@@ -12,23 +12,34 @@ _DOUBT = 5
 def overview(explanations: Iterable[Explanation], top: int = 10) -> pd.DataFrame:
     """The words or features that push most towards each class, in the examples explained for it.
 
-    `mean` is a word's total score in an example, averaged over the `examples` that have it. The
-    order is by `mean * examples / (examples + 5)`, so that one example does not decide it.
+    Args:
+        explanations: From `gx.explain`.
+        top: How many to list for each class.
+
+    Returns:
+        The columns `class`, `name`, `mean` and `examples`. `mean` is a word's total score in an
+        example, averaged over the examples that have it. The order is by the size of
+        `mean * examples / (examples + 5)`, so that one example does not decide it. A regressor's
+        two classes are "higher" and "lower" than its baseline.
+
+    Example:
+        >>> gx.overview(gx.explain(wine_model, wine_table), top=1)["class"].tolist()
+        ['cultivar 0', 'cultivar 1', 'cultivar 2']
     """
-    rows = [
-        (why.label, name, position, score)
-        for position, why in enumerate(explanations)
-        for name, score in why.contributions()
-    ]
-    scores = pd.DataFrame(rows, columns=["class", "name", "example", "score"])
+    rows = []
+    for position, why in enumerate(explanations):
+        direction = why.task.direction(why.scores.sum())
+        heading = why.task.heading(why.label, direction)
+        rows += [(heading, name, position, x, direction * x) for name, x in why.contributions()]
+    scores = pd.DataFrame(rows, columns=["class", "name", "example", "score", "support"])
     table = (
         scores.groupby(["class", "name"])
-        .agg(total=("score", "sum"), examples=("example", "nunique"))
+        .agg(total=("score", "sum"), support=("support", "sum"), examples=("example", "nunique"))
         .reset_index()
-        .query("total > 0")
+        .query("support > 0")
     )
     table = table.assign(
-        mean=table.total / table.examples, order=table.total / (table.examples + _DOUBT)
+        mean=table.total / table.examples, order=table.support / (table.examples + _DOUBT)
     )
     table = (
         table.sort_values(["class", "order"], ascending=[True, False]).groupby("class").head(top)

@@ -8,33 +8,44 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import expit
 
 from kerasgx import drawing
 from kerasgx.files import PathLike
+from kerasgx.tasks import Task
+from kerasgx.tasks.labels import Label
 
 if TYPE_CHECKING:
     import pandas as pd
 
 PREDICTED = -1
-"""As a target: the class with the largest output."""
+"""As a target: whichever output the model's task chooses."""
 UNSIGNED_METHODS = ("attention", "attention_output", "random")
 
+Target = Label | Sequence[Label | None] | np.ndarray | None
+"""The class, label or regression target to explain, or a list of them. None is the predicted."""
 ScoreFields = dict[str, Any]
 """The arguments that every kind of `Explanation` takes."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Explanation(ABC):
-    """One score for each token, column or edge.
+    """What `gx.explain` returns: one score for each token, column or edge.
 
-    Positive scores speak for `label` and negative ones against it; attention has no sign.
+    A classifier's scores are in log-odds, and positive ones speak for `label`. A regressor's are in
+    the target's unit, and add up to `prediction - baseline`. Attention has no sign.
+
+    Example:
+        >>> why = gx.explain(wine_model, wine_table.iloc[0])
+        >>> why.label, list(why.to_frame().columns[:3])
+        ('cultivar 0', ['column', 'value', 'weight'])
     """
 
     scores: np.ndarray
-    label: Any
-    """The explained class."""
-    probabilities: dict[Any, float]
+    label: Label
+    """The class, label or regression target that is explained."""
+    task: Task
+    predictions: np.ndarray
+    """The model's prediction for each of the task's `names`."""
     method: str
     delta: float | None = None
     """What the scores should add up to. This and the next two are for integrated gradients."""
@@ -60,28 +71,66 @@ class Explanation(ABC):
         """The first columns of `to_frame`."""
 
     @property
-    def probability(self) -> float:
-        return self.probabilities[self.label]
+    def title(self) -> str:
+        """The example's name, if it has one."""
+        return ""
+
+    @property
+    def _value(self) -> float:
+        return float(self.predictions[self.task.names.index(self.label)])
+
+    @property
+    def _facts(self) -> dict[str, Any]:
+        return self.task.facts(self._value, self.delta)
+
+    @property
+    def probability(self) -> float | None:
+        """A classifier's probability of `label`."""
+        return self._facts.get("probability")
+
+    @property
+    def probabilities(self) -> dict[Label, float] | None:
+        """A classifier's probability of every class or label."""
+        if self.probability is None:
+            return None
+        return dict(zip(self.task.names, self.predictions.tolist(), strict=True))
+
+    @property
+    def prediction(self) -> float | None:
+        """A regressor's value for this example."""
+        return self._facts.get("prediction")
+
+    @property
+    def baseline(self) -> float | None:
+        """A regressor's value for the baseline, if the method is integrated gradients."""
+        return self._facts.get("baseline")
 
     @property
     def completeness_gap(self) -> float | None:
+        """By how much the scores miss `delta`."""
         return None if self.delta is None else abs(float(self.scores.sum()) - self.delta)
 
     @property
     def signed(self) -> bool:
+        """Whether the method tells which way each score pushes."""
         return self.method not in UNSIGNED_METHODS
+
+    @property
+    def decimals(self) -> int:
+        """How many decimals of a score are worth showing."""
+        return self.task.decimals(self.label) if self.signed else 2
 
     def contributions(self) -> list[tuple[str, float]]:
         """(word or feature, score) pairs that can be compared across examples."""
         return list(zip(self.names, self.scores.tolist(), strict=True))
 
     def summary(self) -> str:
-        """One line: the class, its probability and the strongest scores."""
-        names = self.names
+        """One line with the answer and the strongest scores."""
+        names, places = self.names, self.decimals
         strongest = np.argsort(-np.abs(self.scores), kind="stable")[:4]
-        listed = ", ".join(f"{names[i]!r} {self.scores[i]:+.2f}" for i in strongest)
+        listed = ", ".join(f"{names[i]!r} {self.scores[i]:+,.{places}f}" for i in strongest)
         flag = " (not converged)" if self.converged is False else ""
-        return f"{self.label} {self.probability:.1%}{flag}: {listed}"
+        return f"{self.label} {self.task.word(self.label, self._value)}{flag}: {listed}"
 
     def to_frame(self) -> pd.DataFrame:
         """One row a score: what it is for, `weight`, `rank`, `normalized` and `highlighted`.
@@ -96,17 +145,10 @@ class Explanation(ABC):
             name: np.asarray(values, object).tolist() for name, values in self._describe().items()
         }
         rows = zip(*columns.values(), self.scores.tolist(), strict=True)
-        names = (
-            "label",
-            "probability",
-            "method",
-            "delta",
-            "completeness_gap",
-            "steps",
-            "converged",
-        )
+        checks = ("method", "delta", "completeness_gap", "steps", "converged")
         scores = [dict(zip([*columns, "score"], row, strict=True)) for row in rows]
-        return {name: getattr(self, name) for name in names} | {"scores": scores}
+        about = {"label": self.label} | self._facts | {name: getattr(self, name) for name in checks}
+        return about | {"scores": scores}
 
     def to_html(self) -> str:
         """An HTML fragment."""
@@ -119,12 +161,21 @@ class Explanation(ABC):
     def _caption(self) -> drawing.Caption:
         check = f"By {self.method.replace('_', ' ')}, which has no check"
         if self.delta is not None:
+            total, delta = (f"{x:+,.{self.decimals}f}" for x in (self.scores.sum(), self.delta))
+            unit = self.task.unit(self.label, self._value, self.delta)
             check = (
-                f"Scores sum to {self.scores.sum():+.2f} of {self.delta:+.2f} log-odds "
+                f"Scores sum to {total} of {delta} {unit} "
                 f"(gap {self.completeness_gap:.2g}, {self.steps} steps)"
             )
-        passed = self.converged is not False
-        return drawing.Caption(str(self.label), self.probability, check, passed, self.signed)
+        return drawing.Caption(
+            str(self.label),
+            self.task.word(self.label, self._value),
+            check,
+            converged=self.converged is not False,
+            signed=self.signed,
+            sides=self.task.sides,
+            decimals=self.decimals,
+        )
 
     def _repr_html_(self) -> str:
         return self.to_html()
@@ -134,12 +185,14 @@ class Explanation(ABC):
 
 
 def above_mean(scores: np.ndarray) -> np.ndarray:
+    """How far each score lies above the mean, or else 0."""
     excess = scores - scores.sum() / max(len(scores), 1)
     # Equal scores differ from their mean by rounding alone.
     return np.where(excess > 1e-6 * np.abs(scores), excess, 0)
 
 
 def ranked_frame(columns: Mapping[str, Any], scores: np.ndarray) -> pd.DataFrame:
+    """These columns, and then those that every explanation's frame has."""
     import pandas as pd
 
     frame = pd.DataFrame({**columns, "weight": scores})
@@ -151,18 +204,20 @@ def ranked_frame(columns: Mapping[str, Any], scores: np.ndarray) -> pd.DataFrame
 
 def plain_fields(
     method: str,
-    class_names: Sequence[Any],
+    task: Task,
     counts: Sequence[int] | np.ndarray,
     scores: np.ndarray,
     target: np.ndarray,
-    odds: np.ndarray,
+    explained: np.ndarray,
 ) -> list[ScoreFields]:
-    """For each row of a padded batch."""
+    """The arguments of an explanation for each row of a padded batch."""
+    predictions = task.from_explained(np.asarray(explained))
     return [
         {
             "scores": np.asarray(scores[row][:count], float),
-            "label": class_names[target[row]],
-            "probabilities": dict(zip(class_names, expit(odds[row]).tolist(), strict=True)),
+            "label": task.names[target[row]],
+            "task": task,
+            "predictions": predictions[row],
             "method": method,
         }
         for row, count in enumerate(counts)
@@ -170,25 +225,30 @@ def plain_fields(
 
 
 def checked_fields(
-    class_names: Sequence[Any], counts: Sequence[int] | np.ndarray, integral: Mapping[str, Any]
+    task: Task, counts: Sequence[int] | np.ndarray, integral: Mapping[str, Any]
 ) -> list[ScoreFields]:
-    """As `plain_fields`, from the fields of an `Integral`."""
+    """The same from the fields of an `Integral`."""
     parts = integral["attributions"][0], integral["target"], integral["outputs"]
     return [
         fields | {name: integral[name][row].item() for name in ("delta", "steps", "converged")}
-        for row, fields in enumerate(
-            plain_fields("integrated_gradients", class_names, counts, *parts)
-        )
+        for row, fields in enumerate(plain_fields("integrated_gradients", task, counts, *parts))
     ]
 
 
-def class_indices(target: Any, class_names: list[Any], count: int) -> np.ndarray:
-    """One `target`, or one an example, as indices; None is `PREDICTED`."""
-    targets = [target] * count if np.ndim(target) == 0 else list(target)
-    if len(targets) != count or any(one not in (None, *class_names) for one in targets):
+def paired_with_targets(
+    examples: list[Any], single: bool, target: Any, task: Task
+) -> tuple[list[Any], np.ndarray, bool]:
+    """The examples, a target's index or `PREDICTED` for each, and whether one answer is wanted.
+
+    A single example is repeated for each of several targets.
+    """
+    targets = [target] * len(examples) if np.ndim(target) == 0 else list(target)
+    if single and len(targets) > 1:
+        examples, single = examples * len(targets), False
+    indices = {name: index for index, name in enumerate(task.names)} | {None: PREDICTED}
+    if len(targets) != len(examples) or any(one not in indices for one in targets):
         raise ValueError(
-            f"`target` must be one of {class_names}, or {count} of them. Received: {target!r:.200}"
+            f"`target` must be one of {list(task.names)}, or {len(examples)} of them. "
+            f"Received: {target!r:.200}"
         )
-    return np.array(
-        [PREDICTED if one is None else class_names.index(one) for one in targets], "int32"
-    )
+    return examples, np.array([indices[one] for one in targets], "int32"), single

@@ -1,3 +1,5 @@
+"""An explanation of one graph, or of one of its nodes."""
+
 from __future__ import annotations
 
 from collections.abc import Sequence
@@ -21,6 +23,12 @@ class GraphExplanation(Explanation):
 
     `scores`, `delta` and `steps` are the edges'. The nodes' scores answer another question, with
     another baseline, and add up to `node_delta`. `converged` is for both.
+
+    Example:
+        >>> graph = gx.Graph([[1], [2], [3]], [(0, 1), (2, 1)], ["a", "b", "a"])
+        >>> why = gx.explain(gx.models.NodeClassifier.from_data(graph, "gcn"), graph, node=1)
+        >>> why.names, why.node_scores.shape
+        (['0 → 1', '2 → 1'], (3,))
     """
 
     graph: Graph
@@ -40,7 +48,12 @@ class GraphExplanation(Explanation):
         return self.graph, self.node
 
     @property
+    def title(self) -> str:
+        return "" if self.node is None else f"Node {self._ids(np.array([self.node]))[0]}"
+
+    @property
     def edge_scores(self) -> np.ndarray:
+        """Another name for `scores`."""
         return self.scores
 
     @property
@@ -94,7 +107,9 @@ class GraphExplanation(Explanation):
         if node_labels is None:
             classes = self.graph.labels
             labels = [
-                f"{name}" if classes is None or classes[i] is None else f"{name}\n{classes[i]}"
+                f"{name}"
+                if classes is None or classes[i] is None
+                else f"{name}\n{_worded(classes[i])}"
                 for i, name in zip(self.nodes, self._ids(self.nodes), strict=True)
             ]
         else:
@@ -117,3 +132,10 @@ class GraphExplanation(Explanation):
         if self.feature_scores is None:
             raise ValueError(f"Features are scored by the gradient methods, not by {self.method}.")
         return self.feature_scores.sum(axis=0)
+
+
+def _worded(label: Any) -> str:
+    """A node's class, labels or values, short enough for a picture."""
+    if isinstance(label, tuple):
+        return ", ".join("?" if part is None else _worded(part) for part in label)
+    return f"{label:.4g}" if isinstance(label, float) else str(label)

@@ -25,7 +25,13 @@ def rollout(layers: Sequence[np.ndarray]) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class AttentionMaps:
-    """One example's attention. In each matrix, row i is what token i attends to."""
+    """One example's attention. In each matrix, row i is what token i attends to.
+
+    Example:
+        >>> maps = gx.attribution.AttentionMaps(["a", "b"], [np.array([[[0, 1], [0, 1]]])])
+        >>> maps.rollout().tolist()
+        [[0.5, 0.5], [0.0, 1.0]]
+    """
 
     tokens: list[str]
     """Positions, where the tokens are not known."""

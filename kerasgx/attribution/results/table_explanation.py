@@ -1,3 +1,5 @@
+"""An explanation of one row of a table."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +9,12 @@ from kerasgx.attribution.results.explanation import Explanation
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TableExplanation(Explanation):
-    """One score for each of a table's own columns. `draw` shows them as bars."""
+    """One score for each of a table's own columns. `draw` shows them as bars.
+
+    Example:
+        >>> gx.explain(wine_model, wine_table.iloc[0]).names[1].startswith("malic_acid = ")
+        True
+    """
 
     row: dict[str, Any]
     """A number, a category's name or None, by column."""

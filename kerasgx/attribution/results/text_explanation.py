@@ -1,3 +1,5 @@
+"""An explanation of one text."""
+
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -12,16 +14,25 @@ from kerasgx.text import TextGraph
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TextExplanation(Explanation):
-    """One score a token. `draw` shows the text's graph or, if it has none, `to_figure`."""
+    """One score a token. `draw` shows the text's graph or, if it has none, `to_figure`.
+
+    Example:
+        >>> model = gx.models.TextAttentionClassifier.from_data(["good", "bad"], [1, 0])
+        >>> why = gx.explain(model, "a good film")
+        >>> why.tokens, why.within([(2, 6)]).tolist()
+        (['a', 'good', 'film'], [False, True, False])
+    """
 
     graph: TextGraph
 
     @property
     def text(self) -> str:
+        """The text as it was given."""
         return self.graph.text
 
     @property
     def tokens(self) -> list[str]:
+        """The tokens, as they are written in the text."""
         return self.graph.tokens
 
     example, names = text, tokens

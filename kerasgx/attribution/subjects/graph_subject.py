@@ -1,11 +1,10 @@
-"""The zoo's node and graph classifiers."""
+"""The zoo's models of nodes and of whole graphs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -13,11 +12,9 @@ from kerasgx.attribution.integral.gates import Gated, GatedFunction
 from kerasgx.attribution.results.explanation import Explanation
 from kerasgx.attribution.results.graph_explanation import GraphExplanation
 from kerasgx.attribution.subjects.methods import GATE_METHODS, GRADIENT_METHODS, Request
-from kerasgx.attribution.subjects.subject import Subject
+from kerasgx.attribution.subjects.subject import Subject, ZooModel, quantity_of
 from kerasgx.attribution.taps import recorded_attention
-from kerasgx.graphs import Graph
 from kerasgx.graphs.batching import in_batches
-from kerasgx.graphs.examples import graph_examples
 from kerasgx.graphs.neighbourhood import Field
 from kerasgx.graphs.padding import length_buckets, pad
 from kerasgx.tracing import Traced
@@ -28,45 +25,28 @@ _FEATURES_PER_POSITION = 16
 Tensors = dict[str, Any]
 
 
-@runtime_checkable
-class GraphModel(Protocol):
-    """What explaining needs of a node or graph classifier."""
-
-    class_names: list[Any]
-    kind: str
-    """`"node"` or `"graph"`."""
-    field_spec: dict[str, tf.TensorSpec]
-    attention_layers: list[keras.Layer]
-
-    def field(self, graph: Graph, node: int | None) -> Field: ...
-
-    def field_logits(self, fields: Tensors, edge_gates: tf.Tensor | None = None) -> tf.Tensor: ...
+def edge_outputs(model: ZooModel, gates: tf.Tensor | None, fields: Tensors) -> tf.Tensor:
+    """The outputs for padded fields, with the message along each edge scaled by its gate."""
+    return model.calibrated_outputs(model.encoder.encode_fields(fields, gates))
 
 
-def edge_logits(model: GraphModel, gates: tf.Tensor, fields: Tensors) -> tf.Tensor:
-    return model.field_logits(fields, gates)
-
-
-def feature_logits(model: GraphModel, gates: tf.Tensor, fields: Tensors) -> tf.Tensor:
-    """With a gate for each node, or for each feature of each node."""
+def feature_outputs(model: ZooModel, gates: tf.Tensor, fields: Tensors) -> tf.Tensor:
+    """The same with a gate for each node, or for each feature of each node."""
     gates = gates[..., None] if gates.shape.rank == 2 else gates
     features = tf.ensure_shape(fields["features"] * gates, fields["features"].shape)
-    return model.field_logits(fields | {"features": features})
+    return edge_outputs(model, None, fields | {"features": features})
 
 
-def attention_flow(model: GraphModel, fields: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
+def attention_flow(model: ZooModel, fields: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
     """Follows attention back from the answer: each edge's flow, and where it ends at the nodes.
 
     A residual layer keeps half of a node's share with the node (Abnar and Zuidema, 2020).
     """
-    with recorded_attention(model.attention_layers) as calls:
-        model.field_logits(fields)
-    share = tf.cast(fields["real"], "float32")
-    if model.kind == "node":
-        share = tf.one_hot(fields["focus"], tf.shape(share)[1])
+    with recorded_attention(model.network.attention_layers) as calls:
+        edge_outputs(model, None, fields)
+    share = model.encoder.read_from(fields)
     share /= tf.reduce_sum(share, axis=1, keepdims=True)
-    # The layers see the real nodes and edges in order, and then any added self-loops.
-    places, listed = tf.where(fields["real"]), tf.where(fields["edges"][..., 0] >= 0)
+    places, listed = model.encoder.unpadded(fields)
     share, flows = tf.gather_nd(share, places), tf.zeros_like(listed[:, 0], "float32")
     for layer, (links, scores) in reversed(calls):
         kept, attention = 0.5 * layer.residual, tf.reduce_mean(tf.cast(scores, "float32"), axis=1)
@@ -80,24 +60,23 @@ def attention_flow(model: GraphModel, fields: Tensors) -> tuple[tf.Tensor, tf.Te
 
 
 class GraphSubject(Subject):
-    def __init__(self, model: Any) -> None:
-        super().__init__(model)
-        spec = model.field_spec
-        self.methods = GATE_METHODS + ("attention",) * bool(model.attention_layers)
-        self._edges = GatedFunction(partial(edge_logits, model), spec)
-        self._nodes = GatedFunction(partial(feature_logits, model), spec)
-        self._features = GatedFunction(partial(feature_logits, model), spec, gate_rank=3)
-        self._flow = Traced(partial(attention_flow, model), spec)
+    """It gives two answers for each example: one by its edges, and one by its nodes' features."""
 
-    def examples(self, inputs: Any, node: Any) -> tuple[list[Any], bool]:
-        return graph_examples(inputs, node, self._model.kind == "node")
+    def __init__(self, model: ZooModel) -> None:
+        super().__init__(model)
+        spec, quantity = model.encoder.field_spec, quantity_of(model)
+        self.methods = (*GATE_METHODS, *model.network.attention_methods)
+        self._edges = GatedFunction(partial(edge_outputs, model), quantity, spec)
+        self._nodes = GatedFunction(partial(feature_outputs, model), quantity, spec)
+        self._features = GatedFunction(partial(feature_outputs, model), quantity, spec, gate_rank=3)
+        self._flow = Traced(partial(attention_flow, model), spec)
 
     def batches(self, examples: Sequence[Any]) -> Iterator[Gated]:
         return (gated for gated, _ in self._batches(examples))
 
     def _batches(self, examples: Sequence[Any]) -> Iterator[tuple[Gated, list[Field]]]:
         for some in in_batches(np.arange(len(examples)), _FIELDS_AT_ONCE):
-            fields = [self._model.field(*examples[i]) for i in some]
+            fields = [self._model.schema.field(*examples[i]) for i in some]
             sizes = [len(f.edges) + f.features.size // _FEATURES_PER_POSITION for f in fields]
             for rows in length_buckets(sizes, _FIELDS_AT_ONCE):
                 own = [fields[row] for row in rows]
@@ -115,7 +94,7 @@ class GraphSubject(Subject):
                 edges,
                 function=self._features if by_feature else self._nodes,
                 counts=edges.fixed["real"].sum(axis=1),
-                shape=edges.fixed["features"].shape[1 : 2 + by_feature],
+                shape=edges.fixed["features"].shape[1 : 3 if by_feature else 2],
             )
             scored = [
                 request.score(gated, partial(self._look_inside, gated, part))

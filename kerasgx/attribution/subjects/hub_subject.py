@@ -10,15 +10,18 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.attribution.integral.gates import Gated, GatedFunction
+from kerasgx.attribution.integral.gates import Gated, GatedFunction, Quantity
+from kerasgx.attribution.integral.path_integral import LARGEST_OUTPUT
 from kerasgx.attribution.results.explanation import Explanation
 from kerasgx.attribution.results.maps import rollout
 from kerasgx.attribution.results.text_explanation import TextExplanation
 from kerasgx.attribution.subjects.methods import GATE_METHODS, Request
 from kerasgx.attribution.subjects.subject import Subject
 from kerasgx.attribution.taps import layers_in, recorded_attention, tapped
-from kerasgx.graphs.examples import refuse_node
 from kerasgx.graphs.padding import length_buckets, pad
+from kerasgx.layers.internals import logits_behind
+from kerasgx.schema import refuse_node
+from kerasgx.tasks import Classification, Task
 from kerasgx.text import TextGraph
 from kerasgx.text.parser import as_texts
 from kerasgx.tracing import Traced
@@ -33,7 +36,7 @@ _SPEC = {
     "ids": tf.TensorSpec((None, None), "int32"),
     "real": tf.TensorSpec((None, None), "bool"),
     # Empty, but as large as the model's activations, which sets how many run at once.
-    "room": tf.TensorSpec((None, None, 64), "bool"),
+    "ballast": tf.TensorSpec((None, None, 64), "bool"),
 }
 
 Tensors = dict[str, Any]
@@ -52,8 +55,15 @@ class HubSubject(Subject):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self._tokenizer = model.preprocessor.tokenizer
-        self._function = GatedFunction(self._logits, _SPEC)
+        quantity = Quantity(self.task.explained, *LARGEST_OUTPUT)
+        self._function = GatedFunction(self._logits, quantity, _SPEC)
         self._attention = Traced(self._attention_layers, _SPEC)
+
+    @property
+    def task(self) -> Task:
+        """Classes go by number, unless the user has given the model `class_names`."""
+        numbers = range(max(2, self._model.num_classes))
+        return Classification(tuple(getattr(self._model, "class_names", None) or numbers))
 
     def _logits(self, gates: tf.Tensor | None, fixed: Tensors) -> tf.Tensor:
         def fade(call: Any, ids: tf.Tensor, **options: Any) -> tf.Tensor:
@@ -71,8 +81,7 @@ class HubSubject(Subject):
         }
         with tapped({} if gates is None else {self._model.backbone.token_embedding: fade}):
             output = self._model({name: given[name] for name in self._model.input}, training=False)
-        # Keras's softmax and sigmoid keep the logits that they were given.
-        logits = getattr(output, "_keras_logits", output)
+        logits = logits_behind(output)
         return tf.pad(logits, [(0, 0), (1, 0)]) if logits.shape[1] == 1 else logits
 
     def _attention_layers(self, fixed: Tensors) -> list[tf.Tensor]:
@@ -110,7 +119,7 @@ class HubSubject(Subject):
                 [self._tokenizer.cls_token_id, *ids, self._tokenizer.sep_token_id], np.int32
             ),
             "real": np.ones(len(ids) + 2, bool),
-            "room": np.zeros((len(ids) + 2, 64), bool),
+            "ballast": np.zeros((len(ids) + 2, 64), bool),
         }
         return TextGraph.unlinked(text, [word.span() for word in words]), arrays
 

@@ -1,8 +1,7 @@
 """The ways to score gates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from kerasgx.attribution.results.explanation import (
     checked_fields,
     plain_fields,
 )
+from kerasgx.tasks import Task
 
 GRADIENT_METHODS = ("integrated_gradients", "gradient_x_input")
 GATE_METHODS = (*GRADIENT_METHODS, "occlusion", "random")
@@ -25,9 +25,9 @@ class Request:
     """What to explain, and how."""
 
     method: str
-    class_names: Sequence[Any]
+    task: Task
     targets: np.ndarray
-    """A class index, or `PREDICTED`, for each example."""
+    """An output's index, or `PREDICTED`, for each example."""
     quadrature: Quadrature
 
     def score(self, gated: Gated, inside: Callable[[], np.ndarray]) -> list[ScoreFields]:
@@ -35,21 +35,21 @@ class Request:
         target, rows = self.targets[gated.positions], np.arange(len(gated.counts))
         if self.method == "integrated_gradients":
             result = gated.integrate(target, self.quadrature.rule(), self.quadrature.chunk_size)
-            return checked_fields(self.class_names, gated.counts, result._asdict())
+            return checked_fields(self.task, gated.counts, result._asdict())
         if self.method == "gradient_x_input":
-            [scores], target, odds, *_ = gated.integrate(target, end_point())
+            [scores], target, explained, *_ = gated.integrate(target, end_point())
         else:
-            odds = gated.odds(gated.open_gates, rows)
-            target = np.where(target == PREDICTED, odds.argmax(axis=1), target)
+            explained = gated.explained(gated.open_gates, rows)
+            target = np.where(target == PREDICTED, gated.function.choose(explained), target)
             if self.method == "occlusion":
-                scores = _occlusion(gated, target, odds[rows, target])
+                scores = _occlusion(gated, target, explained[rows, target])
             else:
                 scores = _random(gated) if self.method == "random" else inside()
-        return plain_fields(self.method, self.class_names, gated.counts, scores, target, odds)
+        return plain_fields(self.method, self.task, gated.counts, scores, target, explained)
 
 
 def _occlusion(gated: Gated, target: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """How far the log-odds fall when one gate alone is closed."""
+    """How far the explained quantity falls when one gate alone is closed."""
     if (most := gated.counts.max()) > MAX_OCCLUDED:
         raise ValueError(
             f"Occlusion runs the model once for each token or edge, and takes at most "
@@ -60,8 +60,8 @@ def _occlusion(gated: Gated, target: np.ndarray, whole: np.ndarray) -> np.ndarra
     if len(rows):
         gates = gated.open_gates[rows]
         gates[np.arange(len(rows)), closed] = 0
-        odds = gated.odds(gates, rows)[np.arange(len(rows)), target[rows]]
-        scores[rows, closed] = whole[rows] - odds
+        explained = gated.explained(gates, rows)[np.arange(len(rows)), target[rows]]
+        scores[rows, closed] = whole[rows] - explained
     return scores
 
 

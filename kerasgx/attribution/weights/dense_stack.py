@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import keras
 import numpy as np
 from keras import layers as kinds
 
 from kerasgx.drawing import check_count
+from kerasgx.layers.internals import calls_by_depth
+from kerasgx.tasks import Task
 
 _IDLE = (
     *(kinds.InputLayer, kinds.Identity, kinds.Flatten, kinds.ActivityRegularization),
@@ -24,6 +26,21 @@ _ACTIVATIONS = (
     kinds.Softmax,
 )
 _USE_LAYERS = "To take only the dense head, pass its layers as `layers=`."
+
+
+@runtime_checkable
+class TableModel(Protocol):
+    """What is needed of a table model from `gx.models`, whose `network.stack` is Sequential."""
+
+    task: Task
+    network: Any
+    feature_names: list[str]
+
+    def encode(self, table: Any) -> np.ndarray:
+        """The inputs of the first layer."""
+
+    def output_factors(self) -> np.ndarray:
+        """What each output of the last layer is multiplied by, to be logits or target values."""
 
 
 @dataclass(frozen=True)
@@ -68,10 +85,12 @@ class DenseStack:
         input_labels: Sequence[Any] | None,
         output_labels: Sequence[Any] | None,
     ) -> "DenseStack":
-        if getattr(model, "kind", None) == "table" and layers is None:
-            input_labels = model.feature_names if input_labels is None else input_labels
-            output_labels = model.class_names if output_labels is None else output_labels
-            model = model.network
+        """The stack of a whole model, or of some of its layers."""
+        if isinstance(model, TableModel):
+            if layers is None:
+                input_labels = model.feature_names if input_labels is None else input_labels
+                output_labels = model.task.names if output_labels is None else output_labels
+            model = model.network.stack
         chosen = [model] if layers is None else [_find(model, layer) for layer in layers]
         pairs, folded = _fold([step for part in chosen for step in _in_order(part)])
         kernels, biases = (list(arrays) for arrays in zip(*pairs, strict=True))
@@ -106,8 +125,7 @@ def _in_order(part: Any) -> Iterator[Any]:
     if isinstance(part, keras.Sequential):
         steps = part.layers
     elif isinstance(part, keras.Function):
-        # Keras has no public record of a layer's calls within one model.
-        levels = [nodes for _, nodes in sorted(part._nodes_by_depth.items(), reverse=True)]
+        levels = calls_by_depth(part)
         for nodes in reversed(levels):
             if len(nodes) > 1 or len(nodes[0].input_tensors) > 1:
                 names = " and ".join(repr(node.operation.name) for node in nodes)

@@ -3,22 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
+import keras
 import numpy as np
 import pandas as pd
 
 from kerasgx import drawing
 from kerasgx.attribution.any_model.gradients import integrated_gradients
-from kerasgx.attribution.weights.dense_stack import DenseStack
+from kerasgx.attribution.weights.dense_stack import DenseStack, TableModel
 from kerasgx.files import PathLike
 from kerasgx.layers.checks import check_count
+from kerasgx.tables.columns import Table
 
 _DRAWN = 40
 
 
 @dataclass(frozen=True, eq=False)
 class WeightPaths:
+    """What `weight_paths` returns.
+
+    Example:
+        >>> gx.weight_paths(wine_model).effects.shape
+        (13, 3)
+    """
+
     paths: pd.DataFrame
     """`input`, one `hidden_N` a layer, `output`, and `weight`: the product along the path."""
     effects: pd.DataFrame
@@ -49,35 +57,49 @@ class WeightPaths:
 
 
 def weight_paths(
-    model: Any,
-    rows: Any = None,
+    model: keras.Model,
+    rows: Table | None = None,
     *,
     top: int = 20,
-    input_labels: Sequence[Any] | None = None,
-    output_labels: Sequence[Any] | None = None,
-    layers: Sequence[Any] | None = None,
+    input_labels: Sequence[object] | None = None,
+    output_labels: Sequence[object] | None = None,
+    layers: Sequence[str | keras.Layer] | None = None,
 ) -> WeightPaths:
     """The `top` strongest paths through a dense network, and each input's net effect.
 
     Args:
         rows: Real inputs. Weights do not show which units are active, so with these the effects
             are also measured, by integrated gradients from the mean row.
+        top: How many paths to list.
         model, input_labels, output_labels, layers: As for `draw_dense`.
+
+    Returns:
+        The paths and effects. Those of a table model are in logits, or in its target's unit.
+
+    Raises:
+        ValueError: If the model is not a plain stack of Dense layers.
+
+    Example:
+        >>> gx.weight_paths(wine_model, top=3).paths.columns.tolist()
+        ['input', 'hidden_1', 'hidden_2', 'output', 'weight']
     """
     check_count("top", top)
     if rows is not None and layers is not None:
         raise ValueError("`rows` are run through the whole model, so they do not go with `layers`.")
     stack = DenseStack.of(model, layers, input_labels, output_labels)
-    net = reduce(lambda after, kernel: kernel @ after, reversed(stack.kernels))
+    is_table_model = isinstance(model, TableModel) and layers is None
+    factors = model.output_factors() if is_table_model else 1
+    kernels = [*stack.kernels[:-1], stack.kernels[-1] * factors]
+    net = reduce(lambda after, kernel: kernel @ after, reversed(kernels))
     effects = pd.DataFrame(net, stack.input_labels, stack.output_labels)
-    units, weights = _strongest_paths(stack.kernels, top)
+    units, weights = _strongest_paths(kernels, top)
     hidden = {f"hidden_{i}": units[:, i] for i in range(1, units.shape[1] - 1)}
     ends = effects.index[units[:, 0]], effects.columns[units[:, -1]]
     paths = pd.DataFrame({"input": ends[0], **hidden, "output": ends[1], "weight": weights})
     if rows is None:
         return WeightPaths(paths, effects, None)
-    x = np.asarray(rows, float) if stack.model is model else model.encode(rows)
-    slopes = _slopes(stack.model, x, net.shape[1])
+    x = model.encode(rows) if is_table_model else np.asarray(rows, float)
+    slopes = _slopes(stack.model, x, net.shape[1]) * factors
     return WeightPaths(paths, effects, pd.DataFrame(slopes, effects.index, effects.columns))
 
 
@@ -98,7 +120,7 @@ def _strongest_paths(kernels: list[np.ndarray], top: int) -> tuple[np.ndarray, n
     return units[0, :, :-1], products[0]
 
 
-def _slopes(model: Any, x: np.ndarray, num_outputs: int) -> np.ndarray:
+def _slopes(model: keras.Model, x: np.ndarray, num_outputs: int) -> np.ndarray:
     """Least squares of each input's attributions on its distance from the mean."""
     mean = x.mean(axis=0)
     distances = (x - mean).reshape(len(x), -1)

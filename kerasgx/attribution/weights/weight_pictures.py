@@ -1,7 +1,8 @@
 """`gx.draw_dense`."""
 
 from collections.abc import Sequence
-from typing import Any
+
+import keras
 
 from kerasgx import drawing
 from kerasgx.attribution.weights.dense_stack import DenseStack
@@ -10,13 +11,13 @@ from kerasgx.files import PathLike
 
 
 def draw_dense(
-    model: Any,
+    model: keras.Model,
     path: PathLike | None = None,
     *,
     threshold: float = 0.0,
-    input_labels: Sequence[Any] | None = None,
-    output_labels: Sequence[Any] | None = None,
-    layers: Sequence[Any] | None = None,
+    input_labels: Sequence[object] | None = None,
+    output_labels: Sequence[object] | None = None,
+    layers: Sequence[str | keras.Layer] | None = None,
     weights: bool = True,
     values: bool = False,
     biases: bool = False,
@@ -28,9 +29,10 @@ def draw_dense(
     """Draws a stack of Dense layers: red for positive weights, blue for negative, width by size.
 
     Args:
-        model: A Sequential or Functional model, or a `TableClassifier`, which brings its labels.
+        model: A Sequential or Functional model, or a table model, which brings its labels.
         path: Where to save it: .svg, .png, .pdf or .dot.
         threshold: Hides edges of a smaller magnitude.
+        input_labels, output_labels: A name for each unit of the first and of the last layer.
         layers: The layers to draw, or their names, in order; for the head of a larger model.
         weights: False draws the structure only.
         values: Writes each weight on its edge.
@@ -39,6 +41,16 @@ def draw_dense(
         output: Shows only the paths into the output with this position or label.
         max_units, max_edges: The most units a layer, and edges in all; the strongest are kept.
             By default up to 40 and 2,000 are drawn whole, and a larger model is cut to 20 and 300.
+
+    Returns:
+        The picture, which shows itself in Jupyter.
+
+    Raises:
+        ValueError: If the model branches or has other layers, and `layers` names no dense part.
+
+    Example:
+        >>> "alcohol" in gx.draw_dense(wine_model, "weights.svg", threshold=0.1).to_svg()
+        True
     """
     stack = DenseStack.of(model, layers, input_labels, output_labels)
     count, labels = len(stack.biases[-1]), stack.output_labels or []

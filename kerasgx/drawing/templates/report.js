@@ -11,8 +11,6 @@ async function unpacked(example) {
   return new Response(stream).json();
 }
 
-const isMistake = (example) => example.truth !== null && example.truth !== example.predicted;
-
 function card(example) {
   const node = byId("card").content.firstElementChild.cloneNode(true);
   const part = (name) => node.querySelector("." + name);
@@ -20,7 +18,7 @@ function card(example) {
   part("predicted").textContent = example.predicted;
   part("truth").textContent = example.truth ?? "";
   part("labelled").hidden = example.truth === null;
-  part("mistake").hidden = !isMistake(example);
+  part("mistake").hidden = !example.isMistake;
   unpacked(example).then(({ views, tree }) => {
     node.showMethod = () => (part("view").innerHTML = views[byId("method").value]);
     node.showMethod();
@@ -42,8 +40,8 @@ function filter() {
   const name = index ? JSON.parse(byId("classes").textContent)[index - 1] : null;
   chosen = examples.filter(
     (example) =>
-      (name === null || name === (example.truth ?? example.predicted)) &&
-      (!byId("mistakes").checked || isMistake(example)),
+      (name === null || example.groups.includes(name)) &&
+      (!byId("mistakes").checked || example.isMistake),
   );
   list.replaceChildren();
   showMore();

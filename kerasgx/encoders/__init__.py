@@ -1,0 +1,1 @@
+"""Keras layers that turn a schema's arrays into features, and hold an explanation's gates."""

@@ -1,0 +1,191 @@
+"""Each form in which graphs reach a model, and the one form in which they reach its network."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+from keras import ops
+
+from kerasgx.encoders.encoder import Encoder, Tensors
+from kerasgx.graphs.schema import GraphSchema
+from kerasgx.layers.neighbours import EdgeList, Tensor
+from kerasgx.layers.sparse_features import Slices, SparseFeatures
+
+
+@dataclass(frozen=True)
+class EncodedGraph:
+    """Nodes and their links, and which answers are wanted."""
+
+    features: Tensor | SparseFeatures
+    links: dict[str, Any]
+    """The arguments of a graph layer: `edges`, or `adjacency` and `mask`."""
+    rows: Tensor | None = None
+    """The nodes or graphs to answer for, in an array of any shape. By default all."""
+    real_nodes: Tensor | None = None
+    """Where nodes are padded: the flat positions of the real ones, which `rows` counts."""
+    graph_ids: Tensor | None = None
+    num_graphs: Tensor | None = None
+
+
+class WholeGraph(NamedTuple):
+    """Dense features, and edges sorted by target."""
+
+    features: Tensor
+    sources: Tensor
+    targets: Tensor
+    rows: Tensor
+
+    def encoded(self) -> EncodedGraph:
+        """The network's input."""
+        edges = EdgeList(self.sources, self.targets, self.features.shape[:1], is_sorted=True)
+        return EncodedGraph(self.features, {"edges": edges}, self.rows)
+
+
+class SparseGraph(NamedTuple):
+    """The same with features that are mostly zeros."""
+
+    slices: tuple[Slices, ...]
+    """The features by row and, for training, by column too."""
+    size: Tensor
+    """An empty `(nodes, features, 0)` array, because XLA needs these numbers before it runs."""
+    sources: Tensor
+    targets: Tensor
+    rows: Tensor
+
+    def encoded(self) -> EncodedGraph:
+        """The network's input."""
+        num_nodes, num_features, _ = self.size.shape
+        features = SparseFeatures((num_nodes, num_features), *self.slices)
+        edges = EdgeList(self.sources, self.targets, (num_nodes,), is_sorted=True)
+        return EncodedGraph(features, {"edges": edges}, self.rows)
+
+
+class PaddedGraphs(NamedTuple):
+    """Graphs as padded adjacency matrices."""
+
+    features: Tensor
+    adjacency: Tensor
+    mask: Tensor
+    real_nodes: Tensor
+    rows: Tensor
+
+    def encoded(self) -> EncodedGraph:
+        """The network's input."""
+        links = {"adjacency": self.adjacency, "mask": self.mask}
+        return EncodedGraph(self.features, links, self.rows, self.real_nodes)
+
+
+class GraphBlock(NamedTuple):
+    """Some nodes of a large graph, with all of their edges or a sample."""
+
+    features: Tensor
+    sources: Tensor
+    targets: Tensor
+    edge_factors: Tensor
+    """How many edges each one stands for."""
+    degrees: Tensor
+    """Each node's degree in the whole graph."""
+    rows: Tensor
+
+    def encoded(self) -> EncodedGraph:
+        """The network's input."""
+        edges = EdgeList(self.sources, self.targets, (tf.size(self.degrees),), is_sorted=True)
+        edges.whole_degrees, edges.gates = self.degrees[:, None], self.edge_factors
+        return EncodedGraph(self.features, {"edges": edges}, self.rows)
+
+
+class JoinedGraphs(NamedTuple):
+    """Small graphs as one, from `GraphSet.batch`. A last, spare graph may pad it."""
+
+    features: Tensor
+    sources: Tensor
+    targets: Tensor
+    graph_ids: Tensor
+    node_counts: Tensor
+
+    def encoded(self) -> EncodedGraph:
+        """The network's input."""
+        edges = EdgeList(self.sources, self.targets, ops.shape(self.features)[:1], is_sorted=True)
+        count = ops.shape(self.node_counts)[0]
+        return EncodedGraph(
+            self.features, {"edges": edges}, tf.range(count), None, self.graph_ids, count + 1
+        )
+
+
+GraphBatch = WholeGraph | SparseGraph | PaddedGraphs | GraphBlock | JoinedGraphs
+
+
+class GraphEncoder(Encoder):
+    """The encoder of whole graphs. Its gates are on the edges, and on the nodes' features."""
+
+    def __init__(self, schema: GraphSchema) -> None:
+        super().__init__()
+        self.schema = schema
+        self.built = True
+
+    def call(self, batch: GraphBatch, training: bool = False) -> EncodedGraph:
+        return batch.encoded()
+
+    def scaled(self, features: Tensor) -> Tensor:
+        """What the schema's `scaling` gives, for a tensor whose last axis is the features."""
+        scaling = self.schema.scaling
+        if scaling.method == "rows":
+            return tf.math.divide_no_nan(features, tf.reduce_sum(tf.abs(features), -1, True))
+        return scaling.standardised(features) if scaling.method == "standard" else features
+
+    @property
+    def field_spec(self) -> dict[str, tf.TensorSpec]:
+        """The tensors of a padded batch of `Field`s, which explanations and exports work on."""
+        return {
+            "features": tf.TensorSpec((None, None, self.schema.scaling.num_features)),
+            "edges": tf.TensorSpec((None, None, 2), "int32"),
+            "degrees": tf.TensorSpec((None, None)),
+            "real": tf.TensorSpec((None, None), "bool"),
+            "focus": tf.TensorSpec((None,), "int32"),
+        }
+
+    @staticmethod
+    def unpadded(fields: Tensors) -> tuple[Tensor, Tensor]:
+        """The places of the real nodes and of the real edges, in the order that layers see them."""
+        return tf.where(fields["real"]), tf.where(fields["edges"][..., 0] >= 0)
+
+    def encode_fields(self, fields: Tensors, edge_gates: Tensor | None = None) -> EncodedGraph:
+        """Padded fields as one graph without the padding, which can be most of a batch.
+
+        Added self-loops come after the other edges, and have no gates.
+        """
+        nodes, listed = self.unpadded(fields)
+        sizes = tf.reduce_sum(tf.cast(fields["real"], "int32"), axis=1)
+        firsts = tf.gather(tf.cumsum(sizes, exclusive=True), listed[:, :1])
+        sources, targets = tf.unstack(tf.gather_nd(fields["edges"], listed) + firsts, axis=1)
+        count = tf.shape(nodes)[0]
+        loops = tf.range(count if self.schema.self_loops else 0)
+        edges = EdgeList(tf.concat([sources, loops], 0), tf.concat([targets, loops], 0), (count,))
+        edges.whole_degrees = tf.gather_nd(fields["degrees"], nodes)[:, None]
+        if edge_gates is not None:
+            edges.gates = tf.concat([tf.gather_nd(edge_gates, listed), tf.ones(tf.shape(loops))], 0)
+        return EncodedGraph(
+            tf.gather_nd(fields["features"], nodes),
+            {"edges": edges},
+            graph_ids=tf.cast(nodes[:, 0], "int32"),
+            num_graphs=tf.size(sizes),
+        )
+
+    def read_from(self, fields: Tensors) -> Tensor:
+        """`(B, N)`: 1 at the nodes that each answer is read from."""
+        return tf.cast(fields["real"], "float32")
+
+
+class NodeEncoder(GraphEncoder):
+    """The same where each node gets an answer: a field's `focus` or, with none, all its nodes."""
+
+    def encode_fields(self, fields: Tensors, edge_gates: Tensor | None = None) -> EncodedGraph:
+        # Padding repeats the last real node of its own graph.
+        real = tf.cast(fields["real"], "int32")
+        rows = tf.reshape(tf.cumsum(tf.reshape(real, [-1])) - 1, tf.shape(real))
+        if "focus" in fields:
+            rows = tf.gather(rows, fields["focus"], batch_dims=1)
+        return replace(super().encode_fields(fields, edge_gates), rows=rows)
+
+    def read_from(self, fields: Tensors) -> Tensor:
+        return tf.one_hot(fields["focus"], tf.shape(fields["real"])[1])

@@ -1,0 +1,150 @@
+"""A linear model of n-grams, as a score for each token and output."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+from scipy import sparse
+
+from kerasgx.encoders.hashes import find, hashed
+from kerasgx.layers.neighbours import Tensor
+from kerasgx.schema import Arrays
+from kerasgx.tracing import Traced
+
+MAX_NGRAMS = 250_000
+_WORDS = tf.TensorSpec((None, None), "string")
+
+
+def _occurrences(words: Tensor, unspaced: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """Each word, pair of words and run of characters within a word, in `(B, T)` padded words.
+
+    Returns their hashes, and the flat positions of their first and last tokens.
+    """
+
+    flat = tf.reshape(words, [-1])
+    real = tf.cast(tf.where(tf.not_equal(flat, ""))[:, 0], "int32")
+    distinct, kinds = tf.unique(tf.gather(flat, real))
+    edged = distinct if unspaced else tf.strings.join(["<", distinct, ">"])
+    characters = tf.strings.unicode_split(edged, "UTF-8")
+    runs = tf.strings.ngrams(characters, (1, 2) if unspaced else (3, 4), separator="")
+    runs = tf.gather(runs.with_values(hashed("c" + runs.values)), kinds)
+    run_at = tf.gather(real, runs.value_rowids())
+    second = tf.boolean_mask(real, real % tf.shape(words)[1] > 0)
+    pairs = tf.strings.join([tf.gather(flat, second - 1), tf.gather(flat, second)], "\t")
+    keys = [tf.gather(hashed("w" + distinct), kinds), runs.values, hashed("p" + pairs)]
+    firsts, lasts = [real, run_at, second - 1], [real, run_at, second]
+    return tf.concat(keys, 0), tf.concat(firsts, 0), tf.concat(lasts, 0)
+
+
+@cache
+def _traced_occurrences(unspaced: bool) -> Any:
+    def once_a_text(words: Tensor) -> Tensor:
+        keys, firsts, _ = _occurrences(words, unspaced)
+        distinct, kinds = tf.unique(keys, "int64")
+        count = tf.size(distinct, "int64")
+        texts = tf.cast(firsts // tf.shape(words)[1], "int64")
+        return tf.gather(distinct, tf.unique(texts * count + kinds)[0] % count)
+
+    return Traced(once_a_text, _WORDS)
+
+
+def common_ngrams(batches: Iterable[np.ndarray], unspaced: bool, min_texts: int) -> np.ndarray:
+    """The sorted hashes of the n-grams that most texts have, from batches of padded words."""
+    found = [_traced_occurrences(unspaced)(words).numpy() for words in batches]
+    keys, counts = np.unique(np.concatenate(found), return_counts=True)
+    keys, counts = keys[counts >= min_texts], counts[counts >= min_texts]
+    return np.sort(keys[np.argsort(-counts, kind="stable")[:MAX_NGRAMS]])
+
+
+class NgramWeights(NamedTuple):
+    """A solved linear model. A text's features are `scale` where it has an n-gram, at length 1."""
+
+    scale: np.ndarray
+    kernel: np.ndarray
+    bias: np.ndarray
+    num_texts: float
+    """How many texts it has learned from."""
+
+
+class NgramScores(keras.layers.Layer):
+    """A linear model of which n-grams a text has. A solver sets its weights; gradients do not.
+
+    It takes `(B, T)` words and returns `(B, T, outputs)`: the model's outputs less its bias, shared
+    out among the tokens that the n-grams cover.
+
+    The weights in use have learned from the held-out texts too. A second set has not, so that a
+    later `fit` can go on from it and still be validated fairly.
+
+    Args:
+        unspaced: For languages written without spaces, whose characters say more each.
+    """
+
+    def __init__(self, num_ngrams: int, num_outputs: int, unspaced: bool) -> None:
+        super().__init__(dtype="float32")
+        self.unspaced = unspaced
+        fixed = {"initializer": "zeros", "trainable": False}
+        shapes = {
+            "scale": (num_ngrams,),
+            "kernel": (num_ngrams, num_outputs),
+            "bias": (num_outputs,),
+        }
+        self.keys = self.add_weight((num_ngrams,), dtype="int64", name="keys", **fixed)
+        self.scale, self.kernel, self.bias = (
+            self.add_weight(shape, name=name, **fixed) for name, shape in shapes.items()
+        )
+        self._kept = [
+            self.add_weight(shape, name=f"kept_{name}", **fixed)
+            for name, shape in (shapes | {"num_texts": ()}).items()
+        ]
+        self._cells = Traced(lambda words: tf.unique(self._known(words)[0])[0], _WORDS)
+
+    def use(self, solved: NgramWeights) -> None:
+        """Answers with these weights from now on."""
+        for weight, value in zip((self.scale, self.kernel, self.bias), solved, strict=False):
+            weight.assign(np.asarray(value, np.float32))
+
+    def keep(self, solved: NgramWeights) -> None:
+        """Stores the weights that a later `fit` goes on from."""
+        for weight, value in zip(self._kept, solved, strict=True):
+            weight.assign(np.asarray(value, np.float32))
+
+    def kept(self) -> NgramWeights:
+        """What `keep` stored; zeros before the first `fit`."""
+        return NgramWeights(*(weight.numpy() for weight in self._kept))
+
+    def presence(self, batches: Iterable[tuple[np.ndarray, Arrays]]) -> sparse.csr_array:
+        """`(texts, n-grams)`: 1 where a text has an n-gram, from batches with their positions."""
+        size, blocks, order = self.keys.shape[0], [], []
+        for positions, batch in batches:
+            cells = np.divmod(self._cells(batch["words"]).numpy(), size)
+            at = tuple(axis.astype(np.int32) for axis in cells)
+            blocks.append(sparse.csr_array((np.ones(len(at[0]), bool), at), (len(positions), size)))
+            order.append(positions)
+        return sparse.vstack(blocks, "csr")[np.argsort(np.concatenate(order))]
+
+    def _known(self, words: Tensor) -> list[Tensor]:
+        """The known occurrences: cells of a (texts, n-grams) table, first and last positions."""
+        keys, firsts, lasts = _occurrences(words, self.unspaced)
+        distinct, kinds = tf.unique(keys)
+        ids, found = (tf.gather(part, kinds) for part in find(self.keys.value, distinct))
+        texts = tf.cast(firsts // tf.shape(words)[1], "int64")
+        cells, known = texts * self.keys.shape[0] + tf.cast(ids, "int64"), tf.where(found)[:, 0]
+        return [tf.gather(values, known) for values in (cells, firsts, lasts)]
+
+    def call(self, words: Tensor) -> Tensor:
+        size, num_outputs = self.kernel.shape
+        cells, firsts, lasts = self._known(words)
+        cells, kinds, counts = tf.unique_with_counts(cells)
+        texts, ids = cells // size, cells % size
+        values = tf.gather(self.scale.value, ids)
+        squares = tf.math.unsorted_segment_sum(values**2, texts, tf.shape(words)[0])
+        shares = tf.sqrt(tf.gather(squares, texts)) * tf.cast(2 * counts, "float32")
+        halves = tf.math.divide_no_nan(values, shares)[:, None] * tf.gather(self.kernel.value, ids)
+        halves = tf.gather(halves, kinds)
+        scores = sum(
+            tf.math.unsorted_segment_sum(halves, at, tf.size(words)) for at in (firsts, lasts)
+        )
+        return tf.reshape(scores, (*tf.unstack(tf.shape(words)), num_outputs))

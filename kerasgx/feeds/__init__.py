@@ -1,0 +1,1 @@
+"""Data sets as a model reads them: cut into batches to train on and to predict from."""

@@ -1,0 +1,119 @@
+"""What every feed can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from kerasgx.tasks.labels import Labels
+
+Batch = tuple[np.ndarray, Any]
+"""Positions among the rows that were asked for, and the encoder's input for them."""
+Fanout = int | Sequence[int] | None
+
+
+def rows_of(inputs: Any, rows: np.ndarray) -> Any:
+    """Some rows of inputs whose every array has one row an example."""
+    return tf.nest.map_structure(lambda array: array[rows], inputs)
+
+
+@dataclass(frozen=True)
+class Batches:
+    """Batches that can be counted and gone through again and again, and how to run them."""
+
+    make: Callable[[], Iterable[Batch]]
+    count: int
+    spec: Any
+    """The `TensorSpec`s that fit all of them, or None if the network must know their sizes."""
+    same_size: bool = False
+    """Whether so many batches have the same size that compiling for it pays."""
+    share: Callable[[Any, np.ndarray], Any] = rows_of
+    """Cuts some examples' inputs from a batch's, for one replica of a `tf.distribute` strategy."""
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[Batch]:
+        return iter(self.make())
+
+
+@dataclass(frozen=True)
+class Batching:
+    """How `fit` was asked to cut the batches."""
+
+    batch_size: int | None
+    shuffle: bool
+    fanout: Fanout
+    rng: np.random.Generator
+
+    def order(self, count: int) -> np.ndarray:
+        """The positions of `count` examples for one epoch."""
+        return self.rng.permutation(count) if self.shuffle else np.arange(count)
+
+
+class Feed(ABC):
+    """The inputs that a user passed to a model. A row is one thing that gets a prediction."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    def labelled(
+        self, labels: Labels | None, split: str
+    ) -> tuple[np.ndarray, Labels | None, np.ndarray]:
+        """The rows that count in a split, their labels and their weights.
+
+        Only a graph's nodes come marked for splits. Other inputs are all in whichever is asked for.
+        """
+        return np.arange(len(self)), labels, np.ones(len(self))
+
+    def marks(self, split: str) -> bool:
+        """Whether the inputs themselves say which rows belong to this split."""
+        return False
+
+    @abstractmethod
+    def keys(self) -> np.ndarray:
+        """A hash of each row, which copies share."""
+
+    def contents(self) -> Iterable[np.ndarray]:
+        """Arrays that together tell these inputs from any others."""
+        return [self.keys()]
+
+    @abstractmethod
+    def batches(self, rows: np.ndarray, batch_size: int | None = None) -> Batches:
+        """Each of `rows` once, to predict from."""
+
+    @abstractmethod
+    def training_batches(self, rows: np.ndarray, batching: Batching) -> Batches:
+        """One epoch for each pass through them."""
+
+    def validation_batches(self, rows: np.ndarray, batching: Batching) -> Batches:
+        """Each of `rows` once, the same in every pass."""
+        batches = self.batches(rows)
+        kept = [(at, tf.nest.map_structure(tf.constant, inputs)) for at, inputs in batches]
+        return Batches(lambda: kept, len(kept), batches.spec, batches.same_size)
+
+    def single_batch(self, rows: np.ndarray) -> Batches:
+        """All of `rows` at once, for `train_on_batch`."""
+        return self.batches(rows, len(rows))
+
+    def check_fanout(self, fanout: Fanout) -> None:
+        """Refuses to sample neighbours where there are none."""
+        if fanout is not None:
+            raise ValueError(f"`fanout` is for a model of nodes. Received: {fanout=}")
+
+    def schedule(self, epochs: int, patience: int, batches: Batches) -> tuple[int, int]:
+        """A model's default epochs and patience, adapted to these batches."""
+        return epochs, patience
+
+    def outputs(
+        self, run: Callable[[Batches], np.ndarray], batch_size: int | None, verbose: bool
+    ) -> np.ndarray:
+        """The raw outputs for all rows. `run` gives those for some batches."""
+        return run(self.batches(np.arange(len(self)), batch_size))
+
+    @abstractmethod
+    def asking(self, rows: np.ndarray) -> dict[str, Any]:
+        """The arguments of `gx.explain` for these rows."""

@@ -1,0 +1,161 @@
+"""The nodes of a graph: which count for what, and the batches in which they reach a model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from kerasgx.feeds.feed import Batches, Batching, Fanout, Feed
+from kerasgx.feeds.node_blocks import read_fanout, sampled_batches
+from kerasgx.feeds.node_inputs import NodeInputs
+from kerasgx.graphs import Graph
+from kerasgx.graphs.graph import SPLITS
+from kerasgx.layers.checks import MAX_DENSE_VALUES, check_choice
+from kerasgx.splits import hashed
+from kerasgx.tasks.labels import Labels
+
+MAX_FULL_BATCH_EDGES = 15_000_000
+_SAMPLED_NODES, _BLOCK_NODES = 512, 4096
+_FEWEST_EPOCHS, _LEAST_PATIENCE = 10, 2
+
+
+def node_weights(graphs: Sequence[Graph], split: str) -> np.ndarray:
+    """Each node's weight in a split; 0 if it has no label.
+
+    With no `train_mask`, the nodes that no other mask marks are for training.
+    """
+    check_choice("split", split, SPLITS)
+    parts = []
+    for graph in graphs:
+        masks = {name: getattr(graph, f"{name}_mask") for name in SPLITS}
+        mask = masks[split]
+        if mask is None and split == "train":
+            mask = sum(other > 0 for other in masks.values() if other is not None) == 0
+        parts.append(graph.labelled * (0 if mask is None else mask))
+    return np.concatenate(parts, dtype=np.float32)
+
+
+def node_labels(graphs: Sequence[Graph]) -> np.ndarray:
+    """Each node's label, or None."""
+    return np.concatenate(
+        [np.full(g.num_nodes, None) if g.labels is None else g.labels for g in graphs]
+    )
+
+
+class NodeFeed(Feed):
+    """One graph or several, with a row for each node. Their masks say which rows count."""
+
+    def __init__(self, inputs: NodeInputs, graphs: list[Graph]) -> None:
+        inputs.check_size(graphs)
+        self._inputs, self.graphs = inputs, graphs
+
+    def __len__(self) -> int:
+        return sum(graph.num_nodes for graph in self.graphs)
+
+    def labelled(
+        self, labels: Labels | None, split: str
+    ) -> tuple[np.ndarray, Labels | None, np.ndarray]:
+        """Only the labels of the split are read. With no masks at all, every one counts."""
+        graphs = self.graphs
+        if labels is not None:
+            if len(graphs) != 1:
+                raise ValueError("With several graphs, give each its own `labels`, and no `y`.")
+            graphs = [graphs[0].replace(labels=labels)]
+        unsplit = all(getattr(g, f"{name}_mask") is None for g in graphs for name in SPLITS)
+        weights = node_weights(graphs, "train" if unsplit and split in SPLITS else split)
+        if not len(rows := np.flatnonzero(weights)):
+            raise ValueError(f"The graph has no labelled node in its `{split}_mask`.")
+        return rows, node_labels(graphs)[rows], weights[rows]
+
+    def marks(self, split: str) -> bool:
+        return bool(node_weights(self.graphs, split).any())
+
+    def keys(self) -> np.ndarray:
+        """No node is a copy of another, because each has its own place in the graph."""
+        return hashed(np.arange(len(self)))
+
+    def contents(self) -> Iterator[np.ndarray]:
+        for graph in self.graphs:
+            x = graph.features
+            yield from [x] if isinstance(x, np.ndarray) else [x.data, x.indices, x.indptr]
+            yield graph.edges
+
+    def batches(self, rows: np.ndarray, batch_size: int | None = None) -> Batches:
+        return _one(len(rows), self._inputs.for_rows(self.graphs, rows, training=False))
+
+    def single_batch(self, rows: np.ndarray) -> Batches:
+        if (count := sum(len(graph.edges) for graph in self.graphs)) > MAX_FULL_BATCH_EDGES:
+            raise ValueError(
+                f"One step may take {MAX_FULL_BATCH_EDGES:,} edges, and this graph has "
+                f"{count:,}. Sample neighbours: `fit(graph, fanout=10)`."
+            )
+        return _one(len(rows), self._inputs.for_rows(self.graphs, rows, training=True))
+
+    def check_fanout(self, fanout: Fanout) -> None:
+        if fanout is not None and len(self.graphs) > 1:
+            raise ValueError(f"`fanout` is for one graph. Received: {len(self.graphs)}")
+
+    def training_batches(self, rows: np.ndarray, batching: Batching) -> Batches:
+        if batching.fanout is None:
+            return self.single_batch(rows)
+        return self._sampled(rows, batching, lambda: (batching.order(len(rows)), batching.rng))
+
+    def validation_batches(self, rows: np.ndarray, batching: Batching) -> Batches:
+        if batching.fanout is None:
+            return self.batches(rows)
+        return self._sampled(
+            rows, batching, lambda: (np.arange(len(rows)), np.random.default_rng(0))
+        )
+
+    def _sampled(
+        self,
+        rows: np.ndarray,
+        batching: Batching,
+        start_pass: Callable[[], tuple[np.ndarray, np.random.Generator]],
+    ) -> Batches:
+        fanout = read_fanout(batching.fanout, self._inputs.architecture)
+        size = batching.batch_size or _SAMPLED_NODES
+        return sampled_batches(
+            self.graphs[0],
+            self._inputs.scaling,
+            self._inputs.architecture,
+            rows,
+            fanout,
+            size,
+            start_pass,
+        )
+
+    def schedule(self, epochs: int, patience: int, batches: Batches) -> tuple[int, int]:
+        """The defaults are for one step an epoch, so they are divided among sampled steps."""
+        if batches.spec is None:
+            return epochs, patience
+        count = len(batches)
+        return max(_FEWEST_EPOCHS, epochs // count), max(_LEAST_PATIENCE, patience // count)
+
+    def outputs(
+        self, run: Callable[[Batches], np.ndarray], batch_size: int | None, verbose: bool
+    ) -> np.ndarray:
+        """With `batch_size`, and for a large graph, it goes layer by layer. That is exact too."""
+        if batch_size is None and not _is_large(self.graphs):
+            return run(_one(len(self), self._inputs.for_all(self.graphs)))
+        size = batch_size or _BLOCK_NODES
+        each = [self._inputs.layer_by_layer(graph, size, verbose) for graph in self.graphs]
+        return np.concatenate(each)[None]
+
+    def asking(self, rows: np.ndarray) -> dict[str, Any]:
+        if len(self.graphs) != 1:
+            raise ValueError(f"Nodes are explained in one graph. Received: {len(self.graphs)}")
+        ids = self.graphs[0].node_ids or range(len(self))
+        return {"inputs": self.graphs[0], "node": [ids[row] for row in rows]}
+
+
+def _one(count: int, inputs: Any) -> Batches:
+    batch = [(np.arange(count), inputs)]
+    return Batches(lambda: batch, 1, None, same_size=True)
+
+
+def _is_large(graphs: Sequence[Graph]) -> bool:
+    """Features that are mapped from a file may be more than memory holds."""
+    size = sum(graph.num_nodes + len(graph.edges) for graph in graphs)
+    values = sum(graph.features.size for graph in graphs)
+    return size > MAX_FULL_BATCH_EDGES or values > MAX_DENSE_VALUES

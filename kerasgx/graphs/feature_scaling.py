@@ -1,0 +1,58 @@
+"""Bringing node features to the scale that the networks' settings assume."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kerasgx.graphs.features import Features, check_width, dense, is_mostly_zeros
+
+_PIECE_VALUES = 2**22
+
+
+@dataclass(frozen=True)
+class FeatureScaling:
+    """`"rows"` makes each node's magnitudes sum to 1; `"standard"` standardises each column."""
+
+    num_features: int
+    method: str | None = None
+    mean: list[float] | None = None
+    deviation: list[float] | None = None
+
+    @classmethod
+    def fitted(cls, features: Features, method: str | None) -> "FeatureScaling":
+        """The scaling for these features. `"auto"` takes `"rows"` if they are mostly zeros."""
+        from sklearn.preprocessing import StandardScaler
+
+        if method not in (methods := ["auto", "rows", "standard", None]):
+            raise ValueError(
+                f"`normalize` must be one of {methods}. Received: normalize={method!r}"
+            )
+        if method == "auto":
+            method = "rows" if is_mostly_zeros(features) else "standard"
+        if method != "standard":
+            return cls(features.shape[1], method)
+        scaler, binary = StandardScaler(), np.ones(features.shape[1], bool)
+        # In pieces, because the features may be a file that is larger than memory.
+        size = max(1, _PIECE_VALUES // features.shape[1])
+        for start in range(0, features.shape[0], size):
+            values = dense(features[start : start + size])
+            scaler.partial_fit(values)
+            binary &= ((values == 0) | (values == 1)).all(axis=0)
+        # Columns of 0 and 1 stay as they are: standardising would blow a rare category up.
+        mean, deviation = np.where(binary, 0, scaler.mean_), np.where(binary, 1, scaler.scale_)
+        return cls(features.shape[1], method, mean.tolist(), deviation.tolist())
+
+    def __call__(self, features: Features) -> Features:
+        """The scaled features, which stay sparse unless they are standardised."""
+        from sklearn.preprocessing import normalize
+
+        check_width(features, self.num_features)
+        if self.method == "standard":
+            return self.standardised(dense(features))
+        return normalize(features, "l1") if self.method == "rows" else features
+
+    def standardised(self, features: Any) -> Any:
+        """Standardises an array or a tensor whose last axis is the features."""
+        mean, deviation = np.array([self.mean, self.deviation], np.float32)
+        return (features - mean) / deviation

@@ -1,0 +1,18 @@
+"""Every kind of input that a model of the zoo can read. Nothing here imports TensorFlow."""
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from kerasgx.graphs.examples import Graphs
+from kerasgx.graphs.schema import GraphSchema, NodeSchema
+from kerasgx.schema import Schema
+from kerasgx.tables.columns import Table
+from kerasgx.tables.schema import TableSchema
+from kerasgx.text.schema import TextSchema
+
+Inputs: TypeAlias = str | Iterable[str] | Table | Graphs
+"""One text or several, a table or one row, or one graph or several."""
+
+SCHEMAS: dict[str, type[Schema]] = {
+    schema.kind: schema for schema in (TextSchema, TableSchema, GraphSchema, NodeSchema)
+}

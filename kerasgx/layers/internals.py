@@ -1,0 +1,67 @@
+"""Every use of a private name of Keras or TensorFlow, each with its reason.
+
+Look here first when a new version breaks a test. `tests/test_internals.py` checks each one, and
+that no other module has any. It is in this package because the layers import no other.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+Variables = Mapping[str, Any]
+"""One layer's saved arrays, under the keys "0", "1" and so on."""
+
+
+def under_xla() -> bool:
+    """Whether the function being traced will be compiled by XLA. Nothing public tells."""
+    return tf.__internal__.get_enclosing_xla_context() is not None
+
+
+def call_flat(graph: Any, tensors: Sequence[tf.Tensor]) -> Any:
+    """Calls a concrete function without binding its arguments; docs/speed.md has the gain."""
+    return graph._call_flat(tensors, graph.captured_inputs)
+
+
+def layers_within(layer: keras.Layer) -> list[keras.Layer]:
+    """A layer's sublayers at any depth. Only a `Model` lists its own in public."""
+    return layer._flatten_layers(include_self=False)
+
+
+def calls_by_depth(model: keras.Function) -> list[list[Any]]:
+    """A Functional model's calls of layers, from its inputs on. A layer may be in other models."""
+    return [nodes for _, nodes in sorted(model._nodes_by_depth.items(), reverse=True)]
+
+
+def logits_behind(output: tf.Tensor) -> tf.Tensor:
+    """What a Keras softmax or sigmoid was given. Probabilities near 1 have lost those digits."""
+    return getattr(output, "_keras_logits", output)
+
+
+def restored_epoch(model: keras.Model) -> int:
+    """Where Keras's `BackupAndRestore` callback wants training to go on, which it leaves here."""
+    return model._initial_epoch or 0
+
+
+def averaged_weights(optimizer: keras.Optimizer) -> list[keras.Variable]:
+    """An optimizer's running averages, which nothing public can set; none if it keeps none."""
+    inner = getattr(optimizer, "inner_optimizer", optimizer)
+    return inner._model_variables_moving_average if inner.use_ema else []
+
+
+def redirect_reads(
+    store: Any, variables_at: Callable[[str, Callable[[str], Variables]], Variables]
+) -> None:
+    """Makes Keras load each layer from `variables_at(its path, a reader of saved paths)`.
+
+    Keras has no hook for weights that have moved. But the `store` that it gives to a model's
+    `load_own_variables` is the one that it then asks for each layer within.
+    """
+    read = store.get
+    store.get = lambda path: variables_at(path, read)
+
+
+def load_into_session(session: tf.compat.v1.Session, folder: str) -> Any:
+    """Loads an export as TF Serving does. The public wrapper only adds a log that this is old."""
+    return tf.compat.v1.saved_model.loader.load.__wrapped__(session, ["serve"], folder)

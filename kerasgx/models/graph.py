@@ -1,0 +1,131 @@
+"""Models that give one answer for each whole graph."""
+
+from dataclasses import asdict
+from typing import Any, Self
+
+import keras
+
+from kerasgx.encoders.graphs import GraphEncoder
+from kerasgx.feeds.graphs import TRAINING_BATCH_SIZE, GraphFeed
+from kerasgx.graphs.batching import join_features
+from kerasgx.graphs.examples import Graphs, as_graphs
+from kerasgx.graphs.feature_scaling import FeatureScaling
+from kerasgx.graphs.schema import GraphSchema
+from kerasgx.models.answering import Answering, Classifier, Regressor, averaging_momentum
+from kerasgx.models.architectures import optimizer_for, preset, recipe_for
+from kerasgx.models.model import Model
+from kerasgx.networks.architecture import Architecture
+from kerasgx.networks.graph_readouts import PooledNetwork
+from kerasgx.tasks import Task
+from kerasgx.tasks.labels import Labels
+
+_DEFAULTS = {
+    "units": 64,
+    "num_layers": 4,
+    "num_heads": 4,
+    "residual": True,
+    "dropout": 0.0,
+    "edge_dropout": 0.0,
+    "jumping_knowledge": "concat",
+    "learning_rate": 4e-3,
+    "weight_decay": 0.0,
+    "later_weight_decay": 0.0,
+    "epochs": 200,
+    "patience": 20,
+}
+
+
+class GraphModel(Answering, Model):
+    """Message passing, pooling over the nodes, and a small multilayer perceptron."""
+
+    schema_class = GraphSchema
+    schema: GraphSchema
+
+    def __init__(
+        self,
+        task: Task,
+        schema: GraphSchema,
+        architecture: dict[str, Any],
+        pooling: str = "sum",
+        **kwargs: Any,
+    ) -> None:
+        shape, sizes = Architecture(**architecture), (schema.scaling.num_features, len(task.names))
+        network = PooledNetwork(shape, *sizes, pooling, dtype=kwargs.get("dtype"))
+        settings = {"architecture": architecture, "pooling": pooling}
+        encoder = GraphEncoder(schema)
+        super().__init__(task, schema, encoder, network, recipe_for(shape), settings, **kwargs)
+        self.architecture = shape
+
+    @classmethod
+    def from_data(
+        cls,
+        graphs: Graphs,
+        labels: Labels | None = None,
+        architecture: str = "sage",
+        *,
+        pooling: str = "sum",
+        normalize: str | None = "auto",
+        task: Task | None = None,
+        **options: Any,
+    ) -> Self:
+        """A compiled model, sized for these graphs and labels.
+
+        Args:
+            graphs: A list of `gx.Graph`, or a Spektral `Dataset`.
+            labels: One label or target a graph. By default each graph's own `label`.
+            architecture, normalize, **options: As for `NodeClassifier.from_data`. The defaults suit
+                small graphs: four layers of 64, no dropout, jumping knowledge, weight averaging.
+            pooling: A method of `GraphPooling`.
+            task: By default it is found from the labels.
+
+        Returns:
+            The model, not yet trained.
+
+        Raises:
+            ValueError: If the labels do not suit this model, if the graphs differ in their number
+                of features, or if an option is unknown.
+
+        Example:
+            >>> graphs = [gx.Graph([[n], [1]], [(0, 1)], label=n % 2) for n in range(4)]
+            >>> gx.models.GraphClassifier.from_data(graphs, num_layers=2).architecture.name
+            'sage'
+        """
+        if "consistency" in options:
+            raise ValueError("`consistency` is an option of NodeClassifier only.")
+        graphs = as_graphs(graphs, node_labels=False)
+        scaling = FeatureScaling.fitted(join_features(graphs), normalize)
+        labels = [graph.label for graph in graphs] if labels is None else labels
+        task, targets = cls.task_and_targets(task, labels, len(graphs))
+        defaults = _DEFAULTS | ({"units": 16} if architecture in ("gat", "gatv2") else {})
+        defaults["weight_averaging"] = averaging_momentum(len(graphs) / TRAINING_BATCH_SIZE)
+        shape = preset(architecture, defaults, options)
+        schema = GraphSchema(scaling, shape.rounds, shape.hops, shape.self_loops)
+        return cls(task, schema, asdict(shape), pooling).prepare(optimizer_for(shape), targets)
+
+    def feed(self, x: Graphs) -> GraphFeed:
+        """Graphs, ready to be cut into batches."""
+        return GraphFeed(self.schema, x)
+
+
+@keras.saving.register_keras_serializable(package="kerasgx")
+class GraphClassifier(Classifier, GraphModel):
+    """Classifies whole graphs of any size. Make one with `from_data`.
+
+    Example:
+        >>> graphs = [gx.Graph([[n], [1]], [(0, 1)], label="ab"[n % 2]) for n in range(4)]
+        >>> gx.models.GraphClassifier.from_data(graphs).predict(graphs).shape
+        (4, 2)
+    """
+
+    regressor_name = "GraphRegressor"
+
+
+@keras.saving.register_keras_serializable(package="kerasgx")
+class GraphRegressor(Regressor, GraphModel):
+    """Predicts one or several numbers for each whole graph. Make one with `from_data`.
+
+    Example:
+        >>> graphs = [gx.Graph([[n], [1]], [(0, 1)], label=0.37 * n) for n in range(4)]
+        >>> gx.models.GraphRegressor.from_data(graphs).predict(graphs).shape
+        (4,)
+    """

@@ -1,0 +1,107 @@
+"""What the two kinds of text model share."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import keras
+import numpy as np
+
+from kerasgx.encoders.tokens import TokenEncoder
+from kerasgx.feeds.texts import TRAINING_BATCH_SIZE, TextFeed
+from kerasgx.layers.checks import check_count, check_rate
+from kerasgx.models.answering import Answering, averaging_momentum
+from kerasgx.models.model import Model
+from kerasgx.schema import MIN_EXAMPLES
+from kerasgx.text import TextGraph, get_parser
+from kerasgx.text.schema import TextSchema, text_keys
+from kerasgx.text.vocabulary import FEATURES, Vocabulary
+from kerasgx.training.objectives import Adversarial, Objective, plain
+
+if TYPE_CHECKING:
+    from spacy.language import Language
+
+_Settings = TypeVar("_Settings", bound=Any)
+
+
+def take_settings(kind: type[_Settings], options: dict[str, Any]) -> _Settings:
+    """Makes a dataclass from those of `options` that are its fields, and removes them."""
+    return kind(**{f.name: options.pop(f.name) for f in fields(kind) if f.name in options})
+
+
+@dataclass(frozen=True)
+class TokenSettings:
+    """A token's features, and how training disturbs them. Each is an option of `from_data`."""
+
+    units: int = 64
+    word_dropout: float = 0.15
+    """The share of tokens that are zeroed, which also shows the model an explanation's baseline."""
+    adversarial: float = 0.5
+    """The largest adversarial move, as a share of one token's length. 0 turns it off."""
+
+    def __post_init__(self) -> None:
+        check_count("units", self.units)
+        check_rate("word_dropout", self.word_dropout)
+        check_rate("adversarial", self.adversarial)
+
+    @property
+    def objective(self) -> Objective:
+        """What a training step runs."""
+        return Adversarial(self.adversarial) if self.adversarial else plain
+
+
+@dataclass(frozen=True)
+class WordSettings:
+    """Which words a model learns. Each is an option of `from_data`."""
+
+    features: Collection[str] = FEATURES
+    """Pretrained `"vectors"`, and learned embeddings of `"words"` and of their `"kanji"`."""
+    min_count: int = 4
+    """How often a word that has a vector must occur to get an embedding too."""
+    min_examples: int = MIN_EXAMPLES
+    """How many different texts must have a word, kanji or n-gram for the model to keep it."""
+
+    def learn(self, schema: TextSchema, graphs: Sequence[TextGraph]) -> TextSchema:
+        """The schema, with the vocabulary of these different texts."""
+        limits = self.min_count, self.min_examples
+        return replace(
+            schema, vocabulary=Vocabulary.of(graphs, schema.parser, self.features, *limits)
+        )
+
+
+def without_copies(texts: list[str]) -> list[str]:
+    """A text that occurs twice is still one example, and makes none of its words common."""
+    return [texts[row] for row in np.sort(np.unique(text_keys(texts), return_index=True)[1])]
+
+
+class TextModel(Answering, Model):
+    """Tokens with pretrained and learned features, and a network over them."""
+
+    schema_class = TextSchema
+    schema: TextSchema
+    encoder: TokenEncoder
+
+    def prepare_for_texts(
+        self, targets: np.ndarray, learning_rate: float, optimizer: keras.Optimizer | None = None
+    ) -> Self:
+        """Takes the parser's word vectors, compiles, and returns the model."""
+        if self.encoder.embedding.has_vectors:
+            self.encoder.embedding.set_vectors(self.schema.parser.vectors)
+        optimizer = optimizer or keras.optimizers.AdamW(
+            learning_rate,
+            weight_decay=0.3,
+            global_clipnorm=1.0,
+            use_ema=True,
+            ema_momentum=averaging_momentum(len(targets) / TRAINING_BATCH_SIZE),
+        )
+        return self.prepare(optimizer, targets)
+
+    def feed(self, x: str | Iterable[str]) -> TextFeed:
+        """Texts, ready to be cut into batches."""
+        return TextFeed(self.encoder, x)
+
+    def use_parser(self, nlp: Language) -> None:
+        """Hands a loaded model the customised spaCy pipeline that it was trained with."""
+        self.schema.loaded_parser = get_parser(nlp)

@@ -1,0 +1,78 @@
+"""Message passing that ends in an answer for each node, or for each graph."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from kerasgx.encoders.graphs import EncodedGraph
+from kerasgx.layers import GraphPooling
+from kerasgx.layers.message_passing import MessagePassing
+from kerasgx.networks.architecture import Architecture
+from kerasgx.networks.graph_network import GraphNetwork
+from kerasgx.networks.network import Network, small_head
+
+_HEAD_UNITS = 64
+
+
+class _Readout(Network):
+    """A network around a `GraphNetwork`, which it holds as `stack`."""
+
+    stack: GraphNetwork
+
+    @property
+    def attention_layers(self) -> list[MessagePassing]:
+        """The layers that have attention, in order."""
+        return [layer for layer in self.stack.in_order() if getattr(layer, "attention", None)]
+
+    @property
+    def attention_methods(self) -> tuple[str, ...]:
+        return ("attention",) if self.attention_layers else ()
+
+
+class NodeNetwork(_Readout):
+    """Gives the outputs of the nodes in `rows`."""
+
+    def __init__(
+        self, architecture: Architecture, num_features: int, num_outputs: int, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.stack = GraphNetwork(architecture, num_features, num_outputs, dtype=self.dtype_policy)
+        self.built = True
+
+    @property
+    def output_bias(self) -> keras.Variable:
+        return self.stack.head[0].bias
+
+    def call(self, encoded: EncodedGraph, training: bool = False) -> tf.Tensor:
+        h = self.stack(x=encoded.features, training=training, **encoded.links)
+        if encoded.real_nodes is not None:
+            h = tf.gather(tf.reshape(h, (-1, h.shape[-1])), encoded.real_nodes)
+        return tf.cast(h if encoded.rows is None else tf.gather(h, encoded.rows), "float32")
+
+
+class PooledNetwork(_Readout):
+    """Pools each graph's nodes, and gives its outputs by a small MLP."""
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        num_features: int,
+        num_outputs: int,
+        pooling: str,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.stack = GraphNetwork(architecture, num_features, None, dtype=self.dtype_policy)
+        self.pool = GraphPooling(pooling, dtype="float32")
+        self.hidden = keras.layers.Dense(_HEAD_UNITS, activation="relu", dtype="float32")
+        for layer in (self.pool, self.hidden):
+            layer.build((None, self.stack.output_units))
+        self.head = small_head(_HEAD_UNITS, num_outputs)
+        self.built = True
+
+    def call(self, encoded: EncodedGraph, training: bool = False) -> tf.Tensor:
+        h = self.stack(x=encoded.features, training=training, **encoded.links)
+        pooled = self.pool(h, graph_ids=encoded.graph_ids, num_graphs=encoded.num_graphs)
+        wanted = pooled if encoded.rows is None else tf.gather(pooled, encoded.rows)
+        return self.head(self.hidden(wanted))

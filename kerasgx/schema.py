@@ -1,0 +1,79 @@
+"""What every kind of input can do. Each kind's schema is in its own package."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+Batches = Iterator[tuple[np.ndarray, Arrays]]
+"""Named arrays with one row an example, each with the positions of its examples."""
+
+MIN_EXAMPLES = 2
+"""A model keeps no word or category that fewer different examples have. It could be private."""
+
+
+def refuse_node(node: object) -> None:
+    """Refuses `node=` for a model whose examples are not nodes."""
+    if node is not None:
+        raise ValueError(f"`node` goes with a NodeClassifier or NodeRegressor. Received: {node=}")
+
+
+class Schema(ABC):
+    """How a model reads raw values. It is learned from the training data, and needs no TensorFlow.
+
+    Python, the command line, exports and their client all read through it.
+    """
+
+    kind: ClassVar[str]
+    """The name of this kind of input in run folders and exports."""
+
+    @abstractmethod
+    def examples(self, inputs: Any) -> tuple[list[Any], bool]:
+        """What a user passed as a list of examples, and whether it was just one."""
+
+    def examples_to_explain(self, inputs: Any, node: Any) -> tuple[list[Any], bool]:
+        """The same for `gx.explain`, which takes `node` where an example is a node of a graph."""
+        refuse_node(node)
+        return self.examples(inputs)
+
+    @abstractmethod
+    def read(self, examples: Sequence[Any]) -> list[Any]:
+        """Each example as the model sees it: parsed, typed, or cut down to what matters."""
+
+    @abstractmethod
+    def requests(self, read: Sequence[Any], batch_size: int) -> Batches:
+        """Examples from `read` as requests to an export."""
+
+    def collect(self, answers: Sequence[np.ndarray], read: Sequence[Any]) -> np.ndarray:
+        """An export's padded answer for each example, as one array with a row a prediction."""
+        return np.array(answers)
+
+    def arrange(self, rows: Any, inputs: Any) -> Any:
+        """One row for each prediction, in the form that `predict` gives for these inputs."""
+        return rows
+
+    def divisible(self, inputs: Any) -> Any:
+        """`inputs` in a form whose slices are inputs too, to share out among workers."""
+        return self.examples(inputs)[0]
+
+    @abstractmethod
+    def samples(self) -> Any:
+        """Two made-up inputs of different sizes, to check an export and to warm a server up."""
+
+    def forget(self) -> None:  # noqa: B027
+        """Frees whatever was remembered of the inputs read so far."""
+
+    @abstractmethod
+    def get_config(self) -> dict[str, Any]:
+        """Plain values from which `from_config` makes this schema again."""
+
+    def describe(self) -> dict[str, Any]:
+        """The part of the config that a client needs."""
+        return self.get_config()
+
+    @classmethod
+    @abstractmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        """The schema that `get_config` or `describe` gave these values for."""

@@ -1,0 +1,59 @@
+"""What an export tells a client about its model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kerasgx.inputs import SCHEMAS
+from kerasgx.schema import Schema
+from kerasgx.serving.transports import ServingError
+from kerasgx.tasks import Task, task_from_config
+from kerasgx.tasks.calibration import Rule
+
+PROTOCOL = 2
+OWN_MODEL = "keras"
+"""The kind of a model that is not from the zoo."""
+
+
+@dataclass(frozen=True)
+class Description:
+    """How a served model reads, what it predicts, and how it decides."""
+
+    schema: Schema
+    task: Task
+    rule: Rule
+
+    def as_json(self) -> dict[str, Any]:
+        """Plain values, from which `from_json` makes it again."""
+        return {
+            "kind": self.schema.kind,
+            self.task.names_as: list(self.task.names),
+            "schema": self.schema.describe(),
+            "task": self.task.get_config(),
+            "rule": {name: values.tolist() for name, values in self.rule.items()},
+        }
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> "Description":
+        """Reads this protocol and the earlier one."""
+        if values["protocol"] > PROTOCOL:
+            raise ServingError("This model was exported by a newer kerasgx. Upgrade kerasgx.")
+        if values["kind"] == OWN_MODEL:
+            raise ServingError(
+                "The client is for the models of `gx.models`. Call this one directly."
+            )
+        values = _upgraded(values) if values["protocol"] == 1 else values
+        task = task_from_config(values["task"])
+        rule = {name: np.array(entry, np.float32) for name, entry in values["rule"].items()}
+        schema = SCHEMAS[values["kind"]].from_config(values["schema"])
+        return cls(schema, task, task.default_rule() | rule)
+
+
+def _upgraded(old: dict[str, Any]) -> dict[str, Any]:
+    """Protocol 1 had classifiers only, and each kind's schema among its other keys."""
+    graph = old.get("graph", {})
+    schema = old | graph | {"uses_relations": "dependencies" in old["inputs"]}
+    schema["scaling"] = {"num_features": graph.get("num_features")}
+    task = {"name": "classification", "names": old["class_names"]}
+    return {"kind": old["kind"], "schema": schema, "task": task, "rule": {}}

@@ -1,0 +1,308 @@
+"""One class for each example."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from kerasgx.tasks import labels as given
+from kerasgx.tasks.calibration import HeldOut, Rule, calibrated, calibration_error, fit_rule
+from kerasgx.tasks.labels import ClassWeight, Label, Labels, Threshold
+from kerasgx.tasks.task import LinearModels, Task, Verdict
+
+if TYPE_CHECKING:
+    import keras
+    import tensorflow as tf
+    from scipy.sparse import csr_array
+
+UNDECIDED = -1
+# A class is rare if the commonest has this many times its examples.
+_RARE_RATIO = 4
+# How much macro F1 a rule must gain before it overrules the most probable class.
+_LEAST_GAIN = 0.01
+_MINORITY_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class Classification(Task):
+    """Each example has one class. Predictions are probabilities that add up to 1.
+
+    The decision is the class whose probability times its entry in the rule's `boosts` is largest.
+
+    Example:
+        >>> gx.tasks.Classification.find(["b", "a", "b"]).encode(["a", "b"], 2).tolist()
+        [0, 1]
+    """
+
+    positive: int = -1
+    """Of two classes, the one that a bare threshold is for: a clear minority, or else the last."""
+
+    name = "classification"
+    loss = "sparse_categorical_crossentropy"
+    usual_shares = (0.3, 2.5)
+    is_exclusive = True
+
+    @classmethod
+    def find(cls, labels: Labels, unseen: Labels = ()) -> Self:
+        seen = _checked(labels)
+        names = given.sorted_names([*seen, *_checked(unseen)])
+        if len(names) < 2:
+            raise ValueError(
+                f"`labels` must hold at least two classes, not one class. Received: {list(names)}"
+            )
+        first_is_minority = len(names) == 2 and seen.count(names[0]) < _MINORITY_SHARE * len(seen)
+        return cls(names, 0 if first_is_minority else -1)
+
+    def encode(self, labels: Labels, count: int) -> np.ndarray:
+        return given.to_indices(_checked(labels, count), self.names)
+
+    def as_matrix(self, targets: np.ndarray) -> np.ndarray:
+        return (targets[:, None] == np.arange(len(self.names))).astype(np.float32)
+
+    def strata(self, targets: np.ndarray) -> np.ndarray:
+        return targets
+
+    def example_weights(self, targets: np.ndarray, class_weight: ClassWeight) -> np.ndarray:
+        counts = np.bincount(targets, minlength=len(self.names))
+        return given.weights_by_class(class_weight, self.names, counts)[targets]
+
+    def metrics(self) -> list[str | keras.Metric]:
+        return ["accuracy"]
+
+    def predictions(self, outputs: tf.Tensor) -> tf.Tensor:
+        import keras
+
+        return keras.activations.softmax(outputs)
+
+    def mastery(self, targets: tf.Tensor, outputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        from keras import ops
+
+        loss = ops.sparse_categorical_crossentropy(targets, outputs, from_logits=True)
+        chance = 1 / len(self.names)
+        return loss, ops.relu(ops.exp(-loss) - chance) / (1 - chance)
+
+    def fit_linear(
+        self,
+        models: LinearModels,
+        features: np.ndarray | csr_array,
+        targets: np.ndarray,
+        weights: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        # A class with no examples gets the margin of a clear "no".
+        kernel, bias = np.zeros((len(self.names), features.shape[1])), -np.ones(len(self.names))
+        if len(present := np.unique(targets)) == 1:
+            bias[present] = 1
+        else:
+            fitted = models.classifier.fit(features, targets, sample_weight=weights)
+            # scikit-learn gives two classes one margin, which is for the second.
+            sides = np.array([-1, 1]) if len(present) == 2 else np.ones(1)
+            kernel[present] = sides[:, None] * fitted.coef_
+            bias[present] = sides * fitted.intercept_
+        return kernel.T, bias
+
+    def default_rule(self) -> Rule:
+        return {"boosts": np.ones(len(self.names))}
+
+    def calibrate(self, held_out: HeldOut) -> Rule:
+        from scipy.special import log_softmax, softmax
+
+        truth, weights = self.as_matrix(held_out.targets), held_out.weights[:, None]
+        # As Platt (1999) does, allow for a mistake that so few examples did not happen to show.
+        doubt = 2 / (len(truth) + 2)
+        smoothed = (1 - doubt) * truth + doubt * held_out.frequencies
+
+        def loss(outputs: np.ndarray) -> tuple[float, np.ndarray]:
+            logs = log_softmax(outputs, axis=1)
+            return -(weights * smoothed * logs).sum(), weights * (np.exp(logs) - smoothed)
+
+        # A model may heed a class's rarity, or the weight that it was given, too much or little.
+        rarity = _rarity(held_out.frequencies)
+        shifts = np.log([rarity, _rarity(held_out.counts) / rarity])
+        rule = fit_rule(held_out, loss, shifts - shifts.mean(axis=1, keepdims=True))
+        probabilities = softmax(calibrated(held_out.parts, rule), axis=1)
+        return rule | {"boosts": _best_boosts(probabilities, truth, weights, rarity)}
+
+    def decide(
+        self, predictions: np.ndarray, rule: Rule, threshold: Threshold = None
+    ) -> np.ndarray:
+        """Each example's class as an index, or `UNDECIDED`.
+
+        A class with a threshold is chosen if, and only if, its probability reaches it. A bare
+        number is for the `positive` of two classes, and for all of more.
+        """
+        ranks = predictions * rule["boosts"]
+        if threshold is None:
+            return ranks.argmax(axis=1)
+        usual = [self.positive] if len(self.names) == 2 else range(len(self.names))
+        for index, least in given.thresholds_by_index(threshold, self.names, usual).items():
+            reached = predictions[:, index] >= least
+            ranks[:, index] = np.where(reached, rule["boosts"].max() + predictions[:, index], -1)
+        return np.where(ranks.max(axis=1) < 0, UNDECIDED, ranks.argmax(axis=1))
+
+    def labels(self, predictions: np.ndarray, rule: Rule, threshold: Threshold = None) -> Any:
+        """Each example's class by name, or None where no class reaches its threshold."""
+        decided = self.decide(predictions, rule, threshold)
+        names = [*self.names, None] if (decided == UNDECIDED).any() else self.names
+        return np.array(names)[decided]
+
+    def served(self, predictions: tf.Tensor, rule: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        import tensorflow as tf
+
+        decided = tf.argmax(predictions * rule["boosts"], axis=-1)
+        names = tf.gather([str(name) for name in self.names], decided)
+        return {self.served_as: predictions, "class_name": names}
+
+    def columns(
+        self, predictions: np.ndarray, rule: Rule, threshold: Threshold = None
+    ) -> dict[str, list[str]]:
+        decided = self.decide(predictions, rule, threshold).tolist()
+        names, each = [*map(str, self.names), ""], probability_columns(self.names, predictions)
+        by_class = list(each.values())
+        chosen = ["" if i == UNDECIDED else by_class[i][row] for row, i in enumerate(decided)]
+        return {"prediction": [names[index] for index in decided], "probability": chosen} | each
+
+    def score(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> dict[str, Any]:
+        from sklearn import metrics
+
+        decided = self.decide(predictions, rule)
+        of_truth = predictions[np.arange(len(targets)), targets].astype(float)
+        is_likeliest = predictions.argmax(axis=1) == targets
+        return {
+            "accuracy": metrics.accuracy_score(targets, decided),
+            "macro_f1": metrics.f1_score(targets, decided, average="macro"),
+            "auc": mean_auc(self.as_matrix(targets), predictions),
+            "log_loss": float(-np.log(np.maximum(of_truth, 1e-15)).mean()),
+            "calibration_error": calibration_error(predictions.max(axis=1), is_likeliest),
+        }
+
+    def details(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> dict[str, Any]:
+        from sklearn.metrics import confusion_matrix
+
+        decided, indices = self.decide(predictions, rule), range(len(self.names))
+        return {
+            "decision_rule": self._word_rule(rule["boosts"]),
+            "classes": scores_by_class(self.names, targets, decided),
+            "confusion_matrix": confusion_matrix(targets, decided, labels=indices).tolist(),
+        }
+
+    def _word_rule(self, boosts: np.ndarray) -> str:
+        if np.allclose(boosts, boosts[0]):
+            return "The most probable class is chosen."
+        if len(boosts) > 2:
+            return "Rare classes are favoured, by as much as did best on validation data."
+        return (
+            f"{self.names[boosts.argmax()]!r} is chosen from a probability of "
+            f"{boosts.min() / boosts.sum():.1%}, which did best on validation data."
+        )
+
+    @classmethod
+    def summary(cls, metrics: Mapping[str, Any]) -> str:
+        line = (
+            f"Test accuracy {metrics['test_accuracy']:.1%}, "
+            f"macro F1 {metrics['test_macro_f1']:.1%} on {metrics['test_size']:,} examples "
+            f"({metrics['baseline']}: {metrics['baseline_accuracy']:.1%})"
+        )
+        tested = [row for row in metrics["classes"] if row["count"]]
+        tested.sort(key=lambda row: row["count"])
+        rarest = tested[0]
+        if _RARE_RATIO * rarest["count"] >= tested[-1]["count"]:
+            return line
+        return (
+            f"{line}\nRarest class {rarest['name']!r} ({rarest['count']:,} examples): recall "
+            f"{rarest['recall']:.1%}, precision {rarest['precision']:.1%}. "
+            f"{metrics['decision_rule']}"
+        )
+
+    def verdict(self, prediction: np.ndarray, rule: Rule, target: Any = None) -> Verdict:
+        predicted = str(self.names[self.decide(prediction[None], rule)[0]])
+        if target is None:
+            return Verdict(predicted, None, False, [predicted])
+        truth = str(self.names[target])
+        return Verdict(predicted, truth, predicted != truth, [truth])
+
+    def explained(self, outputs: tf.Tensor) -> tf.Tensor:
+        """`log(p / (1 - p))` for every class. Unlike `p`, it does not flatten near certainty."""
+        import tensorflow as tf
+
+        logits = tf.cast(outputs, "float32")
+        top = tf.one_hot(tf.argmax(logits, axis=1), tf.shape(logits)[1], True, False)
+        shifted = logits - tf.stop_gradient(tf.reduce_max(logits, axis=1, keepdims=True))
+        # The sum over the other classes comes from a subtraction, except for the top class,
+        # where that would lose all precision.
+        shares = tf.exp(shifted)
+        others = tf.math.log(tf.where(top, 1.0, tf.reduce_sum(shares, 1, keepdims=True) - shares))
+        below_top = tf.reduce_logsumexp(tf.where(top, -1e30, shifted), axis=1, keepdims=True)
+        return shifted - tf.where(top, below_top, others)
+
+    def choose(self, explained: tf.Tensor, rule: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        import tensorflow as tf
+
+        ranks = tf.sigmoid(explained) * tf.cast(rule["boosts"], explained.dtype)
+        return tf.argmax(ranks, 1, "int32")
+
+
+def _checked(labels: Labels, count: int | None = None) -> list[Label]:
+    listed = given.as_list(labels, count)
+    for position, label in enumerate(listed):
+        given.check_label(label, position)
+    return listed
+
+
+def _rarity(amounts: np.ndarray) -> np.ndarray:
+    """How many times as common the commonest class is. One that is absent counts as the rarest."""
+    return amounts.max() / np.maximum(amounts, amounts[amounts > 0].min())
+
+
+def _best_boosts(
+    probabilities: np.ndarray, truth: np.ndarray, weights: np.ndarray, rarity: np.ndarray
+) -> np.ndarray:
+    """The power of the classes' rarity that gives the best macro F1, if some class is rare."""
+    if rarity.max() <= _RARE_RATIO:
+        return np.ones(len(rarity))
+    # A rare class has few held-out examples, so calibrated probabilities count as evidence too.
+    evidence = weights * (truth + probabilities) / 2
+
+    def macro_f1(boosts: np.ndarray) -> float:
+        decided = (probabilities * boosts).argmax(axis=1)
+        hits = np.bincount(decided, evidence[np.arange(len(decided)), decided], len(rarity))
+        sizes = np.bincount(decided, weights[:, 0], len(rarity)) + evidence.sum(axis=0)
+        return float(np.mean(2 * hits / np.maximum(sizes, 1e-12)))
+
+    candidates = [rarity**power for power in np.linspace(0, 1, 41)]
+    scores = [macro_f1(boosts) for boosts in candidates]
+    return candidates[np.argmax(scores) if max(scores) > scores[0] + _LEAST_GAIN else 0]
+
+
+def probability_columns(names: tuple[Label, ...], predictions: np.ndarray) -> dict[str, list[str]]:
+    """A column of cells for each class or label."""
+    return {
+        f"probability_{name}": [f"{value:.4f}" for value in column]
+        for name, column in zip(names, predictions.T.tolist(), strict=True)
+    }
+
+
+def mean_auc(truth: np.ndarray, predictions: np.ndarray) -> float | None:
+    """The mean area under the ROC curve, over the columns of `truth` that have both 0 and 1."""
+    from sklearn.metrics import roc_auc_score
+
+    varied = np.flatnonzero(np.ptp(truth, axis=0))
+    areas = [roc_auc_score(truth[:, column], predictions[:, column]) for column in varied]
+    return float(np.mean(areas)) if areas else None
+
+
+def scores_by_class(
+    names: tuple[Label, ...], truth: np.ndarray, decided: np.ndarray
+) -> list[dict[str, Any]]:
+    """Each class's precision, recall, F1 and count, from class indices or from columns of flags."""
+    from sklearn.metrics import precision_recall_fscore_support
+
+    columns = precision_recall_fscore_support(
+        truth, decided, labels=range(len(names)), zero_division=0
+    )
+    return [
+        {"name": name, "precision": precision, "recall": recall, "f1": f1, "count": int(count)}
+        for name, precision, recall, f1, count in zip(names, *columns, strict=True)
+    ]

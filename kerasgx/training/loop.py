@@ -1,0 +1,173 @@
+"""Running steps epoch by epoch, with Keras's callbacks.
+
+Keras's own loop builds a new `tf.data` iterator for each epoch, which takes longer than the work
+itself on a small graph.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from kerasgx.feeds.feed import Batches
+from kerasgx.layers.internals import averaged_weights, restored_epoch
+from kerasgx.threads import ahead
+from kerasgx.training.checkpoint import Checkpoint, steps_taken
+from kerasgx.training.labelled import Labelled, relative
+from kerasgx.training.replicas import is_replicated
+from kerasgx.training.steps import Logs, Step, Steps
+from kerasgx.training.trainable import Trainable
+
+Callbacks = Iterable[keras.callbacks.Callback] | None
+Figures = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How long `fit` trains, and who hears of it. The fields are its arguments."""
+
+    epochs: int
+    patience: int | None
+    callbacks: Callbacks
+    initial_epoch: int
+    verbose: int | str
+
+
+class _OnThisThread(keras.callbacks.Callback):
+    """Unless some callback has a batch hook, Keras runs them all on a thread, which slows steps."""
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        pass
+
+
+def _figures(logs: Logs) -> Figures:
+    return {name: value.numpy().tolist() for name, value in logs.items()}
+
+
+def score(
+    model: Trainable,
+    steps: Steps,
+    outputs: np.ndarray,
+    examples: Labelled,
+    hooks: keras.callbacks.CallbackList,
+) -> Figures:
+    """The loss and metrics of `(examples, outputs)`."""
+    scorer = steps.scorer(examples.targets)
+    model.reset_metrics()
+    hooks.on_test_batch_begin(0)
+    figures = _figures(scorer((outputs, examples.targets, relative(examples.weights))))
+    hooks.on_test_batch_end(0, figures)
+    return figures
+
+
+class Epochs:
+    """Passes over the training batches."""
+
+    def __init__(
+        self,
+        model: Trainable,
+        steps: Steps,
+        batches: Batches,
+        targets: np.ndarray,
+        weights: np.ndarray,
+    ) -> None:
+        self._model, self._batches, self._train = model, batches, steps.trainer(batches, targets)
+        self._targets, self._weights = targets, relative(weights)
+
+    def _steps(self) -> Iterator[Step]:
+        for positions, inputs in self._batches:
+            step = inputs, self._targets[positions], self._weights[positions]
+            # Replicas cut their shares from the arrays, and a single batch is tensors already.
+            is_ready = is_replicated(self._model) or len(self._batches) == 1
+            yield step if is_ready else tf.nest.map_structure(tf.constant, step)
+
+    def run_one(self, hooks: keras.callbacks.CallbackList) -> Figures:
+        """One epoch, or less if a callback sets `stop_training`."""
+        self._model.reset_metrics()
+        figures: Figures = {}
+        steps = ahead(self._steps()) if len(self._batches) > 1 else self._steps()
+        for index, step in enumerate(steps):
+            hooks.on_train_batch_begin(index)
+            figures = _figures(self._train(step))
+            hooks.on_train_batch_end(index, figures)
+            if self._model.stop_training:
+                break
+        return figures
+
+    def run_silently(self, num_steps: int) -> None:
+        """This many steps, with no callbacks and no validation."""
+        steps = (step for _ in range(num_steps) for step in self._steps())
+        for _, step in zip(range(num_steps), steps, strict=False):
+            self._train(step)
+        self._model.optimizer.finalize_variable_values(self._model.trainable_weights)
+
+    def run(
+        self,
+        schedule: Schedule,
+        validate: Callable[[keras.callbacks.CallbackList], Figures] | None,
+        checkpoint: Checkpoint | None,
+    ) -> int:
+        """All epochs. Returns how many steps led to the weights that are kept."""
+        model, count = self._model, len(self._batches)
+        callbacks = _with_defaults(model, schedule.callbacks, validate and schedule.patience)
+        stopper = next((c for c in callbacks if isinstance(c, keras.callbacks.EarlyStopping)), None)
+        hooks = keras.callbacks.CallbackList(
+            [*callbacks, checkpoint] if checkpoint else callbacks,
+            add_history=True,
+            add_progbar=schedule.verbose != 0,
+            model=model,
+            verbose=2 if schedule.verbose == "auto" and count == 1 else schedule.verbose,
+            epochs=schedule.epochs,
+            steps=count,
+        )
+        # After early stopping the averages are those of the last epoch, not of the kept one.
+        for average, weight in zip(
+            averaged_weights(model.optimizer), model.trainable_weights, strict=False
+        ):
+            average.assign(weight)
+        model.stop_training, steps_before = False, steps_taken(model)
+        hooks.on_train_begin()
+        done = checkpoint.restore(stopper) if checkpoint else 0
+        for _ in range(schedule.initial_epoch, done):
+            # Drawing the finished epochs' batches again makes the next what they would have been.
+            deque(self._batches, 0)
+        figures: Figures = {}
+        for epoch in range(
+            done or restored_epoch(model) or schedule.initial_epoch, schedule.epochs
+        ):
+            hooks.on_epoch_begin(epoch)
+            figures = self.run_one(hooks)
+            if validate:
+                hooks.on_test_begin()
+                hooks.on_test_end(validated := validate(hooks))
+                figures |= {f"val_{name}": value for name, value in validated.items()}
+            hooks.on_epoch_end(epoch, figures)
+            if model.stop_training:
+                break
+        model.optimizer.finalize_variable_values(model.trainable_weights)
+        hooks.on_train_end(figures)
+        taken = steps_taken(model) - steps_before
+        if stopper and stopper.restore_best_weights and stopper.best_weights is not None:
+            return min(taken, (stopper.best_epoch + 1 - schedule.initial_epoch) * count)
+        return taken
+
+
+def _with_defaults(
+    model: Trainable, given: Callbacks, patience: int | None
+) -> list[keras.callbacks.Callback]:
+    """`given`, with weight averaging and early stopping unless it has its own."""
+    callbacks = [*(given or []), _OnThisThread()]
+
+    def lacks(kind: type) -> bool:
+        return not any(isinstance(callback, kind) for callback in callbacks)
+
+    if getattr(model.optimizer, "use_ema", False) and lacks(keras.callbacks.SwapEMAWeights):
+        callbacks.insert(0, keras.callbacks.SwapEMAWeights(swap_on_epoch=True))
+    if patience is not None and lacks(keras.callbacks.EarlyStopping):
+        stop = keras.callbacks.EarlyStopping(patience=patience, restore_best_weights=True)
+        callbacks.append(stop)
+    return callbacks

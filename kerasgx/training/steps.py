@@ -1,0 +1,150 @@
+"""One step of training, scoring or predicting, and how it is traced."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from kerasgx import progress
+from kerasgx.feeds.feed import Batches, rows_of
+from kerasgx.layers.internals import under_xla
+from kerasgx.tracing import Traced
+from kerasgx.training.replicas import clipped_as_a_whole, is_replicated, on_replicas, share_weight
+from kerasgx.training.trainable import Trainable
+
+Step = tuple[Any, Any, Any]
+"""The inputs, targets and weights of one batch."""
+Logs = dict[str, tf.Tensor]
+
+
+def train_step(model: Trainable, step: Step) -> Logs:
+    """Updates the weights once."""
+    inputs, targets, weights = step
+    with tf.GradientTape() as tape:
+        encoded = model.encoder(inputs, training=True)
+        outputs, penalty = model.recipe.objective(model, encoded, targets, tape)
+        scored = model.task.for_loss(targets, outputs, weights)
+        loss = model.compute_loss(None, *scored, training=True)
+        loss += penalty / model.distribute_strategy.num_replicas_in_sync
+        scaled = model.optimizer.scale_loss(loss * share_weight(weights))
+    variables = model.trainable_weights
+    gradients = tape.gradient(scaled, variables, unconnected_gradients="zero")
+    gradients = [tf.convert_to_tensor(gradient) for gradient in gradients]
+
+    def update(gradients: list[tf.Tensor]) -> None:
+        model.optimizer.apply(gradients, variables)
+
+    # Even where a step's shapes vary, the update's do not, and XLA fuses its many passes.
+    fuses = model.jit_compile and not (is_replicated(model) or model.run_eagerly or under_xla())
+    apply = tf.function(update, autograph=False, jit_compile=True) if fuses else update
+    apply(clipped_as_a_whole(gradients, model.optimizer.global_clipnorm))
+    return _logs(model, loss, (outputs, targets, weights))
+
+
+def score_step(model: Trainable, step: Step) -> Logs:
+    """Updates the loss and metrics, for a step that holds outputs in place of inputs."""
+    outputs, targets, weights = step
+    scored = model.task.for_loss(targets, outputs, weights)
+    loss = model.compute_loss(None, *scored, training=False)
+    if not model.recipe.validate_penalty:
+        loss -= sum(model.losses) / model.distribute_strategy.num_replicas_in_sync
+    return _logs(model, loss, step)
+
+
+def _logs(model: Trainable, loss: tf.Tensor, step: Step) -> Logs:
+    outputs, targets, weights = step
+    tracker = next(metric for metric in model.metrics if metric.name == "loss")
+    tracker.update_state(loss * model.distribute_strategy.num_replicas_in_sync, tf.size(weights))
+    return model.compute_metrics(None, *model.task.for_metrics(targets, outputs, weights))
+
+
+class Steps:
+    """A model's steps as TensorFlow graphs. Each is traced when it is first needed, and kept."""
+
+    def __init__(self, model: Trainable) -> None:
+        self._model = model
+        self._graphs: dict[Any, Callable[..., Any]] = {}
+
+    def outputs(self, batches: Batches, count: int, verbose: bool = False) -> np.ndarray:
+        """`(parts, count, outputs)`: the raw outputs for batches that cover `count` rows."""
+        model = self._model
+
+        def forward(inputs: Any) -> tf.Tensor:
+            return tf.stack(model.parts(model.encoder(inputs, training=False)))
+
+        function = self._traced("forward", forward, batches.spec, batches.same_size)
+        num_parts = 1 if model.encoder.ngrams is None else 2
+        parts = np.zeros((num_parts, count, len(model.task.names)), np.float32)
+        with progress.bar("Predicting", count, verbose) as update:
+            for positions, inputs in batches:
+                parts[:, positions] = function(inputs)
+                update(advance=len(positions))
+        return parts
+
+    def predictions(self, parts: np.ndarray) -> np.ndarray:
+        """What `predict` gives for raw outputs, with a column for each."""
+        model = self._model
+
+        def finish(parts: tf.Tensor) -> tf.Tensor:
+            return model.task.predictions(model.calibration(tf.unstack(parts)))
+
+        spec = tf.TensorSpec((len(parts), None, parts.shape[2]))
+        return self._traced("predictions", finish, spec)(parts).numpy()
+
+    def trainer(self, batches: Batches, targets: np.ndarray) -> Callable[[Step], Logs]:
+        """The model's `train_step`, for these batches and targets like these."""
+        if is_replicated(self._model) and batches.spec is None:
+            raise ValueError(
+                "Under tf.distribute, a model of nodes needs `fit(graph, fanout=...)`."
+            )
+        spec = batches.spec and _step_spec(batches.spec, targets)
+        self._build(targets)
+        return self._traced("train", self._model.train_step, spec, batches.same_size, batches.share)
+
+    def scorer(self, targets: np.ndarray) -> Callable[[Step], Logs]:
+        """`score_step`, for targets like these."""
+        spec = _step_spec(tf.TensorSpec((None, len(self._model.task.names))), targets)
+        self._build(targets)
+        return self._traced("score", partial(score_step, self._model), spec, share=rows_of)
+
+    def _build(self, targets: np.ndarray) -> None:
+        """A step that made variables would be traced twice, and could not run on replicas."""
+        model = self._model
+        if not model.compiled:
+            raise ValueError("You must call `compile()` before using the model.")
+        with model.distribute_strategy.scope():
+            for metric in model.metrics:
+                if not getattr(metric, "built", True):
+                    outputs = tf.zeros((1, len(model.task.names)))
+                    scored = model.task.for_metrics(tf.constant(targets[:1]), outputs, tf.ones(1))
+                    metric.build(*scored[:2])
+            if not model.optimizer.built:
+                model.optimizer.build(model.trainable_variables)
+
+    def _traced(
+        self,
+        name: str,
+        function: Callable[[Any], Any],
+        spec: Any,
+        same_size: bool = False,
+        share: Callable[[Any, np.ndarray], Any] | None = None,
+    ) -> Callable[[Any], Any]:
+        """With `share`, the function runs on all replicas of the model's strategy."""
+        model = self._model
+        key = (name, spec is None, same_size, model.jit_compile, model.run_eagerly)
+        if key not in self._graphs:
+            if share is not None and is_replicated(model):
+                self._graphs[key] = on_replicas(model, function, spec, share)
+            elif model.run_eagerly:
+                self._graphs[key] = lambda x: function(tf.nest.map_structure(tf.constant, x))
+            elif spec is None or (same_size and model.jit_compile):
+                self._graphs[key] = Traced(function, jit_compile=model.jit_compile)
+            else:
+                self._graphs[key] = Traced(function, spec)
+        return self._graphs[key]
+
+
+def _step_spec(inputs: Any, targets: np.ndarray) -> Step:
+    return inputs, tf.TensorSpec((None, *targets.shape[1:]), targets.dtype), tf.TensorSpec([None])

@@ -1,0 +1,52 @@
+"""What training needs of a model, and the settings that a preset brings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import keras
+import tensorflow as tf
+
+from kerasgx.encoders.encoder import Encoder
+from kerasgx.feeds.feed import Feed
+from kerasgx.networks.network import Network
+from kerasgx.tasks import Task
+from kerasgx.training.calibration import Calibration
+from kerasgx.training.objectives import Objective, plain
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults of a model's `fit`, and what its training step minimises."""
+
+    epochs: int
+    patience: int
+    batch_size: int | None = None
+    """By default the feed chooses."""
+    validation_split: float | None = None
+    """By default the task chooses."""
+    objective: Objective = plain
+    validate_penalty: bool = True
+    """Whether the validation and test loss include the weight penalty, as they do in Keras."""
+
+
+class Trainable(Protocol):
+    """A compiled Keras model with these parts."""
+
+    task: Task
+    encoder: Encoder
+    network: Network
+    calibration: Calibration
+    recipe: Recipe
+    optimizer: keras.Optimizer
+    stop_training: bool
+    before_saving: Callable[[], None] | None
+
+    def feed(self, x: Any) -> Feed:
+        """The inputs that a user passed, ready to be cut into batches."""
+
+    def parts(self, encoded: Any) -> list[tf.Tensor]:
+        """The raw outputs of the network, and then of any linear model beside it."""
+
+    def __getattr__(self, name: str) -> Any:
+        """Keras has no type annotations for the rest."""

@@ -1,0 +1,109 @@
+"""Every public class and function has types and a whole docstring, and its examples run.
+
+An example may use `gx`, `keras`, `np` and `pd`, and the names in `shared` below.
+"""
+
+import doctest
+import inspect
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import keras
+import numpy as np
+import pandas as pd
+import pytest
+
+import kerasgx as gx
+from kerasgx.serving.inspection import InSession
+
+PACKAGES = [
+    "attribution",
+    "datasets",
+    "estimators",
+    "layers",
+    "models",
+    "runs",
+    "serving",
+    "tasks",
+    "text",
+]
+PUBLIC = {"Graph": gx.Graph} | {
+    f"{package}.{name}": getattr(getattr(gx, package), name)
+    for package in PACKAGES
+    for name in getattr(gx, package).__all__
+    if callable(getattr(getattr(gx, package), name))
+}
+
+
+def our_methods(cls):
+    """Its public methods and properties that are written in this project, by name."""
+    found = {}
+    for base in reversed(cls.__mro__):
+        if base.__module__.startswith("kerasgx"):
+            found |= {name: value for name, value in vars(base).items() if name[0] != "_"}
+    functions = {name: getattr(x, "fget", getattr(x, "__func__", x)) for name, x in found.items()}
+    return {name: value for name, value in functions.items() if inspect.isfunction(value)}
+
+
+DOCUMENTED = dict.fromkeys(PUBLIC.values())
+for cls in filter(inspect.isclass, PUBLIC.values()):
+    DOCUMENTED |= dict.fromkeys(our_methods(cls).values())
+WITH_EXAMPLES = [thing for thing in DOCUMENTED if ">>>" in (thing.__doc__ or "")]
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    table, labels = gx.datasets.load("wine").train
+    keras.utils.set_random_seed(0)
+    model = gx.models.TableClassifier.from_data(table, labels)
+    model.fit(table, labels, epochs=20, verbose=0)
+    session = InSession(gx.serving.export(model, tmp_path_factory.mktemp("wine")))
+
+    class Served(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            status, answer = 404, {"error": "Servable not found"}
+            if "/wine:" in self.path:
+                outputs = session.call(body["signature_name"], body["inputs"])
+                status, answer = 200, {"outputs": {k: x.tolist() for k, x in outputs.items()}}
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(answer).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Served) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield {
+            "wine_table": table,
+            "wine_labels": labels,
+            "wine_model": model,
+            "wine_server": f"http://127.0.0.1:{server.server_port}",
+        }
+        server.shutdown()
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_it_has_types_and_a_whole_docstring(name):
+    thing = PUBLIC[name]
+    assert ">>>" in thing.__doc__
+    if inspect.isclass(thing):
+        assert [key for key in our_methods(thing) if not inspect.getdoc(getattr(thing, key))] == []
+        return
+    signature = inspect.signature(thing)
+    assert "Returns:" in thing.__doc__
+    assert [
+        key for key in signature.parameters if not re.search(rf"\b{key}\b.*:", thing.__doc__)
+    ] == []
+    types = [signature.return_annotation, *(p.annotation for p in signature.parameters.values())]
+    assert not {"Any", "typing.Any", str(signature.empty)} & set(map(str, types))
+
+
+@pytest.mark.parametrize("thing", WITH_EXAMPLES, ids=lambda thing: thing.__qualname__)
+def test_its_examples_run(thing, shared, real_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    keras.utils.set_random_seed(0)
+    names = shared | {"gx": gx, "keras": keras, "np": np, "pd": pd}
+    test = doctest.DocTestParser().get_doctest(thing.__doc__, names, thing.__qualname__, None, 0)
+    assert doctest.DocTestRunner().run(test).failed == 0
