@@ -52,24 +52,10 @@ def node_epochs(name="cora", all_nodes=False):
     return train_nodes(name, 3 if name.isdecimal() else 30, all_nodes)[0]
 
 
-def node_prediction():
-    from benchmarks.graphs import train_nodes
-
-    return train_nodes("cora", 1)[1]
-
-
 def molecule_epoch():
     from benchmarks.graphs import train_molecules
 
     return train_molecules("molecules", 1)[0]
-
-
-def text_epoch(kind="TextGraph", **options):
-    import kerasgx as gx
-
-    texts, labels = (part[::3] for part in gx.datasets.load("chabsa").train)
-    model = getattr(gx.models, f"{kind}Classifier").from_data(texts, labels, "ja", **options)
-    return lambda: model.fit(texts, labels, epochs=1, validation_split=0, verbose=0)
 
 
 def table_epochs():
@@ -102,20 +88,13 @@ def tokenising():
 def tricks():
     """By name: the work, what it is, and the patches that turn the trick off."""
     import keras
-    import tensorflow as tf
 
     from kerasgx.feeds.graphs import GraphFeed
     from kerasgx.graphs.neighbourhood import EdgeIndex
     from kerasgx.layers import BiLSTM
-    from kerasgx.layers.neighbours import EdgeList
-    from kerasgx.training import steps
 
     def whole_graph(index, nodes, hops):
         return np.arange(len(index._counts)), index.edges
-
-    def checked_edges(edges, shape, given=EdgeList.from_padded):
-        with patch.object(EdgeList, "from_padded", given):
-            return EdgeList.from_pairs(edges, shape, None, self_loops=False)
 
     def uneven(feed, rows, batching, even=GraphFeed.training_batches):
         return even(feed, rows, replace(batching, shuffle=False))
@@ -138,8 +117,8 @@ def tricks():
             [patch.object(BiLSTM, "call", keras_lstm)],
         ),
         "Messages summed in pieces": (
-            lambda: node_epochs("1000000"),
-            "3 epochs, 1M edges",
+            lambda: node_epochs("5000000"),
+            "3 epochs, 5M edges",
             [patch("kerasgx.layers.neighbours.under_xla", never)],
         ),
         "Sparse features in slices": (
@@ -162,25 +141,10 @@ def tricks():
             "A Mutagenicity epoch",
             [patch.object(GraphFeed, "training_batches", uneven)],
         ),
-        "Trusted edges": (
-            text_epoch,
-            "An epoch of 746 sentences",
-            [patch.object(EdgeList, "from_padded", checked_edges)],
-        ),
-        "Fused optimizer update": (
-            text_epoch,
-            "An epoch of 746 sentences",
-            [patch.object(steps, "under_xla", lambda: True)],
-        ),
         "Next batch on a thread": (
             molecule_epoch,
             "A Mutagenicity epoch",
             [patch("kerasgx.training.loop.ahead", iter)],
-        ),
-        "Callbacks on this thread": (
-            table_epochs,
-            "5 epochs of 10,000 rows",
-            [patch("kerasgx.training.loop._OnThisThread", keras.callbacks.Callback)],
         ),
         "Flat calls, explaining": (
             one_explanation,
@@ -196,16 +160,6 @@ def tricks():
             one_explanation,
             "One MLP explanation",
             [patch("kerasgx.attribution.integral.array_integral._ONE_THREAD", "")],
-        ),
-        "Kept scalars": (
-            one_explanation,
-            "One MLP explanation",
-            [
-                patch(
-                    "kerasgx.attribution.integral.array_integral._scalar",
-                    lambda x: tf.constant(x, "int32"),
-                )
-            ],
         ),
         "Tokenising on threads": (
             tokenising,

@@ -10,7 +10,7 @@ import kerasgx as gx
 from kerasgx.tasks.calibration import calibration_error
 
 OUT = Path("out/calibration")
-SEEDS = [0, 1, 2]
+SEEDS = [3, 4, 5, 6, 7]
 FEW = 64
 
 

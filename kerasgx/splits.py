@@ -1,6 +1,6 @@
 """Which examples to hold out, so that each class has its share and copies stay together."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -65,20 +65,23 @@ def hashed(values: Iterable[object] | np.ndarray, seed: int = 0) -> np.ndarray:
     return hash_array(hash_array(array, categorize=False) + np.array([seed], np.uint64) * _GOLDEN)
 
 
-def apart_if_chance(keys: np.ndarray, combinations: float = np.inf) -> np.ndarray:
+def apart_if_chance(
+    keys: np.ndarray, combinations: Callable[[], float] = lambda: np.inf
+) -> np.ndarray:
     """`keys`, made distinct if equal examples are the rule in this data rather than copies.
 
     A table of sex and ticket class has six different rows however many people it lists. To keep
     equal rows together would there test only on cases that training never saw.
 
     Args:
-        combinations: How many different examples the values that occur could make.
+        combinations: Counts how many different examples the values that occur could make.
     """
-    distinct = len(np.unique(keys))
+    distinct = len(np.unique_values(keys))
     copies = len(keys) / max(distinct, 1)
-    few_values = distinct >= _FILLED_SHARE * combinations
-    usual = _COMMON_COPIES_IF_FEW_VALUES if few_values else _COMMON_COPIES
-    if distinct >= _FEWEST_DISTINCT and copies < usual:
+    are_common = copies >= _COMMON_COPIES or (
+        copies >= _COMMON_COPIES_IF_FEW_VALUES and distinct >= _FILLED_SHARE * combinations()
+    )
+    if distinct >= _FEWEST_DISTINCT and not are_common:
         return keys
     order = np.argsort(keys, kind="stable")
     occurrence = np.empty(len(keys), np.uint64)

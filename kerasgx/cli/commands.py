@@ -153,7 +153,9 @@ def draw(
     """Draw the weights of a table model, or of any stack of Dense layers."""
     import kerasgx as gx
 
-    gx.draw_dense(gx.runs.load_model(model), out, threshold=threshold, layers=layer or None)
+    gx.draw_dense(
+        gx.runs.load_model(model, compile=False), out, threshold=threshold, layers=layer or None
+    )
     print(out)
 
 
@@ -167,7 +169,7 @@ def export(
     """Write the model's next version for TF Serving."""
     import kerasgx as gx
 
-    model = gx.runs.load_model(run)
+    model = gx.runs.load_model(run, compile=False)
     folder = gx.serving.export(model, base)
     print(folder)
     say(f"How to serve and call it: {folder / 'README.txt'}")

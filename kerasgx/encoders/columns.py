@@ -57,12 +57,10 @@ class ColumnEncoder(RowEncoder):
         numbers, names = arrays["numbers"], arrays["categories"]
         codes = [tf.cast(ids(names[:, i : i + 1]), "float64") for i, ids in enumerate(self.ids)]
         values = [numbers, *(tf.where(code > 0, code, np.nan) for code in codes)]
-        is_missing = [tf.math.is_nan(numbers), tf.equal(names, MISSING)]
-        by_feature, missing = (
-            tf.gather(tf.concat(parts, axis=1), self.features.sources, axis=1)
-            for parts in (values, is_missing)
-        )
-        features = (self.features.of(by_feature, missing, tf) - self.mean.value) / self.scale.value
+        if any(column.has_missing for column in self.features.columns):
+            values += [tf.cast(x, "float64") for x in (tf.math.is_nan(numbers), names == MISSING)]
+        by_feature = tf.gather(tf.concat(values, axis=1), self.features.sources, axis=1)
+        features = (self.features.of(by_feature, tf) - self.mean.value) / self.scale.value
         return tf.cast(tf.where(tf.math.is_nan(features), np.float64(0), features), "float32")
 
     def encode_raw(self, arrays: Tensors) -> Tensors:

@@ -108,11 +108,9 @@ class Feed(ABC):
         """A model's default epochs and patience, adapted to these batches."""
         return epochs, patience
 
-    def outputs(
-        self, run: Callable[[Batches], np.ndarray], batch_size: int | None, verbose: bool
-    ) -> np.ndarray:
-        """The raw outputs for all rows. `run` gives those for some batches."""
-        return run(self.batches(np.arange(len(self)), batch_size))
+    def all_batches(self, batch_size: int | None, verbose: bool) -> Batches | np.ndarray:
+        """Every row, to predict from; or the network's outputs, if the feed had to run it."""
+        return self.batches(np.arange(len(self)), batch_size)
 
     @abstractmethod
     def asking(self, rows: np.ndarray) -> dict[str, Any]:

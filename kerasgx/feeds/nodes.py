@@ -132,15 +132,12 @@ class NodeFeed(Feed):
         count = len(batches)
         return max(_FEWEST_EPOCHS, epochs // count), max(_LEAST_PATIENCE, patience // count)
 
-    def outputs(
-        self, run: Callable[[Batches], np.ndarray], batch_size: int | None, verbose: bool
-    ) -> np.ndarray:
+    def all_batches(self, batch_size: int | None, verbose: bool) -> Batches | np.ndarray:
         """With `batch_size`, and for a large graph, it goes layer by layer. That is exact too."""
         if batch_size is None and not _is_large(self.graphs):
-            return run(_one(len(self), self._inputs.for_all(self.graphs)))
+            return _one(len(self), self._inputs.for_all(self.graphs))
         size = batch_size or _BLOCK_NODES
-        each = [self._inputs.layer_by_layer(graph, size, verbose) for graph in self.graphs]
-        return np.concatenate(each)[None]
+        return np.concatenate([self._inputs.layer_by_layer(g, size, verbose) for g in self.graphs])
 
     def asking(self, rows: np.ndarray) -> dict[str, Any]:
         if len(self.graphs) != 1:

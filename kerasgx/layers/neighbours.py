@@ -102,8 +102,8 @@ class EdgeList:
         self.present = (ops.ones_like(sources, "bool") if present is None else present)[:, None]
 
     @classmethod
-    def from_padded(cls, edges: Tensor, node_shape: tuple[Tensor, ...]) -> "EdgeList":
-        """From trusted `(E, 2)` or `(B, E, 2)` pairs in which `(-1, -1)` is padding."""
+    def _from_padded(cls, edges: Tensor, node_shape: tuple[Tensor, ...]) -> "EdgeList":
+        """Takes `(E, 2)` or `(B, E, 2)` pairs in which `(-1, -1)` is padding."""
         present = ops.reshape(edges[..., 0] >= 0, (-1,))
         edges = ops.maximum(edges, 0)
         if len(node_shape) == 2:
@@ -120,7 +120,7 @@ class EdgeList:
         self_loops: bool,
     ) -> "EdgeList":
         """Adds self-loops, and masks repeated edges and those that touch a masked node."""
-        given = cls.from_padded(ops.cast(edges, "int32"), node_shape)
+        given = cls._from_padded(ops.cast(edges, "int32"), node_shape)
         sources, targets, present = given.sources, given.targets, given.present[:, 0]
         if self_loops:
             nodes = ops.arange(given._num_nodes, dtype="int32")

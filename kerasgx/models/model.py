@@ -264,7 +264,13 @@ class Model(keras.Model):
         feed = self.feed(x)
         labels, split = (None, y) if isinstance(y, str) else (y, split)
         examples = labelled(self.task, feed, labels, split, sample_weight)
-        parts = self._raw_outputs(feed, batch_size, verbose=0)[:, examples.rows]
+        found = feed.all_batches(_checked_size(batch_size), verbose=False)
+        raw = (
+            found[:, None]
+            if isinstance(found, np.ndarray)
+            else self._steps.outputs(found, len(feed))
+        )
+        parts = raw[examples.rows].swapaxes(0, 1)
         hooks = keras.callbacks.CallbackList(
             callbacks, add_progbar=verbose != 0, model=self, verbose=verbose, epochs=1, steps=1
         )
@@ -321,11 +327,11 @@ class Model(keras.Model):
         if client is not None and len(items := self.schema.divisible(x)):
             work = partial(Model.predict_rows, batch_size=batch_size)
             return np.concatenate(cluster.with_model(client, self, work, items))
-        return self._steps.predictions(self._raw_outputs(self.feed(x), batch_size, verbose))
-
-    def _raw_outputs(self, feed: Feed, batch_size: int | None, verbose: int | str) -> np.ndarray:
-        run = partial(self._steps.outputs, count=len(feed), verbose=bool(verbose))
-        return feed.outputs(run, _checked_size(batch_size), bool(verbose))
+        feed = self.feed(x)
+        batches = feed.all_batches(_checked_size(batch_size), bool(verbose))
+        if isinstance(batches, np.ndarray):
+            return self.task.predictions(self.calibration([batches])).numpy()
+        return self._steps.predictions(batches, len(feed), bool(verbose))
 
     def train_on_batch(
         self,

@@ -118,11 +118,7 @@ class TokenGraphNetwork(Network):
         h, real, edges = encoded["features"], encoded["real"], encoded["edges"]
         if self.settings.lstm:
             h += self.recurrent(self.drop(h, training=training), mask=real, training=training)
-        if self.settings.self_loops:
-            graph = EdgeList.from_pairs(edges, ops.shape(h)[:2], real, self_loops=True)
-        else:
-            # The graph rules give clean edges, which need no checking or sorting again.
-            graph = EdgeList.from_padded(edges, ops.shape(h)[:2])
+        graph = EdgeList.from_pairs(edges, ops.shape(h)[:2], real, self.settings.self_loops)
         relations = self.relations(encoded["relations"]) if "relations" in encoded else None
         states, scores = [], []
         for layer in self.graph_layers:

@@ -46,14 +46,15 @@ def _features_of_format_1(old: dict[str, Any], id_column: str) -> dict[str, Any]
     return {"columns": with_means + [one for one in columns if one not in numeric], "ids": []}
 
 
-def load_model(path: PathLike) -> keras.Model:
+def load_model(path: PathLike, compile: bool = True) -> keras.Model:
     """Opens a saved model, to predict with or to train further. No code in the file is run.
 
     Args:
         path: A run folder, or a `.keras` file.
+        compile: False leaves out the optimizer, which only training and `evaluate` need.
 
     Returns:
-        The model. It is compiled, unless it was compiled with a loss or metric of your own.
+        The model. One that was compiled with a loss or metric of your own needs `compile` again.
 
     Raises:
         FileNotFoundError: If there is no such file.
@@ -74,7 +75,7 @@ def load_model(path: PathLike) -> keras.Model:
 
     try:
         try:
-            return keras.models.load_model(path, safe_mode=True)
+            return keras.models.load_model(path, compile=compile, safe_mode=True)
         except TypeError:
             # Keras's error for a function or class that it cannot find.
             return keras.models.load_model(path, compile=False, safe_mode=True)

@@ -66,7 +66,7 @@ class Questions(ABC):
     @cached_property
     def model(self) -> Any:
         """The run's model, which is loaded only once the files have been found."""
-        return load_model(self._asked.folder)
+        return load_model(self._asked.folder, compile=False)
 
     @property
     def columns(self) -> list[str]:

@@ -130,7 +130,10 @@ def _in_turn(model: Model, trial: Trial) -> np.ndarray:
     targets, rule = trial.examples.targets, model.calibration.rule()
     strata, groups = model.task.strata(targets), []
     for stratum in np.unique(strata):
-        rows = np.flatnonzero(strata == stratum)[: 5 * _EXAMPLES]
+        # The first rows of a sorted file would all be alike.
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(strata == stratum))[
+            : 5 * _EXAMPLES
+        ]
         verdicts = (model.task.verdict(trial.predictions[i], rule, targets[i]) for i in rows)
         is_mistake = np.array([verdict.is_mistake for verdict in verdicts])
         groups += [rows[~is_mistake], rows[is_mistake]]

@@ -121,9 +121,10 @@ def _warn_of(column: Column, unknown: set[str]) -> None:
 
 def row_keys(table: pd.DataFrame) -> np.ndarray:
     """A hash of each row, which copies share."""
-    combinations = math.prod(float(values.nunique(dropna=False)) for _, values in table.items())
-    keys = pd.util.hash_pandas_object(table, index=False).to_numpy()
-    return apart_if_chance(hashed(keys), combinations)
+    keys = hashed(pd.util.hash_pandas_object(table, index=False).to_numpy())
+    return apart_if_chance(
+        keys, lambda: math.prod(float(values.nunique(dropna=False)) for _, values in table.items())
+    )
 
 
 def _numbers(name: str, values: pd.Series) -> np.ndarray:

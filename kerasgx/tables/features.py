@@ -41,34 +41,35 @@ class Features:
         self.names = [feature.name for feature in features]
         self.owners = np.array([feature.column for feature in features], np.int32)
         """The column of each feature."""
-        self._marks_missing = np.array([feature.marks_missing for feature in features], bool)
-        self.is_measure = np.array([f.codes is None for f in features], bool) & ~self._marks_missing
+        marks_missing = np.array([feature.marks_missing for feature in features], bool)
+        self._is_copied = np.array([feature.codes is None for feature in features], bool)
+        self.is_measure = self._is_copied & ~marks_missing
         """Whether each feature is a number rather than a flag."""
         codes = [feature.codes or (0, 0) for feature in features]
         self._first, self._last = np.array(codes, float).reshape(-1, 2).T
         # Arrays hold the numeric columns first, and then the categorical ones.
         stored = np.argsort([column.categories is not None for column in columns], kind="stable")
-        self.sources = np.argsort(stored)[self.owners]
-        """The column of the arrays that each feature is made from."""
+        self.sources = np.argsort(stored)[self.owners] + len(columns) * marks_missing
+        """For each feature, a position among the arrays' columns and then their missing marks."""
 
     @property
     def categories(self) -> list[Sequence[str]]:
         """The known categories of each categorical column."""
         return [column.categories for column in self.columns if column.categories is not None]
 
-    def of(self, values: Any, is_missing: Any, backend: Any = np) -> Any:
+    def of(self, values: Any, backend: Any = np) -> Any:
         """The features, with NaN for those of a value that is missing or unknown.
 
         Args:
-            values: For each feature, its column's number, or its category's code from 1, or NaN.
-            is_missing: For each feature, whether its column's cell is empty.
+            values: What each feature's source holds: a number, a category's code from 1, NaN, or
+                1 where the column's cell is empty.
             backend: NumPy for arrays, or TensorFlow for tensors.
         """
-        zero, one = np.float64(0), np.float64(1)
-        # Adding 0 times the value carries its NaN over.
-        flags = backend.where((values >= self._first) & (values <= self._last), one, zero)
-        features = backend.where(self.is_measure, values, flags + zero * values)
-        return backend.where(self._marks_missing, backend.where(is_missing, one, zero), features)
+        is_within = (values >= self._first) & (values <= self._last)
+        # 0 times the value carries its NaN over.
+        return backend.where(
+            self._is_copied, values, backend.where(is_within, np.float64(1), 0 * values)
+        )
 
     def in_pieces(self, arrays: Arrays) -> list[slice]:
         """Slices of the rows that are small enough to turn into features at once."""
@@ -81,9 +82,9 @@ class Features:
         codes = np.zeros(names.shape)
         for position, known in enumerate(self.categories):
             codes[:, position] = pd.Index(known, object).get_indexer(names[:, position]) + 1
-        values = np.hstack([numbers, np.where(codes > 0, codes, np.nan)])
-        is_missing = np.hstack([np.isnan(numbers), names == MISSING])
-        return self.of(values[:, self.sources], is_missing[:, self.sources])
+        known_codes = np.where(codes > 0, codes, np.nan)
+        values = np.hstack([numbers, known_codes, np.isnan(numbers), names == MISSING])
+        return self.of(values[:, self.sources])
 
     def filled(self, arrays: Arrays) -> sparse.csr_array:
         """All features, with a missing number at its mean and an unknown category at 0."""

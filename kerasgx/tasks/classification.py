@@ -24,6 +24,7 @@ _RARE_RATIO = 4
 # How much macro F1 a rule must gain before it overrules the most probable class.
 _LEAST_GAIN = 0.01
 _MINORITY_SHARE = 0.4
+_LEAST_EVIDENCE = 0.25
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,17 @@ class Classification(Task):
         rarity = _rarity(held_out.frequencies)
         shifts = np.log([rarity, _rarity(held_out.counts) / rarity])
         rule = fit_rule(held_out, loss, shifts - shifts.mean(axis=1, keepdims=True))
+        # What the examples show beyond the classes' shares is partly luck, so it is shrunk as James
+        # and Stein (1961) do. With few examples and a weak model, that is by much.
+        prior = np.log(rarity).mean() - np.log(rarity)
+        gain = (
+            loss(np.broadcast_to(prior, truth.shape))[0] - loss(calibrated(held_out.parts, rule))[0]
+        )
+        kept = max(gain, _LEAST_EVIDENCE) / (max(gain, _LEAST_EVIDENCE) + 1)
+        rule |= {
+            "shares": kept * rule["shares"],
+            "shift": kept * rule["shift"] + (1 - kept) * prior,
+        }
         probabilities = softmax(calibrated(held_out.parts, rule), axis=1)
         return rule | {"boosts": _best_boosts(probabilities, truth, weights, rarity)}
 
@@ -246,8 +258,9 @@ class Classification(Task):
 
 def _checked(labels: Labels, count: int | None = None) -> list[Label]:
     listed = given.as_list(labels, count)
-    for position, label in enumerate(listed):
-        given.check_label(label, position)
+    if not set(map(type, listed)) <= {str, int, bool}:
+        for position, label in enumerate(listed):
+            given.check_label(label, position)
     return listed
 
 

@@ -35,8 +35,9 @@ def as_list(labels: Labels, count: int | None = None) -> list[Any]:
     if len(getattr(labels, "shape", ())) == 2:
         rows = labels.toarray() if hasattr(labels, "toarray") else np.asarray(labels)
         labels = rows[:, 0] if rows.shape[1] == 1 else rows
-    listed = labels.tolist() if hasattr(labels, "tolist") else labels
-    plain = [plain_value(label) for label in listed]
+    plain = labels.tolist() if hasattr(labels, "tolist") else list(labels)
+    if any(issubclass(kind, np.generic) for kind in set(map(type, plain))):
+        plain = [plain_value(label) for label in plain]
     if count is not None and len(plain) != count:
         raise ValueError(f"Each example needs a label. Received: {len(plain)} for {count} examples")
     return plain

@@ -20,7 +20,7 @@ class Calibration(keras.layers.Layer):
         super().__init__(dtype="float32")
         # A linear part has no say until it has been solved.
         rule = plain_rule(np.eye(num_parts)[0], len(task.names)) | task.default_rule()
-        self.task = task
+        self.task, self.num_parts = task, num_parts
         self.entries = {
             name: self.add_weight(value.shape, "zeros", trainable=False, name=name)
             for name, value in rule.items()

@@ -85,7 +85,7 @@ class Fitting:
 
     def _validate(self, hooks: keras.callbacks.CallbackList) -> Figures:
         [(parts, examples)] = self._validated()
-        return score(self._model, self._steps, parts[0], examples, hooks)
+        return score(self._model, self._steps, parts[:, 0], examples, hooks)
 
     def _cross_validated(
         self, folds: list[np.ndarray], start: list[np.ndarray], steps: int
@@ -107,7 +107,7 @@ class Fitting:
                     self._solver.solve(weights)
                 self._epochs(weights).run_silently(steps)
                 parts = self._steps.outputs(everything, len(training))
-                found.append((parts[:, fold], training.select(fold)))
+                found.append((parts[fold], training.select(fold)))
         return found
 
     @contextmanager

@@ -115,7 +115,7 @@ class Split(NamedTuple):
 
     def as_held_out(self, task: Task, found: Sequence[tuple[np.ndarray, Labelled]]) -> HeldOut:
         """Joins raw outputs, each with the examples that they are for, to calibrate by."""
-        parts = np.concatenate([outputs for outputs, _ in found], axis=1)
+        parts = np.concatenate([outputs for outputs, _ in found]).swapaxes(0, 1)
         targets = np.concatenate([examples.targets for _, examples in found])
         weights = np.concatenate([examples.weights for _, examples in found])
         return task.held_out(

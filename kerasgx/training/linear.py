@@ -7,6 +7,7 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from kerasgx.encoders.ngram_scores import NgramScores, NgramWeights
+from kerasgx.schema import MIN_EXAMPLES
 from kerasgx.tasks import Task
 from kerasgx.tasks.task import LinearModels
 from kerasgx.training.labelled import Split
@@ -22,6 +23,9 @@ class NgramSolver:
         self._ngrams, self._task, self._earlier = ngrams, task, ngrams.kept()
         self._texts = split.training.joined(split.validation) if split.held_out else split.training
         self._present = ngrams.presence(self._texts.feed.batches(self._texts.rows))
+        # If every known n-gram is in two of these texts, they were chosen by that rule.
+        counts = self._present.sum(axis=0)
+        self._fewest_texts = min(counts[counts > 0].min(initial=MIN_EXAMPLES), MIN_EXAMPLES)
 
     def solve(self, weights: np.ndarray) -> NgramWeights:
         """Sets the model's weights from the first texts, with one of `weights` each."""
@@ -30,6 +34,9 @@ class NgramSolver:
         weights = weights[rows] / weights[rows].mean()
         earlier, count = self._earlier, self._earlier.num_texts + len(rows)
         ratios = _log_count_ratios(present, self._task.as_matrix(targets) > 0)
+        if not earlier.num_texts:
+            # An n-gram that one of these texts shares only with a held-out one would flatter that.
+            ratios *= present.sum(axis=0) >= self._fewest_texts
         scale = (earlier.num_texts * earlier.scale + len(rows) * ratios) / count
         features = normalize((present * scale).tocsr())
         if not earlier.num_texts:

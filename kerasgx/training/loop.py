@@ -7,7 +7,6 @@ itself on a small graph.
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import keras
 import numpy as np
@@ -35,13 +34,6 @@ class Schedule:
     callbacks: Callbacks
     initial_epoch: int
     verbose: int | str
-
-
-class _OnThisThread(keras.callbacks.Callback):
-    """Unless some callback has a batch hook, Keras runs them all on a thread, which slows steps."""
-
-    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        pass
 
 
 def _figures(logs: Logs) -> Figures:
@@ -160,7 +152,7 @@ def _with_defaults(
     model: Trainable, given: Callbacks, patience: int | None
 ) -> list[keras.callbacks.Callback]:
     """`given`, with weight averaging and early stopping unless it has its own."""
-    callbacks = [*(given or []), _OnThisThread()]
+    callbacks = list(given or [])
 
     def lacks(kind: type) -> bool:
         return not any(isinstance(callback, kind) for callback in callbacks)

@@ -9,7 +9,6 @@ import tensorflow as tf
 
 from kerasgx import progress
 from kerasgx.feeds.feed import Batches, rows_of
-from kerasgx.layers.internals import under_xla
 from kerasgx.tracing import Traced
 from kerasgx.training.replicas import clipped_as_a_whole, is_replicated, on_replicas, share_weight
 from kerasgx.training.trainable import Trainable
@@ -32,14 +31,7 @@ def train_step(model: Trainable, step: Step) -> Logs:
     variables = model.trainable_weights
     gradients = tape.gradient(scaled, variables, unconnected_gradients="zero")
     gradients = [tf.convert_to_tensor(gradient) for gradient in gradients]
-
-    def update(gradients: list[tf.Tensor]) -> None:
-        model.optimizer.apply(gradients, variables)
-
-    # Even where a step's shapes vary, the update's do not, and XLA fuses its many passes.
-    fuses = model.jit_compile and not (is_replicated(model) or model.run_eagerly or under_xla())
-    apply = tf.function(update, autograph=False, jit_compile=True) if fuses else update
-    apply(clipped_as_a_whole(gradients, model.optimizer.global_clipnorm))
+    model.optimizer.apply(clipped_as_a_whole(gradients, model.optimizer.global_clipnorm), variables)
     return _logs(model, loss, (outputs, targets, weights))
 
 
@@ -68,30 +60,32 @@ class Steps:
         self._graphs: dict[Any, Callable[..., Any]] = {}
 
     def outputs(self, batches: Batches, count: int, verbose: bool = False) -> np.ndarray:
-        """`(parts, count, outputs)`: the raw outputs for batches that cover `count` rows."""
+        """`(count, parts, outputs)`: the raw outputs for batches that cover `count` rows."""
+        shape = (count, self._model.calibration.num_parts, len(self._model.task.names))
+        return self._fill(np.zeros(shape, np.float32), "parts", batches, verbose)
+
+    def predictions(self, batches: Batches, count: int, verbose: bool = False) -> np.ndarray:
+        """`(count, outputs)`: the probabilities or values for the same."""
+        task = self._model.task
+        return self._fill(
+            np.zeros((count, len(task.names)), task.dtype), "predictions", batches, verbose
+        )
+
+    def _fill(self, rows: np.ndarray, name: str, batches: Batches, verbose: bool) -> np.ndarray:
         model = self._model
 
-        def forward(inputs: Any) -> tf.Tensor:
-            return tf.stack(model.parts(model.encoder(inputs, training=False)))
+        def forward(inputs: Any) -> dict[str, tf.Tensor]:
+            # One graph gives both, so that `predict` can use what validation has traced.
+            parts = model.parts(model.encoder(inputs, training=False))
+            predictions = model.task.predictions(model.calibration(parts))
+            return {"parts": tf.stack(parts, axis=1), "predictions": predictions}
 
         function = self._traced("forward", forward, batches.spec, batches.same_size)
-        num_parts = 1 if model.encoder.ngrams is None else 2
-        parts = np.zeros((num_parts, count, len(model.task.names)), np.float32)
-        with progress.bar("Predicting", count, verbose) as update:
+        with progress.bar("Predicting", len(rows), verbose) as update:
             for positions, inputs in batches:
-                parts[:, positions] = function(inputs)
+                rows[positions] = function(inputs)[name]
                 update(advance=len(positions))
-        return parts
-
-    def predictions(self, parts: np.ndarray) -> np.ndarray:
-        """What `predict` gives for raw outputs, with a column for each."""
-        model = self._model
-
-        def finish(parts: tf.Tensor) -> tf.Tensor:
-            return model.task.predictions(model.calibration(tf.unstack(parts)))
-
-        spec = tf.TensorSpec((len(parts), None, parts.shape[2]))
-        return self._traced("predictions", finish, spec)(parts).numpy()
+        return rows
 
     def trainer(self, batches: Batches, targets: np.ndarray) -> Callable[[Step], Logs]:
         """The model's `train_step`, for these batches and targets like these."""

@@ -1,6 +1,6 @@
 """The path integral, called from Python on NumPy arrays."""
 
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,11 +21,6 @@ from kerasgx.graphs.batching import in_batches
 from kerasgx.tracing import Traced
 
 _ONE_THREAD = "SINGLE_THREADED_EXECUTOR"
-
-
-@lru_cache(64)
-def _scalar(value: int) -> tf.Tensor:
-    return tf.constant(value, "int32")
 
 
 class PathIntegral:
@@ -73,7 +68,6 @@ class PathIntegral:
 
     def _run(self, paths: Paths, target: np.ndarray, rule: Rule, chunk: int | None) -> Integral:
         executor = _ONE_THREAD if self._light and len(target) * paths.each == 1 else ""
-        paths = paths._replace(each=_scalar(paths.each))
         with tf.experimental.function_executor_type(executor):
-            parts, *rest = self._traced[executor](paths, target, rule, _scalar(chunk or 0))
+            parts, *rest = self._traced[executor](paths, target, rule, chunk or 0)
         return Integral([part.numpy() for part in parts], *(x.numpy() for x in rest))
