@@ -12,6 +12,7 @@ test: .venv/installed
 # KerasHub needs an older Keras, which goes into a folder that is put first on the path.
 test-hub: .venv/installed .venv-hub/installed
 	PYTHONPATH=.venv-hub $(BIN)/pytest -m hub
+	PYTHONPATH=.venv-hub $(BIN)/pytest tests/test_internals.py tests/test_saved_files.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .

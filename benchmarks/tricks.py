@@ -116,6 +116,11 @@ def tricks():
             "A step at 10 x 691",
             [patch.object(BiLSTM, "call", keras_lstm)],
         ),
+        "Ending at a faded gradient": (
+            classic_steps,
+            "18 classic steps",
+            [patch("kerasgx.layers.lstm_scan._NEGLIGIBLE", 0.0)],
+        ),
         "Messages summed in pieces": (
             lambda: node_epochs("5000000"),
             "3 epochs, 5M edges",
