@@ -5,6 +5,7 @@ Running this file writes those of the current format. Never write a released ver
 
 import io
 import json
+import zipfile
 from pathlib import Path
 
 import keras
@@ -67,6 +68,21 @@ def test_a_model_of_format_1_trains_on_and_is_saved_in_the_present_format(name, 
     again.jit_compile = False
     assert again.get_config()["format_version"] == FORMAT_VERSION
     assert_allclose(again.predict(DATA[name][0]), model.predict(DATA[name][0]), atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:This model was trained with")
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("name", DATA)
+def test_saved_weights_load_into_a_new_model(version, name, tmp_path):
+    path = SAVED / f"{version}/{name}.keras"
+    with zipfile.ZipFile(path) as archive:
+        weights_only = archive.extract("model.weights.h5", tmp_path)
+    saved = keras.models.load_model(path)
+    for source in (path, weights_only):
+        model = type(saved).from_config(saved.get_config())
+        model.load_weights(source)
+        for found, expected in zip(model.get_weights(), saved.get_weights(), strict=True):
+            assert_allclose(found, expected)
 
 
 def test_nodes_with_no_features_in_a_run_of_format_1(tmp_path):

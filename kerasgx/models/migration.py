@@ -48,11 +48,16 @@ def upgraded(old: dict[str, Any]) -> dict[str, Any]:
     return config | {"schema": schema, "settings": settings}
 
 
+def is_of_format_1(store: Any) -> bool:
+    """Whether Keras's store of weights is of format 1, which had no calibration."""
+    return not len(store.get("calibration"))
+
+
 def read_weights_of_format_1(model: Any, store: Any) -> None:
     """Makes Keras load the layers of `model` from where format 1 has them."""
     rule = model.calibration.rule() | {"steps": np.float32(_ASSUMED_EXPERIENCE)}
     if model.encoder.ngrams is not None:
-        rule |= {"shares": store["0"], "held_out": np.float32(_ASSUMED_EXPERIENCE)}
+        rule |= {"shares": store.get("")["0"], "held_out": np.float32(_ASSUMED_EXPERIENCE)}
 
     def variables_at(path: str, read: Callable[[str], Variables]) -> Variables:
         if path == "calibration":

@@ -78,7 +78,7 @@ class Model(keras.Model):
         self.before_saving: Callable[[], None] | None = None
         self._settings = json.dumps(settings, default=plain_value)
         self._steps, self._optimizer_settings = steps.Steps(self), ""
-        self._saved_format = FORMAT_VERSION
+        self._may_read_format_1 = False
         # Keras leaves XLA off on a CPU, but these models are written for it.
         self.jit_compile = not is_replicated(self)
         self.built = True
@@ -375,6 +375,11 @@ class Model(keras.Model):
         else:
             super().save_weights(filepath, overwrite, max_shard_size)
 
+    def load_weights(self, filepath: PathLike, skip_mismatch: bool = False, **kwargs: Any) -> None:
+        """Reads weights as Keras does, also those that an earlier release saved."""
+        self._may_read_format_1 = True
+        super().load_weights(filepath, skip_mismatch, **kwargs)
+
     def _write(self, save: Callable[[PathLike], None], path: PathLike, overwrite: bool) -> None:
         if not overwrite and os.path.lexists(path):
             raise FileExistsError(f"{path} exists, and overwrite=False.")
@@ -414,14 +419,14 @@ class Model(keras.Model):
             **config["settings"],
             **{key: config[key] for key in ("name", "trainable", "dtype")},
         )
-        model._saved_format = version
+        model._may_read_format_1 = version == 1
         return model
 
     def load_own_variables(self, store: Any) -> None:
         """Keras calls this before it loads any layer, so it can be told where they used to be."""
-        if self._saved_format == 1:
+        if self._may_read_format_1 and migration.is_of_format_1(store):
             migration.read_weights_of_format_1(self, store)
-        self._saved_format = FORMAT_VERSION
+        self._may_read_format_1 = False
 
 
 def _checked_size(batch_size: int | None) -> int | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -63,17 +63,16 @@ class WordSettings:
     min_examples: int = MIN_EXAMPLES
     """How many different texts must have a word, kanji or n-gram for the model to keep it."""
 
-    def learn(self, schema: TextSchema, graphs: Sequence[TextGraph]) -> TextSchema:
-        """The schema, with the vocabulary of these different texts."""
-        limits = self.min_count, self.min_examples
-        return replace(
-            schema, vocabulary=Vocabulary.of(graphs, schema.parser, self.features, *limits)
+    def learn(self, schema: TextSchema, texts: list[str]) -> tuple[TextSchema, list[TextGraph]]:
+        """The schema with the vocabulary of these texts, and the texts as read, without copies."""
+        graphs = schema.read(texts)
+        # A text that occurs twice is still one example, and makes none of its words common.
+        firsts = np.sort(np.unique(text_keys(texts), return_index=True)[1])
+        distinct = [graphs[row] for row in firsts]
+        vocabulary = Vocabulary.of(
+            graphs, distinct, schema.parser, self.features, self.min_count, self.min_examples
         )
-
-
-def without_copies(texts: list[str]) -> list[str]:
-    """A text that occurs twice is still one example, and makes none of its words common."""
-    return [texts[row] for row in np.sort(np.unique(text_keys(texts), return_index=True)[1])]
+        return replace(schema, vocabulary=vocabulary), distinct
 
 
 class TextModel(Answering, Model):

@@ -18,7 +18,6 @@ from kerasgx.models.text import (
     TokenSettings,
     WordSettings,
     take_settings,
-    without_copies,
 )
 from kerasgx.networks.sequence import SequenceNetwork, SequenceSettings
 from kerasgx.tasks import Task
@@ -120,18 +119,13 @@ class TextAttentionModel(TextModel):
         options, texts = _OPTIONS[recipe] | options, as_texts(texts)
         task, targets = cls.task_and_targets(task, labels, len(texts))
         parser = get_parser(language or guess_language(texts), split_mode=split_mode, syntax=False)
-        words, schema = (
-            take_settings(WordSettings, options),
-            TextSchema(parser.spec, loaded_parser=parser),
-        )
-        graphs, keys = schema.read(without_copies(texts)), []
+        words, keys = take_settings(WordSettings, options), []
+        schema, graphs = words.learn(TextSchema(parser.spec, loaded_parser=parser), texts)
         if options.pop("ngrams"):
             batches = (batch["words"] for _, batch in schema.batches(graphs))
             keys = common_ngrams(batches, parser.spec.unspaced, words.min_examples).tolist()
         learning_rate = options.pop("learning_rate")
-        model = cls(
-            task, words.learn(schema, graphs), recipe=recipe, num_ngrams=len(keys), **options
-        )
+        model = cls(task, schema, recipe=recipe, num_ngrams=len(keys), **options)
         if model.encoder.ngrams is not None:
             model.encoder.ngrams.keys.assign(keys)
         optimizer = keras.optimizers.Adam(learning_rate) if recipe == "classic" else None

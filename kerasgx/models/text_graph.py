@@ -15,7 +15,6 @@ from kerasgx.models.text import (
     TokenSettings,
     WordSettings,
     take_settings,
-    without_copies,
 )
 from kerasgx.networks.token_graph import TokenGraphNetwork, TokenGraphSettings
 from kerasgx.tasks import Task
@@ -93,9 +92,7 @@ class TextGraphModel(TextModel):
         parser = get_parser(language, split_mode=split_mode, syntax=graph == "dependency")
         uses_relations = use_relations and options.get("num_layers") != 0
         schema = TextSchema(parser.spec, graph, num_neighbors, uses_relations, loaded_parser=parser)
-        schema = take_settings(WordSettings, options).learn(
-            schema, schema.read(without_copies(texts))
-        )
+        schema, _ = take_settings(WordSettings, options).learn(schema, texts)
         return cls(task, schema, **options).prepare_for_texts(targets, learning_rate)
 
 

@@ -30,12 +30,13 @@ class Vocabulary:
     def of(
         cls,
         graphs: Sequence[TextGraph],
+        distinct: Sequence[TextGraph],
         parser: Parser,
         features: Collection[str],
         min_count: int,
         min_examples: int,
     ) -> Vocabulary:
-        """The vocabulary of these different texts. See `TextOptions` for the arguments."""
+        """The vocabulary of texts, given with and without copies. `WordSettings` has the rest."""
         if not features or not set(features) <= set(FEATURES):
             raise ValueError(f"`features` must be some of {list(FEATURES)}. Received: {features=}")
         has_vector = parser.vectors if "vectors" in features else ()
@@ -43,13 +44,12 @@ class Vocabulary:
             raise ValueError(
                 f"`features` must include 'words' unless there are vectors. Received: {features=}"
             )
-        counts: Counter[str] = Counter()
+        counts = Counter(word for graph in graphs for word in graph.words)
         texts_with: Counter[str] = Counter()
         characters: Counter[str] = Counter()
-        for graph in graphs:
-            counts.update(graph.words)
-            texts_with.update(distinct := set(graph.words))
-            characters.update(set("".join(distinct)))
+        for graph in distinct:
+            texts_with.update(its_words := set(graph.words))
+            characters.update(set("".join(its_words)))
         words = [
             word
             for word, count in counts.most_common()
