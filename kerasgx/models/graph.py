@@ -1,9 +1,11 @@
 """Models that give one answer for each whole graph."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any, Self
 
 import keras
+import numpy as np
 
 from kerasgx.encoders.graphs import GraphEncoder
 from kerasgx.feeds.graphs import TRAINING_BATCH_SIZE, GraphFeed
@@ -16,7 +18,7 @@ from kerasgx.models.architectures import optimizer_for, preset, recipe_for
 from kerasgx.models.model import Model
 from kerasgx.networks.architecture import Architecture
 from kerasgx.networks.graph_readouts import PooledNetwork
-from kerasgx.tasks import Task
+from kerasgx.tasks import Regression, Task
 from kerasgx.tasks.labels import Labels
 
 _DEFAULTS = {
@@ -47,11 +49,12 @@ class GraphModel(Answering, Model):
         schema: GraphSchema,
         architecture: dict[str, Any],
         pooling: str = "sum",
+        usual_size: Sequence[float] | None = None,
         **kwargs: Any,
     ) -> None:
         shape, sizes = Architecture(**architecture), (schema.scaling.num_features, len(task.names))
-        network = PooledNetwork(shape, *sizes, pooling, dtype=kwargs.get("dtype"))
-        settings = {"architecture": architecture, "pooling": pooling}
+        network = PooledNetwork(shape, *sizes, pooling, usual_size, dtype=kwargs.get("dtype"))
+        settings = {"architecture": architecture, "pooling": pooling, "usual_size": usual_size}
         encoder = GraphEncoder(schema)
         super().__init__(task, schema, encoder, network, recipe_for(shape), settings, **kwargs)
         self.architecture = shape
@@ -100,7 +103,11 @@ class GraphModel(Answering, Model):
         defaults["weight_averaging"] = averaging_momentum(len(graphs) / TRAINING_BATCH_SIZE)
         shape = preset(architecture, defaults, options)
         schema = GraphSchema(scaling, shape.rounds, shape.hops, shape.self_loops)
-        return cls(task, schema, asdict(shape), pooling).prepare(optimizer_for(shape), targets)
+        sizes = [graph.num_nodes for graph in graphs]
+        splits_sum = pooling == "sum" and isinstance(task, Regression)
+        usual_size = [np.mean(sizes), max(np.std(sizes), 1.0)] if splits_sum else None
+        model = cls(task, schema, asdict(shape), pooling, usual_size)
+        return model.prepare(optimizer_for(shape), targets)
 
     def feed(self, x: Graphs) -> GraphFeed:
         """Graphs, ready to be cut into batches."""

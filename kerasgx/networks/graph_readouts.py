@@ -1,5 +1,7 @@
 """Message passing that ends in an answer for each node, or for each graph."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -52,7 +54,12 @@ class NodeNetwork(_Readout):
 
 
 class PooledNetwork(_Readout):
-    """Pools each graph's nodes, and gives its outputs by a small MLP."""
+    """Pools each graph's nodes, and gives its outputs by a small MLP.
+
+    A sum is far from zero, so an MLP is slow to learn a value that grows with a graph's size. Given
+    `usual_size`, the mean and the deviation of the number of nodes, it gets the sum in two parts:
+    the nodes' mean, and that mean times how unusual the size is.
+    """
 
     def __init__(
         self,
@@ -60,19 +67,26 @@ class PooledNetwork(_Readout):
         num_features: int,
         num_outputs: int,
         pooling: str,
+        usual_size: Sequence[float] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.stack = GraphNetwork(architecture, num_features, None, dtype=self.dtype_policy)
         self.pool = GraphPooling(pooling, dtype="float32")
         self.hidden = keras.layers.Dense(_HEAD_UNITS, activation="relu", dtype="float32")
-        for layer in (self.pool, self.hidden):
-            layer.build((None, self.stack.output_units))
+        self.usual_size = usual_size and tuple(usual_size)
+        self.pool.build((None, self.stack.output_units))
+        self.hidden.build((None, self.stack.output_units * (2 if usual_size else 1)))
         self.head = small_head(_HEAD_UNITS, num_outputs)
         self.built = True
 
     def call(self, encoded: EncodedGraph, training: bool = False) -> tf.Tensor:
         h = self.stack(x=encoded.features, training=training, **encoded.links)
-        pooled = self.pool(h, graph_ids=encoded.graph_ids, num_graphs=encoded.num_graphs)
+        pool = partial(self.pool, graph_ids=encoded.graph_ids, num_graphs=encoded.num_graphs)
+        pooled = pool(h)
+        if self.usual_size:
+            sizes, (usual, deviation) = pool(tf.ones_like(h[..., :1])), self.usual_size
+            means = pooled / tf.maximum(sizes, 1)
+            pooled = tf.concat([means, means * (sizes - usual) / deviation], axis=-1)
         wanted = pooled if encoded.rows is None else tf.gather(pooled, encoded.rows)
         return self.head(self.hidden(wanted))

@@ -195,7 +195,7 @@ def _guess_task(sheet: Sheet, cells: pd.DataFrame) -> str:
     are_numbers = numbers.count() > 0 and numbers.count() >= _MOSTLY * (
         numbers.count() + is_odd.sum()
     )
-    if _are_lists(column.unique().tolist()) and not (are_numbers and _are_amounts(sheet, column)):
+    if _are_lists(column) and not (are_numbers and _are_amounts(sheet, column)):
         return MultiLabel.name
     are_codes = column.str.match(r"\s*0\d").any()
     if are_numbers and not are_codes and _are_quantities(numbers.dropna().to_numpy(), name, sheet):
@@ -203,15 +203,21 @@ def _guess_task(sheet: Sheet, cells: pd.DataFrame) -> str:
     return Classification.name
 
 
-def _are_lists(cells: list[str]) -> bool:
-    """Whether most of the parts of cells like "sales,profit" also occur in other cells.
+def _are_lists(column: pd.Series) -> bool:
+    """Whether the parts of cells like "sales,profit" also occur in other cells.
 
     That is not so for classes like "Tokyo, Japan" and "Osaka, Japan".
     """
-    lists = {tuple(map(plain, given.split_cell(cell))) for cell in cells}
-    occurrences = Counter(chain.from_iterable(lists))
-    combined = set(chain.from_iterable(parts for parts in lists if len(parts) > 1))
-    return sum(occurrences[part] > 1 for part in combined) > 2 / 3 * len(combined)
+    rows_with: Counter[tuple[str, ...]] = Counter()
+    for cell, count in column.value_counts().items():
+        rows_with[tuple(map(plain, given.split_cell(cell)))] += count
+    recurring = {part for part, count in Counter(chain(*rows_with)).items() if count > 1}
+    lists = [parts for parts in rows_with if len(parts) > 1]
+    combined = set(chain(*lists))
+    # Among few labels, one misspelt cell makes many of the parts new, but few of the rows.
+    usual_rows = sum(rows_with[parts] for parts in lists if recurring.issuperset(parts))
+    most_rows = usual_rows > sum(rows_with[parts] for parts in lists) * 2 / 3
+    return most_rows or len(combined & recurring) > len(combined) * 2 / 3
 
 
 def _are_amounts(sheet: Sheet, column: pd.Series) -> bool:

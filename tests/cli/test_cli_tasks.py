@@ -53,6 +53,7 @@ def explained(command, line):
         ("y", ["sales,profit", "profit,sales"] * 9, "multilabel", ["profit", "sales"]),
         ("y", ["a|b", "B; a", "a", "", "b", "b, c", "c"] * 4, "multilabel", ["a", "b", "c"]),
         ("y", ["8,20", "8", "20", "3", "3,8"] * 9, "multilabel", ["3", "8", "20"]),
+        ("y", ["a,b", "a", "b"] * 9 + ["aa,bb"], "multilabel", ["a", "aa", "b", "bb"]),
     ],
 )
 def test_the_labels_decide_the_task(tmp_path, name, cells, task, names):

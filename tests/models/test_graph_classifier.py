@@ -32,6 +32,15 @@ def test_learns_from_structure():
     assert predicted.tolist() == [graph.label for graph in test]
 
 
+def test_a_regressor_soon_learns_a_value_that_grows_with_size():
+    keras.utils.set_random_seed(0)
+    graphs = sample(150, 0)
+    masses = np.array([12.01 * graph.num_nodes + 100 for graph in graphs])
+    model = gx.models.GraphRegressor.from_data(graphs, masses, num_layers=1)
+    model.fit(graphs, masses, epochs=15, calibrate=False, verbose=0)
+    assert np.std(model.predict(graphs) - masses) < 0.2 * masses.std()
+
+
 @pytest.mark.parametrize(
     ("architecture", "pooling"), [("gatv2", "attention"), ("gcn", "mean"), ("appnp", "max")]
 )

@@ -28,9 +28,11 @@ def overview(explanations: Iterable[Explanation], top: int = 10) -> pd.DataFrame
     """
     rows = []
     for position, why in enumerate(explanations):
-        direction = why.task.direction(why.scores.sum())
+        # A graph's `scores` are of its edges, which have another baseline than its features.
+        parts = why.contributions()
+        direction = why.task.direction(sum(score for _, score in parts))
         heading = why.task.heading(why.label, direction)
-        rows += [(heading, name, position, x, direction * x) for name, x in why.contributions()]
+        rows += [(heading, name, position, x, direction * x) for name, x in parts]
     scores = pd.DataFrame(rows, columns=["class", "name", "example", "score", "support"])
     table = (
         scores.groupby(["class", "name"])

@@ -15,6 +15,7 @@ from kerasgx.graphs import Graph
 
 if TYPE_CHECKING:
     import pandas as pd
+from kerasgx.tasks.regression import significant
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,4 +139,4 @@ def _worded(label: Any) -> str:
     """A node's class, labels or values, short enough for a picture."""
     if isinstance(label, tuple):
         return ", ".join("?" if part is None else _worded(part) for part in label)
-    return f"{label:.4g}" if isinstance(label, float) else str(label)
+    return significant(label) if isinstance(label, float) else str(label)
