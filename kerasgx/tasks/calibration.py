@@ -21,6 +21,7 @@ FEWEST_HELD_OUT = 5
 # Weights of the penalties that decide when the examples are few.
 _SHARE_PULL, _SCALE_PULL, _SHIFT_PULL = 0.3, 5.0, 0.5
 _LOG_SHARE_BOUNDS = (-5, 3)
+_FAR = 3
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,15 @@ class HeldOut:
     """The weighted mean of `Task.as_matrix` over the training examples."""
     counts: np.ndarray
     """Its plain sum."""
+
+    def steady_weights(self) -> np.ndarray:
+        """`(examples, 1)`: the weights, but smaller where the outputs lie far beyond all others.
+
+        A sum over one huge graph or text would otherwise set the scale for every example.
+        """
+        distances = np.abs(self.parts - np.median(self.parts, axis=1, keepdims=True)).max((0, 2))
+        usual = max(_FAR * np.quantile(distances, 0.95), 1.0)
+        return (self.weights * (usual / np.maximum(distances, usual)) ** 3)[:, None]
 
 
 def plain_rule(shares: Sequence[float] | np.ndarray, num_outputs: int) -> Rule:

@@ -11,7 +11,7 @@ import numpy as np
 from kerasgx.tasks import labels as given
 from kerasgx.tasks.calibration import HeldOut, Rule, calibrated, calibration_error, fit_rule
 from kerasgx.tasks.labels import ClassWeight, Label, Labels, Threshold
-from kerasgx.tasks.task import LinearModels, Task, Verdict
+from kerasgx.tasks.task import MAX_LOG_ODDS, LinearModels, Task, Verdict
 
 if TYPE_CHECKING:
     import keras
@@ -78,6 +78,11 @@ class Classification(Task):
 
         return keras.activations.softmax(outputs)
 
+    def bounded(self, outputs: tf.Tensor) -> tf.Tensor:
+        from keras import ops
+
+        return ops.maximum(outputs, ops.max(outputs, axis=1, keepdims=True) - MAX_LOG_ODDS)
+
     def mastery(self, targets: tf.Tensor, outputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         from keras import ops
 
@@ -110,7 +115,7 @@ class Classification(Task):
     def calibrate(self, held_out: HeldOut) -> Rule:
         from scipy.special import log_softmax, softmax
 
-        truth, weights = self.as_matrix(held_out.targets), held_out.weights[:, None]
+        truth, weights = self.as_matrix(held_out.targets), held_out.steady_weights()
         # As Platt (1999) does, allow for a mistake that so few examples did not happen to show.
         doubt = 2 / (len(truth) + 2)
         smoothed = (1 - doubt) * truth + doubt * held_out.frequencies
@@ -135,7 +140,8 @@ class Classification(Task):
             "shift": kept * rule["shift"] + (1 - kept) * prior,
         }
         probabilities = softmax(calibrated(held_out.parts, rule), axis=1)
-        return rule | {"boosts": _best_boosts(probabilities, truth, weights, rarity)}
+        boosts = _best_boosts(probabilities, truth, held_out.weights[:, None], rarity)
+        return rule | {"boosts": boosts}
 
     def decide(
         self, predictions: np.ndarray, rule: Rule, threshold: Threshold = None

@@ -13,7 +13,7 @@ from kerasgx.tasks import labels as given
 from kerasgx.tasks.calibration import HeldOut, Rule, calibrated, calibration_error, fit_rule
 from kerasgx.tasks.classification import mean_auc, probability_columns, scores_by_class
 from kerasgx.tasks.labels import ClassWeight, Label, Labels, Threshold
-from kerasgx.tasks.task import LinearModels, Task, Verdict
+from kerasgx.tasks.task import MAX_LOG_ODDS, LinearModels, Task, Verdict
 
 if TYPE_CHECKING:
     import keras
@@ -100,6 +100,11 @@ class MultiLabel(Task):
 
         return keras.activations.sigmoid(outputs)
 
+    def bounded(self, outputs: tf.Tensor) -> tf.Tensor:
+        from keras import ops
+
+        return ops.clip(outputs, -MAX_LOG_ODDS, MAX_LOG_ODDS)
+
     def mastery(self, targets: tf.Tensor, outputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         from keras import ops
 
@@ -126,7 +131,7 @@ class MultiLabel(Task):
     def calibrate(self, held_out: HeldOut) -> Rule:
         from scipy.special import expit
 
-        truth, weights = held_out.targets.astype(float), held_out.weights[:, None]
+        truth, weights = held_out.targets.astype(float), held_out.steady_weights()
         # Platt's (1999) targets allow for a mistake that so few examples did not happen to show.
         yes, no = truth.sum(axis=0), (1 - truth).sum(axis=0)
         smoothed = np.where(truth > 0, (yes + 1) / (yes + 2), 1 / (no + 2))

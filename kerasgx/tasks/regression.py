@@ -153,7 +153,7 @@ class Regression(Task):
         return intervals.unknown(len(self.names))
 
     def calibrate(self, held_out: HeldOut) -> Rule:
-        weights = held_out.weights[:, None] * np.isfinite(held_out.targets)
+        weights = held_out.steady_weights() * np.isfinite(held_out.targets)
         sizes = weights.sum(axis=0)
 
         def loss(outputs: np.ndarray) -> tuple[float, np.ndarray]:

@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     Scored = tuple[tf.Tensor, tf.Tensor, tf.Tensor]
     """The true values, predictions and weights that a Keras loss or metric takes."""
 
+MAX_LOG_ODDS = 16.0
+"""Odds of about ten million to one, where Keras too clips probabilities."""
+
 
 class LinearModels(NamedTuple):
     """The scikit-learn models among which `Task.fit_linear` chooses."""
@@ -108,6 +111,10 @@ class Task(ABC):
     @abstractmethod
     def predictions(self, outputs: tf.Tensor) -> tf.Tensor:
         """What `predict` gives for these outputs, with a column for each."""
+
+    def bounded(self, outputs: tf.Tensor) -> tf.Tensor:
+        """Outputs whose loss has a bound, so that one huge graph or text cannot stop training."""
+        return outputs
 
     def for_loss(self, targets: tf.Tensor, outputs: tf.Tensor, weights: tf.Tensor) -> Scored:
         """The arguments of the compiled loss."""

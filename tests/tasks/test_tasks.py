@@ -40,6 +40,23 @@ def test_a_few_lucky_examples_do_not_make_a_model_certain():
     assert softmax(calibrated([outputs], rule_for(TWO, [outputs], labels)), 1).max() < 0.9
 
 
+@pytest.mark.parametrize("task", [TWO, MultiLabel(("a", "b")), Regression.find([[-1, -1], [1, 1]])])
+def test_one_wild_output_does_not_set_the_scale(task):
+    labels = np.arange(400) % 2
+    outputs = np.eye(2)[labels] + np.random.default_rng(0).normal(size=(400, 2))
+    targets = labels if task is TWO else np.eye(2)[labels]
+    usual = rule_for(task, [outputs], targets)["shares"]
+    outputs[0] = [-300, 300]
+    assert_allclose(rule_for(task, [outputs], targets)["shares"], usual, rtol=0.05)
+
+
+@pytest.mark.parametrize("task", [TWO, MultiLabel(("a", "b"))])
+def test_only_wild_outputs_are_bounded_for_validation(task):
+    mild, wild = np.asarray(task.bounded(np.array([[3.0, -4], [300, -300]], "float32")))
+    assert mild.tolist() == [3, -4]
+    assert 16 <= wild[0] - wild[1] <= 32
+
+
 def test_a_rare_class_gets_true_probabilities_and_a_lower_threshold():
     rng = np.random.default_rng(0)
     labels = (rng.random(20_000) < 0.03).astype(int)
