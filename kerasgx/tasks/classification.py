@@ -78,10 +78,8 @@ class Classification(Task):
 
         return keras.activations.softmax(outputs)
 
-    def bounded(self, outputs: tf.Tensor) -> tf.Tensor:
-        from keras import ops
-
-        return ops.maximum(outputs, ops.max(outputs, axis=1, keepdims=True) - MAX_LOG_ODDS)
+    def bounded(self, outputs: np.ndarray) -> np.ndarray:
+        return np.maximum(outputs, outputs.max(axis=1, keepdims=True) - MAX_LOG_ODDS)
 
     def mastery(self, targets: tf.Tensor, outputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         from keras import ops

@@ -100,10 +100,8 @@ class MultiLabel(Task):
 
         return keras.activations.sigmoid(outputs)
 
-    def bounded(self, outputs: tf.Tensor) -> tf.Tensor:
-        from keras import ops
-
-        return ops.clip(outputs, -MAX_LOG_ODDS, MAX_LOG_ODDS)
+    def bounded(self, outputs: np.ndarray) -> np.ndarray:
+        return np.clip(outputs, -MAX_LOG_ODDS, MAX_LOG_ODDS)
 
     def mastery(self, targets: tf.Tensor, outputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         from keras import ops

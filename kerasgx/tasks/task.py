@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     Scored = tuple[tf.Tensor, tf.Tensor, tf.Tensor]
     """The true values, predictions and weights that a Keras loss or metric takes."""
 
-MAX_LOG_ODDS = 16.0
-"""Odds of about ten million to one, where Keras too clips probabilities."""
+MAX_LOG_ODDS = 8.0
+"""In validation, no answer counts as surer than this, which is about 3,000 to 1."""
 
 
 class LinearModels(NamedTuple):
@@ -112,7 +112,7 @@ class Task(ABC):
     def predictions(self, outputs: tf.Tensor) -> tf.Tensor:
         """What `predict` gives for these outputs, with a column for each."""
 
-    def bounded(self, outputs: tf.Tensor) -> tf.Tensor:
+    def bounded(self, outputs: np.ndarray) -> np.ndarray:
         """Outputs whose loss has a bound, so that one huge graph or text cannot stop training."""
         return outputs
 

@@ -85,7 +85,8 @@ class Fitting:
 
     def _validate(self, hooks: keras.callbacks.CallbackList) -> Figures:
         [(parts, examples)] = self._validated()
-        return score(self._model, self._steps, parts[:, 0], examples, hooks)
+        outputs = self._model.task.bounded(parts[:, 0])
+        return score(self._model, self._steps, outputs, examples, hooks)
 
     def _cross_validated(
         self, folds: list[np.ndarray], start: list[np.ndarray], steps: int

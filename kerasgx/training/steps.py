@@ -38,7 +38,7 @@ def train_step(model: Trainable, step: Step) -> Logs:
 def score_step(model: Trainable, step: Step) -> Logs:
     """Updates the loss and metrics, for a step that holds outputs in place of inputs."""
     outputs, targets, weights = step
-    scored = model.task.for_loss(targets, model.task.bounded(outputs), weights)
+    scored = model.task.for_loss(targets, outputs, weights)
     loss = model.compute_loss(None, *scored, training=False)
     if not model.recipe.validate_penalty:
         loss -= sum(model.losses) / model.distribute_strategy.num_replicas_in_sync

@@ -52,9 +52,9 @@ def test_one_wild_output_does_not_set_the_scale(task):
 
 @pytest.mark.parametrize("task", [TWO, MultiLabel(("a", "b"))])
 def test_only_wild_outputs_are_bounded_for_validation(task):
-    mild, wild = np.asarray(task.bounded(np.array([[3.0, -4], [300, -300]], "float32")))
+    mild, wild = task.bounded(np.array([[3.0, -4], [300, -300]]))
     assert mild.tolist() == [3, -4]
-    assert 16 <= wild[0] - wild[1] <= 32
+    assert 8 <= wild[0] - wild[1] <= 16
 
 
 def test_a_rare_class_gets_true_probabilities_and_a_lower_threshold():
