@@ -20,6 +20,7 @@ from kerasgx import cli
 from kerasgx.models.model import FORMAT_VERSION
 from kerasgx.runs.folder import read_settings
 from kerasgx.runs.graph_files import NodeFeatures
+from kerasgx.serving.description import Description
 
 SAVED = Path(__file__).with_name("saved")
 TEXTS, LABELS = ["a good 猫 film", "a bad film", "so bad", "good"], ["p", "n", "n", "p"]
@@ -83,6 +84,18 @@ def test_saved_weights_load_into_a_new_model(version, name, tmp_path):
         model.load_weights(source)
         for found, expected in zip(model.get_weights(), saved.get_weights(), strict=True):
             assert_allclose(found, expected)
+
+
+@pytest.mark.filterwarnings("ignore:This model was trained with")
+@pytest.mark.parametrize("name", DATA)
+def test_the_client_understands_an_export_of_format_1(name):
+    described = json.loads((SAVED / "descriptions_1.json").read_bytes())[name]
+    served = Description.from_json(described)
+    model = keras.models.load_model(SAVED / f"1/{name}.keras")
+    assert served.task == model.task
+    # The server works out a static graph's relations, so the client need not know of them.
+    unsent = {"uses_relations": None}
+    assert served.schema.describe() | unsent == model.schema.describe() | unsent
 
 
 def test_nodes_with_no_features_in_a_run_of_format_1(tmp_path):
