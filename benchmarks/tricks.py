@@ -117,9 +117,9 @@ def tricks():
             [patch.object(BiLSTM, "call", keras_lstm)],
         ),
         "Ending at a faded gradient": (
-            classic_steps,
-            "18 classic steps",
-            [patch("kerasgx.layers.lstm_scan._NEGLIGIBLE", 0.0)],
+            sequence_step,
+            "A step at 10 x 691",
+            [patch("kerasgx.layers.lstm_scan._NEGLIGIBLE", -1.0)],
         ),
         "Messages summed in pieces": (
             lambda: node_epochs("5000000"),
