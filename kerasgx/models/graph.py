@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from statistics import fmean, pstdev
 from typing import Any, Self
 
 import keras
-import numpy as np
 
 from kerasgx.encoders.graphs import GraphEncoder
 from kerasgx.feeds.graphs import TRAINING_BATCH_SIZE, GraphFeed
@@ -105,7 +105,7 @@ class GraphModel(Answering, Model):
         schema = GraphSchema(scaling, shape.rounds, shape.hops, shape.self_loops)
         sizes = [graph.num_nodes for graph in graphs]
         splits_sum = pooling == "sum" and isinstance(task, Regression)
-        usual_size = [np.mean(sizes), max(np.std(sizes), 1.0)] if splits_sum else None
+        usual_size = [fmean(sizes), max(pstdev(sizes), 1.0)] if splits_sum else None
         model = cls(task, schema, asdict(shape), pooling, usual_size)
         return model.prepare(optimizer_for(shape), targets)
 

@@ -1,7 +1,6 @@
 """Message passing that ends in an answer for each node, or for each graph."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import keras
@@ -82,10 +81,11 @@ class PooledNetwork(_Readout):
 
     def call(self, encoded: EncodedGraph, training: bool = False) -> tf.Tensor:
         h = self.stack(x=encoded.features, training=training, **encoded.links)
-        pool = partial(self.pool, graph_ids=encoded.graph_ids, num_graphs=encoded.num_graphs)
-        pooled = pool(h)
+        graphs = {"graph_ids": encoded.graph_ids, "num_graphs": encoded.num_graphs}
+        pooled = self.pool(h, **graphs)
         if self.usual_size:
-            sizes, (usual, deviation) = pool(tf.ones_like(h[..., :1])), self.usual_size
+            usual, deviation = self.usual_size
+            sizes = self.pool(tf.ones_like(h[..., :1]), **graphs)
             means = pooled / tf.maximum(sizes, 1)
             pooled = tf.concat([means, means * (sizes - usual) / deviation], axis=-1)
         wanted = pooled if encoded.rows is None else tf.gather(pooled, encoded.rows)
