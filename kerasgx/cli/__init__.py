@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
+from kerasgx import interrupts
 from kerasgx.cli.commands import app
 from kerasgx.cli.console import hush, in_brief, say
 
@@ -14,7 +15,8 @@ from kerasgx.cli.console import hush, in_brief, say
 def run(arguments: Sequence[str]) -> int:
     """The exit status. A user's mistake gives a line or two, and no traceback."""
     try:
-        status = app(arguments, "kerasgx", standalone_mode=False)
+        with interrupts.remembered():
+            status = app(arguments, "kerasgx", standalone_mode=False)
         sys.stdout.flush()
     except (KeyboardInterrupt, typer.Abort):
         status = 130

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from kerasgx import interrupts
+
 PathLike = str | os.PathLike[str]
 
 
@@ -19,6 +21,7 @@ def staged(path: PathLike) -> Iterator[Path]:
         draft = Path(folder, path.name)
         try:
             yield draft
+            interrupts.check()
         except OSError as error:
             # A failed write names no file, or only a temporary one.
             if error.errno in (errno.ENOSPC, errno.EFBIG):

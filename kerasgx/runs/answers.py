@@ -10,7 +10,7 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from kerasgx import attribution, progress
+from kerasgx import attribution, interrupts, progress
 from kerasgx.graphs.batching import in_batches
 from kerasgx.runs.label_cells import by_spelling, label_cells_of
 from kerasgx.runs.questions import Chunk, Questions
@@ -65,6 +65,7 @@ def _with_bar(
         done = 0
         for chunk in questions.chunks(_scale(client)):
             yield chunk
+            interrupts.check()
             update(completed=(done := chunk.rows.index[-1]))
             questions.model.schema.forget()
         update(total=done or 1, completed=done or 1)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import keras
 import numpy as np
 
+from kerasgx import interrupts
 from kerasgx.feeds.feed import Batching
 from kerasgx.files import PathLike
 from kerasgx.tasks.calibration import FEWEST_HELD_OUT
@@ -38,6 +39,7 @@ class Fitting:
         self._solver = None if ngrams is None else NgramSolver(ngrams, model.task, split)
         self._earlier_rule = model.calibration.rule()
 
+    @interrupts.remembered()
     def run(self, schedule: Schedule, checkpoint: PathLike | None, calibrate: bool) -> None:
         """Leaves the model trained and calibrated, with its `history`."""
         model, split = self._model, self._split

@@ -12,6 +12,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from kerasgx import interrupts
 from kerasgx.feeds.feed import Batches
 from kerasgx.layers.internals import averaged_weights, restored_epoch
 from kerasgx.threads import ahead
@@ -83,6 +84,7 @@ class Epochs:
         figures: Figures = {}
         steps = ahead(self._steps()) if len(self._batches) > 1 else self._steps()
         for index, step in enumerate(steps):
+            interrupts.check()
             hooks.on_train_batch_begin(index)
             figures = _figures(self._train(step))
             hooks.on_train_batch_end(index, figures)
@@ -94,6 +96,7 @@ class Epochs:
         """This many steps, with no callbacks and no validation."""
         steps = (step for _ in range(num_steps) for step in self._steps())
         for _, step in zip(range(num_steps), steps, strict=False):
+            interrupts.check()
             self._train(step)
         self._model.optimizer.finalize_variable_values(self._model.trainable_weights)
 
