@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from kerasgx import models
-from kerasgx.tables.columns import Table
+from kerasgx.tables.rows import Table
 from kerasgx.tasks import Classification, MultiLabel, Regression, Task
 from kerasgx.tasks.labels import ClassWeight
 from kerasgx.text.parser import as_texts
@@ -49,7 +49,8 @@ class _Estimator(BaseEstimator):
         options = self.get_params(deep=False)
         fitting = {name: options.pop(name) for name in _OF_FIT if name in options}
         seed = check_random_state(options.pop("random_state")).randint(2**31)
-        options |= options.pop("options") or {}
+        more = options.pop("options") or {}
+        options = {name: value for name, value in options.items() if value is not None} | more
         weights = None if sample_weight is None else np.asarray(sample_weight)
         # Keras draws all its seeds from Python's generator, which the caller may be using too.
         state = random.getstate()
@@ -163,7 +164,7 @@ class TableClassifier(_OfTables, _Classifier):
     """`gx.models.TableClassifier` for scikit-learn. A `y` with columns of 0 and 1 is multi-label.
 
     Args:
-        units, l1, dropout, learning_rate: As for the model's `from_data`.
+        units, l1, dropout, learning_rate: As for the model's `from_data`. None is its default.
         epochs, batch_size, validation_split, class_weight: As for its `fit`.
         options: Any other arguments of `from_data`.
         random_state: The seed of the weights and the batches.
@@ -184,10 +185,10 @@ class TableClassifier(_OfTables, _Classifier):
     def __init__(
         self,
         *,
-        units: int | tuple[int, ...] = (64, 64),
-        l1: float = 0.0,
-        dropout: float = 0.1,
-        learning_rate: float = 3e-3,
+        units: int | tuple[int, ...] | None = None,
+        l1: float | None = None,
+        dropout: float | None = None,
+        learning_rate: float | None = None,
         epochs: int | None = None,
         batch_size: int | None = None,
         validation_split: float | None = None,
@@ -222,10 +223,10 @@ class TableRegressor(_OfTables, _Regressor):
     def __init__(
         self,
         *,
-        units: int | tuple[int, ...] = (64, 64),
-        l1: float = 0.0,
-        dropout: float = 0.1,
-        learning_rate: float = 3e-3,
+        units: int | tuple[int, ...] | None = None,
+        l1: float | None = None,
+        dropout: float | None = None,
+        learning_rate: float | None = None,
         epochs: int | None = None,
         batch_size: int | None = None,
         validation_split: float | None = None,

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from kerasgx.graphs.examples import Graphs
 from kerasgx.graphs.schema import GraphSchema, NodeSchema
 from kerasgx.schema import Schema
-from kerasgx.tables.columns import Table
+from kerasgx.tables.rows import Table
 from kerasgx.tables.schema import TableSchema
 from kerasgx.text.schema import TextSchema
 

@@ -62,6 +62,10 @@ class Schema(ABC):
     def samples(self) -> Any:
         """Two made-up inputs of different sizes, to check an export and to warm a server up."""
 
+    def summary(self) -> str:
+        """What training decided about the inputs, if a user should check it."""
+        return ""
+
     def forget(self) -> None:  # noqa: B027
         """Frees whatever was remembered of the inputs read so far."""
 

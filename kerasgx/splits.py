@@ -47,6 +47,29 @@ def hold_out_by_key(strata: np.ndarray, fraction: float, keys: np.ndarray) -> np
     return held_groups[groups]
 
 
+def hold_out_groups(strata: np.ndarray, fraction: float, keys: np.ndarray) -> np.ndarray:
+    """The same where a key stands for a group, which may be large and have many labels."""
+    held = hold_out_by_key(strata, fraction, keys)
+    if fraction == 0 or abs(held.mean() - fraction) <= fraction / 2:
+        return held
+    _, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    if len(sizes) == 1:
+        return np.zeros(len(keys), bool)
+    held = hold_out_by_key(np.zeros(len(keys), int), fraction, keys)
+    return held if held.any() else groups == sizes.argmin()
+
+
+def joined_keys(keys: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """One key for all the examples of a group. An example in no group keeps its own.
+
+    Copies in different groups are not joined: a few common ones would link all groups into one.
+    """
+    from pandas import factorize
+
+    codes, distinct = factorize(groups)
+    return np.where(codes < 0, keys, np.append(hashed(map(str, distinct)), np.uint64(0))[codes])
+
+
 def fold_numbers(strata: np.ndarray, keys: np.ndarray, count: int) -> np.ndarray:
     """A fold from 0 to `count - 1` for each example; -1 for the only example of a stratum."""
     _, firsts, groups = np.unique(keys, True, True)

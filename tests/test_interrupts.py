@@ -18,7 +18,7 @@ def usual_handler():
     assert signal.signal(signal.SIGINT, earlier) is signal.default_int_handler
 
 
-def swallow_ctrl_c(*_):
+def swallow_ctrl_c(*_, **__):
     with suppress(KeyboardInterrupt):
         signal.raise_signal(signal.SIGINT)
 

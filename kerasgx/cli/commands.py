@@ -9,17 +9,20 @@ import typer
 from typer import Argument, Option
 
 from kerasgx.cli import train
-from kerasgx.cli.console import output, say
+from kerasgx.cli.console import asks_for_json, output, say
 from kerasgx.cli.options import (
     Encoding,
     File,
     OtherEdges,
     OtherText,
+    OtherTypes,
     OutFile,
     Run,
     Scheduler,
+    Worksheet,
     by_name,
     examples,
+    kinds_by_column,
 )
 
 app = typer.Typer(
@@ -69,14 +72,17 @@ def _cluster(address: str | None) -> Any:
 @app.command(
     epilog=examples(
         "predict run new.csv > answers.csv",
-        "predict run new.xlsx --out answers.csv",
+        "predict run new.xlsx --out answers.xlsx",
         "predict run payments.csv --threshold fraud=0.1",
     )
 )
 def predict(
     run: Run,
     file: File,
-    out: OutFile = None,
+    out: Annotated[
+        Path | None,
+        Option(dir_okay=False, help="A .csv, .tsv, .xlsx, .parquet or .jsonl file to write."),
+    ] = None,
     threshold: Annotated[
         list[str] | None,
         Option(
@@ -87,18 +93,21 @@ def predict(
     ] = None,
     text: OtherText = None,
     edges: OtherEdges = None,
+    types: OtherTypes = None,
+    sheet: Worksheet = None,
     encoding: Encoding = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Write FILE's rows as CSV, with a prediction, and probabilities or a 90% interval."""
+    """Write FILE's rows, with a prediction, and probabilities or a 90% interval."""
     from kerasgx.runs.answers import write_predictions
     from kerasgx.runs.questions import Asked, open_questions
 
-    questions = open_questions(Asked(run, file, encoding, text, edges, out))
-    # Excel reads UTF-8 only after a byte order mark.
-    with _cluster(scheduler) as client, output(out, "utf-8-sig") as target:
-        write_predictions(questions, target, _threshold(threshold), client)
-    say(*questions.notes())
+    questions = open_questions(
+        Asked(run, file, encoding, text, edges, out, sheet, kinds_by_column(types))
+    )
+    with _cluster(scheduler) as client:
+        write_predictions(questions, out, _threshold(threshold), client)
+    say(*questions.notes(), *([f"Wrote {out}"] if out else []))
 
 
 @app.command(epilog=examples("explain run new.csv --out why.html", "explain run new.csv --json"))
@@ -123,6 +132,8 @@ def explain(
     ] = None,
     text: OtherText = None,
     edges: OtherEdges = None,
+    types: OtherTypes = None,
+    sheet: Worksheet = None,
     encoding: Encoding = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -130,7 +141,10 @@ def explain(
     from kerasgx.runs.answers import explanation_report, write_json
     from kerasgx.runs.questions import Asked, open_questions
 
-    questions = open_questions(Asked(run, file, encoding, text, edges, out))
+    questions = open_questions(
+        Asked(run, file, encoding, text, edges, out, sheet, kinds_by_column(types))
+    )
+    as_json = as_json or asks_for_json(out)
     if not as_json and out is None and sys.stdout.isatty():
         out = run / "explanations.html"
     with _cluster(scheduler) as client, output(out) as stream:

@@ -44,12 +44,22 @@ def in_brief(error: Exception) -> str:
     return "\n".join(line[:600] for line in lines[:2]) or type(error).__name__
 
 
+def asks_for_json(path: Path | None) -> bool:
+    """Whether the name of a file for explanations asks for JSON Lines. A table's is refused."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix if path else ""
+    if suffix in (".csv", ".tsv", ".xlsx", ".parquet"):
+        raise ValueError(f"Explanations are written as .html or .jsonl, and not as {suffix}.")
+    return suffix in (".jsonl", ".ndjson", ".json")
+
+
 @contextmanager
-def output(path: Path | None, encoding: str = "utf-8") -> Iterator[TextIO]:
+def output(path: Path | None) -> Iterator[TextIO]:
     """Standard output, or a file that appears only when it is whole."""
     if path is None:
         yield sys.stdout
     else:
-        with staged(path) as draft, draft.open("w", encoding=encoding, newline="") as file:
+        from kerasgx.files.outputs import open_text
+
+        with staged(path) as draft, open_text(draft) as file:
             yield file
         say(f"Wrote {path}")

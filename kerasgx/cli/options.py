@@ -8,12 +8,27 @@ from typer import Argument, Option
 File = Annotated[
     Path,
     Argument(
-        metavar="FILE", help="CSV, TSV, JSON Lines, xlsx, or a folder with a subfolder a class."
+        metavar="FILE",
+        help="CSV, TSV, JSON Lines, Parquet or xlsx, also with gzip; - for standard input; "
+        "or a folder with a subfolder a class.",
     ),
 ]
 Run = Annotated[Path, Argument(metavar="DIR", help="A run folder: the --out of `kerasgx train`.")]
 Encoding = Annotated[
     str | None, Option(help="Of the files, such as cp932. By default it is detected.")
+]
+Worksheet = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Of a workbook. By default the first that has the columns."),
+]
+OtherTypes = Annotated[
+    list[str] | None,
+    Option(
+        "--type",
+        metavar="COL=KIND",
+        help="If FILE has another notation than training had: number-point, number-comma, "
+        "date-dmy, date-mdy or date-ymd. May be repeated.",
+    ),
 ]
 OutFile = Annotated[Path | None, Option(dir_okay=False, help="Write here, not to standard output.")]
 OtherText = Annotated[
@@ -34,6 +49,16 @@ def by_name(option: str, pairs: list[str]) -> dict[str, float]:
         return {name: float(number) for name, number in (pair.rsplit("=", 1) for pair in pairs)}
     except ValueError:
         raise ValueError(f"{option} takes NAME=NUMBER. Received: {' '.join(pairs)}") from None
+
+
+def kinds_by_column(pairs: list[str] | None) -> dict[str, str]:
+    """The values of --type."""
+    from kerasgx.tables.kinds import checked_kind
+
+    if not all("=" in pair for pair in pairs or ()):
+        raise ValueError(f"--type takes COL=KIND. Received: {' '.join(pairs or ())}")
+    split = (pair.rsplit("=", 1) for pair in pairs or ())
+    return {name: checked_kind(name, kind.strip()) for name, kind in split}
 
 
 def examples(*commands: str) -> str:

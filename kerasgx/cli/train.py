@@ -1,16 +1,16 @@
 """`kerasgx train`."""
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import typer
 from typer import Option
 
 from kerasgx.cli.console import say
-from kerasgx.cli.options import Encoding, File, by_name, examples
+from kerasgx.cli.options import Encoding, File, Worksheet, by_name, examples, kinds_by_column
 
 app = typer.Typer(no_args_is_help=True, help="Train a model, test it and write a report.")
 
@@ -18,6 +18,11 @@ app = typer.Typer(no_args_is_help=True, help="Train a model, test it and write a
 class Language(StrEnum):
     ja = "ja"
     en = "en"
+
+
+class Architecture(StrEnum):
+    ensemble = "ensemble"
+    mlp = "mlp"
 
 
 class TaskName(StrEnum):
@@ -43,7 +48,7 @@ NodeFile = Annotated[
     Path, typer.Argument(help="A row a node: its id, any label, and its features.")
 ]
 Edges = Annotated[
-    Path, Option(metavar="FILE", help="Its first two columns are source and target ids.")
+    Path, Option(metavar="FILE", help="Source and target ids: by those names, or first.")
 ]
 NodeId = Annotated[str, Option("--id", metavar="COL", help=f"The column of ids. {_COLUMN}")]
 Directed = Annotated[bool, Option("--directed", help="Pass messages from source to target only.")]
@@ -60,10 +65,30 @@ Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="The same seed gives the
 Ignore = Annotated[
     list[str] | None, Option(metavar="COL", help="A column not to learn from. May be repeated.")
 ]
+Types = Annotated[
+    list[str] | None,
+    Option(
+        "--type",
+        metavar="COL=KIND",
+        help="Overrule a column's kind: number, date, time, category, or to leave it out text or "
+        "identifier. number-point, number-comma, date-dmy, date-mdy and date-ymd also settle its "
+        "notation. May be repeated.",
+    ),
+]
+Group = Annotated[
+    str | None,
+    Option(metavar="COL", help="Keep rows with one value here, such as a customer's, on one side."),
+]
+Time = Annotated[
+    str | None, Option(metavar="COL", help="Test on the latest fifth of the rows by this column.")
+]
 
 
 def check_writable(folder: Path) -> None:
     """Refuses a folder that cannot be written, before the time for training is spent."""
+    from kerasgx.runs.folder import check_replaceable
+
+    check_replaceable(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -93,15 +118,35 @@ class _Job:
     epochs: int | None
     seed: int
     encoding: str | None
+    sheet: str | None
+    types: list[str] | None
+    group: str | None
+    time: str | None
+
+    @classmethod
+    def of(cls, arguments: dict[str, Any]) -> Self:
+        """From a command's own arguments, by name."""
+        return cls(**{field.name: arguments[field.name] for field in fields(cls)})
 
     def files(self) -> Any:
-        from kerasgx.runs.preparing import Files
+        from kerasgx.runs.reading import Files
 
         task = self.task and self.task.value
-        return Files(self.file, self.label or ["label"], self.test, task, self.encoding, self.seed)
+        return Files(
+            self.file,
+            self.label or ["label"],
+            self.test,
+            task,
+            self.encoding,
+            self.seed,
+            self.sheet,
+            kinds_by_column(self.types),
+            self.group,
+            self.time,
+        )
 
     def run(self, kind: str, data: Any, **options: Any) -> None:
-        say(*data.notes())
+        say(*filter(None, [data.summary]), *data.notes())
         check_writable(self.out)
         from kerasgx.runs.training import train
 
@@ -135,13 +180,17 @@ def _add_text_command(kind: str, purpose: str) -> None:
         task: Task = None,
         class_weight: ClassWeight = None,
         test: Test = None,
+        group: Group = None,
+        time: Time = None,
+        types: Types = None,
+        sheet: Worksheet = None,
         epochs: Epochs = None,
         seed: Seed = 0,
         encoding: Encoding = None,
     ) -> None:
         from kerasgx.runs.preparing import prepare_texts
 
-        job = _Job(file, out, label, task, class_weight, test, epochs, seed, encoding)
+        job = _Job.of(locals())
         job.run(kind, prepare_texts(job.files(), text), language=language and language.value)
 
 
@@ -153,6 +202,7 @@ _add_text_command("text-attention", "Texts of any length. Needs no parser, so it
     epilog=examples(
         "train table customers.xlsx --label churned --ignore name --out run",
         "train table houses.csv --label price --label rent --out run",
+        "train table orders.parquet --label late --time ordered --type zip=category --out run",
     )
 )
 def table(
@@ -160,18 +210,25 @@ def table(
     out: Out,
     label: Label = None,
     ignore: Ignore = None,
+    architecture: Annotated[
+        Architecture, Option(help="mlp is one plain network, whose weights `draw` shows whole.")
+    ] = Architecture.ensemble,
     task: Task = None,
     class_weight: ClassWeight = None,
     test: Test = None,
+    group: Group = None,
+    time: Time = None,
+    types: Types = None,
+    sheet: Worksheet = None,
     epochs: Epochs = None,
     seed: Seed = 0,
     encoding: Encoding = None,
 ) -> None:
-    """Rows of numbers and categories."""
+    """Rows of numbers, dates and categories."""
     from kerasgx.runs.preparing import prepare_table
 
-    job = _Job(file, out, label, task, class_weight, test, epochs, seed, encoding)
-    job.run("table", prepare_table(job.files(), ignore or []))
+    job = _Job.of(locals())
+    job.run("table", prepare_table(job.files(), ignore or []), architecture=architecture.value)
 
 
 @app.command(
@@ -188,6 +245,10 @@ def node(
     task: Task = None,
     class_weight: ClassWeight = None,
     test: Test = None,
+    group: Group = None,
+    time: Time = None,
+    types: Types = None,
+    sheet: Worksheet = None,
     epochs: Epochs = None,
     seed: Seed = 0,
     encoding: Encoding = None,
@@ -195,7 +256,7 @@ def node(
     """The nodes of a graph."""
     from kerasgx.runs.preparing import prepare_nodes
 
-    job = _Job(nodes, out, label, task, class_weight, test, epochs, seed, encoding)
+    job = _Job.of(locals() | {"file": nodes})
     job.run("node", prepare_nodes(job.files(), edges, node_id, ignore or [], directed))
 
 
@@ -218,6 +279,10 @@ def graph(
     task: Task = None,
     class_weight: ClassWeight = None,
     test: Test = None,
+    group: Group = None,
+    time: Time = None,
+    types: Types = None,
+    sheet: Worksheet = None,
     epochs: Epochs = None,
     seed: Seed = 0,
     encoding: Encoding = None,
@@ -225,5 +290,5 @@ def graph(
     """Many graphs, with one label each."""
     from kerasgx.runs.preparing import prepare_graphs
 
-    job = _Job(nodes, out, label, task, class_weight, test, epochs, seed, encoding)
+    job = _Job.of(locals() | {"file": nodes})
     job.run("graph", prepare_graphs(job.files(), edges, node_id, graph_id, ignore or [], directed))

@@ -51,6 +51,7 @@ def report(
     examples: Sequence[Example],
     overview: pd.DataFrame,
     total: int | None = None,
+    schema: str = "",
     metrics: Mapping[str, Any] | None = None,
     history: History | None = None,
     charts: Sequence[Chart] = (),
@@ -61,6 +62,7 @@ def report(
     Args:
         task: The task's name, which sets the figures and the words.
         total: How many examples those shown were chosen from.
+        schema: How the columns were read, as a table in plain text.
         metrics: As in metrics.json.
         charts: Pictures of the test results.
         comparison: The table and plot of `compare_explanations`, and its number of examples.
@@ -71,6 +73,7 @@ def report(
     page = templates.get_template("report.html").render(
         title=title,
         notes=notes,
+        schema=schema,
         task=task,
         metrics=metrics,
         charts=[_url(chart) for chart in charts],

@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from kerasgx.splits import joined_keys
 from kerasgx.tasks.labels import Labels
 
 Batch = tuple[np.ndarray, Any]
@@ -57,6 +59,9 @@ class Batching:
 class Feed(ABC):
     """The inputs that a user passed to a model. A row is one thing that gets a prediction."""
 
+    groups: np.ndarray | None = None
+    """A value for each row, if the user wants those with equal ones to stay together."""
+
     @abstractmethod
     def __len__(self) -> int: ...
 
@@ -77,9 +82,14 @@ class Feed(ABC):
     def keys(self) -> np.ndarray:
         """A hash of each row, which copies share."""
 
+    @cached_property
+    def split_keys(self) -> np.ndarray:
+        """A hash of each row, which is the same for rows that must stay on one side of a split."""
+        return self.keys() if self.groups is None else joined_keys(self.keys(), self.groups)
+
     def contents(self) -> Iterable[np.ndarray]:
         """Arrays that together tell these inputs from any others."""
-        return [self.keys()]
+        return [self.split_keys]
 
     @abstractmethod
     def batches(self, rows: np.ndarray, batch_size: int | None = None) -> Batches:

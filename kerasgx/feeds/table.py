@@ -1,6 +1,6 @@
 """The rows of a table, as batches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,11 @@ import pandas as pd
 import tensorflow as tf
 
 from kerasgx.encoders.columns import ColumnEncoder
-from kerasgx.feeds.feed import Batch, Batches, Batching, Feed
+from kerasgx.feeds.feed import Batch, Batches, Batching, Feed, rows_of
 from kerasgx.graphs.batching import in_batches
-from kerasgx.tables.columns import Table, as_table, row_keys, to_arrays
+from kerasgx.schema import Arrays
+from kerasgx.tables.rows import Table, as_table, row_keys
+from kerasgx.tables.schema import TableSchema
 
 _PREDICT_BATCH_SIZE = 4096
 
@@ -23,43 +25,55 @@ def default_batch_size(num_rows: int) -> int:
 class TableFeed(Feed):
     """A table, whose values are looked up a batch at a time, or once for all epochs."""
 
-    def __init__(self, encoder: ColumnEncoder, table: Table) -> None:
+    def __init__(self, schema: TableSchema, encoder: ColumnEncoder, table: Table) -> None:
         self._encoder, self._table = encoder, as_table(table)
-        self._arrays = to_arrays(self._table, encoder.features.columns)
-        self._spec = {"features": tf.TensorSpec((None, len(encoder.features.names)))}
+        self._arrays = schema.to_arrays(self._table)
+        self._spec = {
+            name: tf.TensorSpec(tensor.shape, tensor.dtype)
+            for name, tensor in encoder.look_up.graph.structured_outputs.items()
+        }
 
     def __len__(self) -> int:
         return len(self._table)
 
     def keys(self) -> np.ndarray:
-        parts = [pd.DataFrame(array) for array in self._arrays.values()]
+        parts = [pd.DataFrame(x, dtype=x.dtype, copy=False) for x in self._arrays.values()]
         return row_keys(pd.concat(parts, axis=1, ignore_index=True))
 
-    def features(self, rows: np.ndarray) -> np.ndarray:
-        """The network's inputs for these rows."""
-        features = np.zeros((len(rows), len(self._encoder.features.names)), np.float32)
-        for positions, batch in self.batches(rows):
-            features[positions] = batch["features"]
-        return features
+    def signals(self, rows: np.ndarray) -> np.ndarray:
+        """The numbers, parts of dates and codes of categories in these rows."""
+        return self._encoder.features.signals_of_arrays(rows_of(self._arrays, rows))
+
+    def through(self, function: Callable[[Arrays], Any], rows: np.ndarray) -> Any:
+        """What a function of the encoder gives for these rows, which it takes a batch at a time."""
+        results = tf.nest.map_structure(
+            lambda x: np.empty((len(rows), *x.shape[1:]), x.dtype.as_numpy_dtype),
+            function(rows_of(self._arrays, rows[:0])),
+        )
+        for some in in_batches(np.arange(len(rows)), _PREDICT_BATCH_SIZE):
+            part = tf.nest.flatten(function(rows_of(self._arrays, rows[some])))
+            for result, tensor in zip(tf.nest.flatten(results), part, strict=True):
+                result[some] = tensor
+        return results
 
     def batches(self, rows: np.ndarray, batch_size: int | None = None) -> Batches:
         parts = in_batches(np.arange(len(rows)), batch_size or _PREDICT_BATCH_SIZE)
 
         def make() -> Iterator[Batch]:
             for positions in parts:
-                raw = {name: array[rows[positions]] for name, array in self._arrays.items()}
-                yield positions, {"features": self._encoder.look_up(raw).numpy()}
+                looked_up = self._encoder.look_up(rows_of(self._arrays, rows[positions]))
+                yield positions, {name: tensor.numpy() for name, tensor in looked_up.items()}
 
         return Batches(make, len(parts), self._spec)
 
     def training_batches(self, rows: np.ndarray, batching: Batching) -> Batches:
-        features = self.features(rows)
+        inputs = self.through(self._encoder.look_up, rows)
         count = -(-len(rows) // (batching.batch_size or default_batch_size(len(self))))
 
         def epoch() -> Iterator[Batch]:
             # Batches of one size, so that XLA compiles once; a few rows are drawn twice.
             for positions in np.resize(batching.order(len(rows)), (count, -(-len(rows) // count))):
-                yield positions, {"features": features[positions]}
+                yield positions, {name: array[positions] for name, array in inputs.items()}
 
         return Batches(epoch, count, self._spec, same_size=True)
 

@@ -1,14 +1,38 @@
-"""Labels, ids and numbers, as people type them."""
+"""Cells are text. This is how other values become cells, and how names are compared."""
 
+import datetime
+import json
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "\\n"}
-_GROUPED = r"[+-]?[1-9]\d{0,2}(?:%s\d{3})+(?:%s\d*)?"
+AMBIGUOUS_NUMBER = r"^(-?[1-9]\d{0,2}\.\d{3})$"
+"""A number such as 1.234, which is above a thousand where the decimal mark is a comma."""
+_NO_LABEL = {"", "na", "n/a", "#n/a", "nan", "null", "?", "\\n", "<na>"}
+
+
+def as_cell(value: Any) -> str:
+    """A value from a workbook, JSON or Python, as text that can be read in only one way."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list) and not any(isinstance(item, dict | list) for item in value):
+        return "|".join(map(as_cell, value))
+    if isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if value is None or pd.isna(value) is True:
+        return ""
+    if isinstance(value, float | np.floating):
+        return re.sub(AMBIGUOUS_NUMBER, r"\g<1>0", str(value).removesuffix(".0"))
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(abs(value.total_seconds()), 60)
+        sign = "-" if value.total_seconds() < 0 else ""
+        clock = f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
+        return clock.removesuffix(".000000")
+    return str(value)
 
 
 def plain(cell: str) -> str:
@@ -17,8 +41,13 @@ def plain(cell: str) -> str:
 
 
 def as_id(cell: str) -> str:
-    """Spreadsheets and pandas write 7 as 7.0."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell.strip())
+    """Spreadsheets and pandas write 7 as 7.0. With three zeros it may be seven thousand."""
+    return re.sub(r"^(-?\d+)[.,](?!000$)0+$", r"\1", cell.strip())
+
+
+def is_no_label(cell: str) -> bool:
+    """Whether a cell is empty, or says that its label is not known."""
+    return plain(cell) in _NO_LABEL
 
 
 def _label_key(cell: str) -> str:
@@ -27,9 +56,8 @@ def _label_key(cell: str) -> str:
 
 def find_labels(cells: pd.Series) -> list[str]:
     """The classes, each in its commonest spelling."""
-    spellings = (
-        cells.map(as_id).value_counts(sort=False).sort_values(ascending=False, kind="stable")
-    )
+    counts = cells.value_counts(sort=False)
+    spellings = counts.groupby(as_id, sort=False).sum().sort_values(ascending=False, kind="stable")
     names: dict[str, str] = {}
     for spelling in spellings.index:
         names.setdefault(_label_key(spelling), spelling)
@@ -41,18 +69,3 @@ def as_labels(cells: pd.Series, classes: Sequence[str]) -> pd.Series:
     """Each cell's class; missing where it names none of them."""
     names = {_label_key(name): name for name in classes}
     return cells.map({cell: names.get(_label_key(cell)) for cell in cells.unique()})
-
-
-def as_numbers(cells: pd.Series, decimal_comma: bool) -> tuple[pd.Series, pd.Series]:
-    """(floats, with NaN for what is missing or no number; which cells are the latter)."""
-    numbers = pd.to_numeric(cells, errors="coerce").astype(float)
-    if decimal_comma and cells.str.contains(",").any():
-        numbers[:] = np.nan
-    odd = cells[~np.isfinite(numbers)].map(plain).astype(object)
-    if len(odd):
-        text = odd.str.replace(r"^[$€£¥]|[%円€]$|[ '’]", "", regex=True).str.replace("−", "-")
-        group, point = (".", ",") if decimal_comma and odd.str.contains(",").any() else (",", ".")
-        grouped = text.str.fullmatch(_GROUPED % (re.escape(group), re.escape(point))).astype(bool)
-        text = text.where(~grouped, text.str.replace(group, "")).str.replace(point, ".")
-        numbers[odd.index] = pd.to_numeric(text, errors="coerce").replace([np.inf, -np.inf], np.nan)
-    return numbers, numbers.isna() & ~odd.isin(_MISSING).reindex(cells.index, fill_value=True)

@@ -1,51 +1,33 @@
-"""A user's file as records of strings, each with its line number. Large files are streamed."""
+"""The formats of files, each as records of cells with line numbers. Large files are streamed."""
 
 import csv
 import json
-import zipfile
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import charset_normalizer
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import parquet
 
-_ENCODINGS = ["utf_8", "utf_16", "cp932", "euc_jp", "cp1252"]
-_SAMPLE_BYTES = 2**20
+from kerasgx.files.cells import AMBIGUOUS_NUMBER, as_cell
+from kerasgx.files.decoding import find_encodings, lines_of
+
 _LINES_IN_A_CELL = 2_000
+_PARQUET_ROWS = 10_000
 
 
 class Record(NamedTuple):
+    """One row of a file."""
+
     line: int
     cells: list[str]
     problem: str = ""
-
-
-def find_encodings(path: Path) -> list[str]:
-    """Those that fit, the likeliest first."""
-    with path.open("rb") as file:
-        sample = file.read(_SAMPLE_BYTES)
-    whole_lines = sample if len(sample) < _SAMPLE_BYTES else sample.rpartition(b"\n")[0]
-    fits = charset_normalizer.from_bytes(whole_lines, threshold=1.0, cp_isolation=_ENCODINGS)
-    names = [name for fit in fits for name in fit.could_be_from_charset]
-    if not names:
-        raise ValueError(f"{path} is not text in a known encoding. Name it with --encoding.")
-    # Text is almost never valid UTF-8 by chance, but a few accents can pass for half-width kana.
-    return ["utf_8"] if "utf_8" in names else names
-
-
-def lines_of(path: Path, encoding: str) -> Iterator[str]:
-    try:
-        with path.open(encoding=encoding) as file:
-            yield file.readline().removeprefix("\ufeff")
-            yield from file
-    except UnicodeError as error:
-        raise ValueError(
-            f"{path} is not all {encoding}. Name its encoding with --encoding."
-        ) from error
-    except LookupError as error:
-        raise ValueError(f"{encoding!r} is no encoding. Try --encoding utf-8 or cp932.") from error
+    """Why the row cannot be used."""
+    uncomputed: Sequence[int] = ()
+    """The positions of formulas for which the workbook stores no value."""
 
 
 def delimited(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
@@ -83,19 +65,19 @@ def delimited(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
         number += used - 1
 
 
-def json_lines(path: Path, encoding: str) -> Iterator[Record]:
+def json_lines(lines: Callable[[], Iterable[str]]) -> Iterator[Record]:
     """The keys of all objects come first, as a header."""
-    keys = list({key: None for _, row in _objects(path, encoding) for key in row or ()})
+    keys = list({key: None for _, row in _objects(lines()) for key in row or ()})
     yield Record(0, keys)
-    for number, row in _objects(path, encoding):
+    for number, row in _objects(lines()):
         if row is None:
             yield Record(number, [], "not a JSON object")
         else:
-            yield Record(number, [_as_text(row.get(key)) for key in keys])
+            yield Record(number, [as_cell(row.get(key)) for key in keys])
 
 
-def _objects(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any] | None]]:
-    for number, line in enumerate(lines_of(path, encoding), 1):
+def _objects(lines: Iterable[str]) -> Iterator[tuple[int, dict[str, Any] | None]]:
+    for number, line in enumerate(lines, 1):
         if line.strip():
             try:
                 row = json.loads(line.rstrip().removesuffix(","))
@@ -106,30 +88,25 @@ def _objects(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, Any] | 
             yield number, row if isinstance(row, dict) else None
 
 
-def _as_text(value: Any) -> str:
-    if isinstance(value, dict | list):
-        return json.dumps(value, ensure_ascii=False)
-    return "" if value is None else str(value)
-
-
-def worksheet(path: Path) -> Iterator[Record]:
-    """The first sheet's values, not its formulas."""
-    import openpyxl
-
+def parquet_rows(path: Path, name: str) -> Iterator[Record]:
+    """The names of the columns come first, as a header. Lines count rows."""
     try:
-        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError) as error:
-        raise ValueError(
-            f"{path} is not a whole .xlsx file. Save it again, with no password."
-        ) from error
-    try:
-        sheet = book.worksheets[0]
-        # The size that a file states is often wrong.
-        sheet.reset_dimensions()
-        for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
-            yield Record(number, [_as_text(value) for value in row])
-    finally:
-        book.close()
+        with parquet.ParquetFile(path) as file:
+            yield Record(0, file.schema_arrow.names)
+            batches = file.iter_batches(_PARQUET_ROWS)
+            rows = (row for batch in batches for row in zip(*map(_cells, batch), strict=True))
+            for number, row in enumerate(rows, 1):
+                yield Record(number, list(row))
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(f"{name} is not a whole Parquet file. Copy or save it again.") from error
+
+
+def _cells(column: pa.Array) -> list[str]:
+    """What `as_cell` gives for each value. Arrow does it several times as fast for numbers."""
+    if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
+        return list(map(as_cell, column.to_pylist()))
+    cells = pc.replace_substring_regex(column.cast(pa.string()), AMBIGUOUS_NUMBER, r"\10")
+    return pc.if_else(column.is_null(nan_is_null=True), "", cells).to_pylist()
 
 
 def folder_of_classes(path: Path, encoding: str | None) -> Iterator[Record]:
@@ -138,9 +115,10 @@ def folder_of_classes(path: Path, encoding: str | None) -> Iterator[Record]:
     files = (file.relative_to(path) for file in sorted(path.rglob("*")) if file.is_file())
     visible = (name for name in files if not any(part.startswith(".") for part in name.parts))
     for number, name in enumerate(visible, 1):
-        label = name.parts[0] if len(name.parts) > 1 else ""
+        shown = name.as_posix().encode(errors="replace").decode()
+        label = shown.partition("/")[0] if len(name.parts) > 1 else ""
         try:
             text = "".join(lines_of(path / name, encoding or find_encodings(path / name)[0]))
-        except ValueError:
+        except (UnicodeError, IndexError):
             text = "\0"
-        yield Record(number, [name.as_posix(), text, label], f"{name} is not text" * ("\0" in text))
+        yield Record(number, [shown, text, label], f"{shown} is not text" if "\0" in text else "")

@@ -1,29 +1,30 @@
 """A user's table, whatever its format: its columns, and its rows as strings."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
-from itertools import islice
-from pathlib import Path
 
 import pandas as pd
 
-from kerasgx.files import PathLike, records
+from kerasgx.files import PathLike
 from kerasgx.files.cells import plain
-from kerasgx.files.records import Record
+from kerasgx.files.header import Header, find_header, trimmed
+from kerasgx.files.notes import Notes
+from kerasgx.files.sources import Source, View
 
-_TOP_RECORDS = 50
-_LINES_SHOWN, _LINES_KEPT = 12, 10_000
+_ROWS_AT_ONCE = 20_000
+_ENCODINGS_SHOWN = 5
 PROBLEM = "\0problem"
 """The column of a chunk that says why a row cannot be used, and is empty otherwise."""
 
 
 class Sheet:
-    """CSV, TSV, JSON Lines, xlsx, or a folder with a subfolder for each class.
+    """CSV, TSV, JSON Lines, Parquet, a workbook, or a folder with a subfolder for each class.
 
-    The header is the first row that holds the `wanted` names, which also settles the delimiter.
-    If they are all numbers, they count columns from 1, and the file needs no header; unless
-    they are `named`, because an earlier file had them in its header.
+    Of several sheets or possible encodings, it reads the first that has the `wanted` columns.
+
+    Args:
+        named: Whether names that are numbers are names all the same, and do not count columns.
+        expected_encoding: That of an earlier file, which is taken if it fits.
     """
 
     def __init__(
@@ -32,189 +33,151 @@ class Sheet:
         wanted: Sequence[str],
         encoding: str | None = None,
         named: bool = False,
+        *,
+        worksheet: str | None = None,
+        expected_encoding: str | None = None,
     ) -> None:
-        self.path = path = Path(path)
-        if not path.exists():
-            raise FileNotFoundError(f"{path} does not exist.")
-        suffix = "folder" if path.is_dir() else path.suffix.lower()
-        if suffix in (".xls", ".ods", ".numbers", ".json", ".parquet"):
-            raise ValueError(
-                f"{path} must be CSV, TSV, JSON Lines (.jsonl) or .xlsx. Save it as one."
-            )
-        self._suffix, self._encoding = suffix, encoding
-        self._also_fit: list[str] = []
-        if suffix not in ("folder", ".xlsx", ".xlsm"):
-            self._encoding, *self._also_fit = (
-                [encoding] if encoding else records.find_encodings(path)
-            )
-        self._keyed = suffix in ("folder", ".jsonl", ".ndjson")
-        self._counts: Counter[str] = Counter()
-        self._lines: dict[str, list[int]] = defaultdict(list)
-        self.delimiter, self._start, header = self._find_header(wanted, named or self._keyed)
-        self.has_header = header is not None
-        self.columns = _distinct(header or [""] * _usual_width(self._top(self.delimiter))[1])
-        self.wanted = [self._column(name, header or []) for name in wanted]
+        self.source = Source(path)
+        self.name = self.source.name
+        candidates = self.source.views(encoding, worksheet, expected_encoding)
+        self._header = self._first_header(candidates, wanted, named)
+        self.view = self._header.view
+        self._others = [views[0] for views in candidates if self.view not in views]
+        self._notes = Notes()
+        self.has_header, self.columns = self._header.cells is not None, self._header.names
+        self.wanted = [self.column(name) for name in wanted]
 
-    def _records(self, delimiter: str) -> Iterator[Record]:
-        if self._suffix == "folder":
-            return records.folder_of_classes(self.path, self._encoding)
-        if self._encoding is None or self._suffix in (".xlsx", ".xlsm"):
-            return records.worksheet(self.path)
-        if self._keyed:
-            return records.json_lines(self.path, self._encoding)
-        return records.delimited(records.lines_of(self.path, self._encoding), delimiter)
+    def _first_header(
+        self, candidates: list[list[View]], wanted: Sequence[str], named: bool
+    ) -> Header:
+        errors = []
+        for views in candidates:
+            try:
+                return find_header(self.name, views, wanted, named)
+            except ValueError as error:
+                errors.append(str(error))
+        if len(candidates) > 1:
+            choice = _choice([views[0] for views in candidates])
+            errors[0] = f"{errors[0].splitlines()[0]}\nIt was tried with {choice}."
+        raise ValueError(errors[0] if errors else f"{self.name} has no visible sheet: see --sheet.")
 
-    def _top(self, delimiter: str) -> list[Record]:
-        filled = (record for record in self._records(delimiter) if _trimmed(record.cells))
-        return list(islice(filled, 1 if self._keyed else _TOP_RECORDS))
-
-    def _find_header(self, wanted: Sequence[str], named: bool) -> tuple[str, int, list[str] | None]:
-        """(delimiter, the first line of data, the header's cells)."""
-        delimiters = {".tsv": "\t,;", ".csv": ",;\t|", ".txt": "\t,; "}.get(self._suffix, "\t,;| ")
-        single = self._keyed or self._suffix in (".xlsx", ".xlsm")
-        tops = {
-            delimiter: self._top(delimiter) for delimiter in delimiters[: 1 if single else None]
-        }
-        likely = max(tops, key=lambda delimiter: _usual_width(tops[delimiter])[0])
-        if not tops[likely]:
-            raise ValueError(f"{self.path} holds no rows that can be read.")
-        width = _usual_width(tops[likely])[1]
-        first = next(record for record in tops[likely] if len(_trimmed(record.cells)) >= width)
-        names = {plain(name) for name in wanted}
-        # pandas writes 0, 1, 2 above columns that have no names.
-        counting = [cell.strip() for cell in first.cells] == list(map(str, range(len(first.cells))))
-        if all(name.isdecimal() for name in names) and not (named or (counting and names)):
-            return likely, tops[likely][0].line, None
-        found = [
-            (delimiter, record)
-            for delimiter, top in tops.items()
-            for record in top
-            if names <= set(map(plain, record.cells))
-        ]
-        if not found:
-            columns = [cell.strip()[:30] for cell in _trimmed(first.cells)]
-            absent = [name for name in wanted if plain(name) not in map(plain, first.cells)]
-            raise ValueError(
-                f"{self.path} has no column {', '.join(map(repr, absent[:5]))}. Its columns are "
-                f"{', '.join(map(repr, columns[:30]))}{' and more' * (len(columns) > 30)}.\n"
-                "In a file with no header, name the columns by number, from 1."
-            )
-        delimiter, header = max(found, key=lambda one: (-one[1].line, len(one[1].cells)))
-        return delimiter, header.line + 1, _trimmed(header.cells)
-
-    def _column(self, name: str, header: list[str]) -> str:
-        if not self.has_header:
-            if not 1 <= int(name) <= len(self.columns):
+    def column(self, name: str) -> str:
+        """The one of `columns` that a user means by this name or number."""
+        if self._header.cells is None:
+            if not name.isdecimal() or not 1 <= int(name) <= len(self.columns):
                 raise ValueError(
-                    f"{self.path} has columns 1 to {len(self.columns)}, but no {name}."
+                    f"{self.name} has columns 1 to {len(self.columns)}, but no {name}."
                 )
             return self.columns[int(name) - 1]
-        matches = [i for i, cell in enumerate(header) if cell.strip() == name]
-        matches = matches or [i for i, cell in enumerate(header) if plain(cell) == plain(name)]
+        cells = [cell.strip() or str(i) for i, cell in enumerate(self._header.cells, 1)]
+        matches = [i for i, cell in enumerate(cells) if cell == name]
+        matches = matches or [i for i, cell in enumerate(cells) if plain(cell) == plain(name)]
+        if not matches:
+            listed = ", ".join(map(repr, self.columns[:30]))
+            raise ValueError(f"{self.name} has no column {name!r}. Its columns are {listed}.")
         if len(matches) > 1:
             raise ValueError(
-                f"{self.path} has {len(matches)} columns {name!r}. Rename all but one."
+                f"{self.name} has {len(matches)} columns {name!r}. Rename all but one."
             )
         return self.columns[matches[0]]
 
+    @property
+    def title(self) -> str:
+        """The file's name without its folder."""
+        path = self.source.path
+        return path.name if self.name == str(path) else self.name
+
+    @property
+    def usual_decimal(self) -> str:
+        """Spreadsheets put semicolons between cells where the decimal mark is a comma."""
+        return "," if self.view.delimiter == ";" else "."
+
     def estimated_lines(self) -> int | None:
-        """From the start of a text file, for a progress bar."""
-        if self._suffix in ("folder", ".xlsx", ".xlsm"):
-            return None
-        with self.path.open("rb") as file:
-            start = file.read(2**20)
-        return max(1, start.count(b"\n")) * self.path.stat().st_size // len(start)
+        """For a progress bar, if the file is text."""
+        return self.source.estimated_lines() if self.view.encoding else None
 
     def chunks(self, size: int, characters: float = float("inf")) -> Iterator[pd.DataFrame]:
         """Rows by line number, with their `PROBLEM`. Blank rows are passed over."""
         rows: list[list[str]] = []
         lines, used = [], 0
-        for line, cells, problem in self._records(self.delimiter):
-            if line >= self._start and ((cells := _trimmed(cells)) or problem):
+        for line, cells, problem, uncomputed in self.view.records():
+            if line >= self._header.first_line and ((cells := trimmed(cells)) or problem):
                 rows.append(self._fitted(cells, problem))
                 lines.append(line)
-                used += sum(map(len, cells))
+                used += len("".join(cells))
+                self._note_formulas(line, uncomputed)
             if rows and (len(rows) >= size or used >= characters):
-                yield pd.DataFrame(rows, lines, [*self.columns, PROBLEM], object)
+                yield pd.DataFrame(rows, lines, [*self.columns, PROBLEM], "str")
                 rows, lines, used = [], [], 0
         if rows:
-            yield pd.DataFrame(rows, lines, [*self.columns, PROBLEM], object)
+            yield pd.DataFrame(rows, lines, [*self.columns, PROBLEM], "str")
 
     def _fitted(self, cells: list[str], problem: str) -> list[str]:
         width = len(self.columns)
         if len(cells) > width:
             # With one column, a delimiter can only be part of the text.
             problem = problem if width == 1 else f"more than {width} cells; is a quote missing?"
-            cells = [*cells[: width - 1], self.delimiter.join(cells[width - 1 :])]
+            cells = [*cells[: width - 1], (self.view.delimiter or " ").join(cells[width - 1 :])]
         elif self.has_header and cells == self.columns:
             problem = "the header again"
         return [*cells, *[""] * (width - len(cells)), problem]
 
+    def _note_formulas(self, line: int, positions: Sequence[int]) -> None:
+        remark = "with a formula but no stored value, which saving it in a spreadsheet would add"
+        for position in positions:
+            if position < len(self.columns):
+                self.note_cells(self.columns[position], remark, pd.Series("", [line]))
+
     def read(self) -> pd.DataFrame:
         """All rows that can be used. The others are noted."""
-        chunks = list(self.chunks(100_000))
+        chunks = [self.usable(chunk) for chunk in self.chunks(_ROWS_AT_ONCE)]
         if not chunks:
-            raise ValueError(f"{self.path} has no rows below its header.")
-        return self.usable(pd.concat(chunks))
+            raise ValueError(f"{self.name} has no rows below its header.")
+        return pd.concat(chunks)
 
     def usable(self, chunk: pd.DataFrame) -> pd.DataFrame:
-        for problem, rows in chunk[chunk[PROBLEM] != ""].groupby(PROBLEM):
+        """The rows of a chunk that have no `PROBLEM`. The others are noted."""
+        problems = chunk[PROBLEM][chunk[PROBLEM] != ""]
+        for problem, rows in problems.groupby(problems):
             self.note(f"not used: {problem}", rows.index)
-        return chunk[chunk[PROBLEM] == ""].drop(columns=PROBLEM)
+        return chunk.drop(index=problems.index, columns=PROBLEM)
 
     def without(self, rows: pd.DataFrame, unusable: "pd.Series[bool]", why: str) -> pd.DataFrame:
+        """The rows less those that a mask marks, which are noted."""
         self.note(f"not used: {why}", rows.index[unusable])
-        return rows[~unusable]
+        return rows[~unusable] if unusable.any() else rows
 
     def note(self, remark: str, lines: Iterable[int]) -> None:
-        if lines := list(lines):
-            self._counts[remark] += len(lines)
-            self._lines[remark] += lines[: _LINES_KEPT - len(self._lines[remark])]
+        """Keeps a remark about whole rows."""
+        self._notes.on_rows(remark, lines)
+
+    def note_cells(self, column: str, remark: str, cells: pd.Series) -> None:
+        """Keeps a remark about some cells of a column."""
+        self._notes.on_cells(column, remark, cells)
 
     def without_notes(self) -> "Sheet":
         """A copy whose notes nobody reads."""
         quiet = copy(self)
-        quiet._counts, quiet._lines = Counter(), defaultdict(list)
+        quiet._notes = Notes()
         return quiet
 
     def noted_lines(self) -> dict[str, list[int]]:
-        return dict(self._lines)
+        """The lines that each remark is about."""
+        return self._notes.lines()
 
     def notes(self) -> list[str]:
-        """A sentence for each kind of row that was noted."""
-        unit, sentences = "file" if self._suffix == "folder" else "line", []
-        if self._also_fit and self._encoding != "utf_16":
-            sentences.append(
-                f"{self.path.name}: read as {self._encoding}. If its text looks wrong, pass "
-                f"--encoding {self._also_fit[0]}."
-            )
-        for remark, count in self._counts.items():
-            shown, plural = self._lines[remark][:_LINES_SHOWN], "s" * (count > 1)
-            where = ", ".join(map(str, shown)) + ", ..." * (count > len(shown))
-            sentences.append(
-                f"{self.path.name}: {count:,} row{plural} {remark} ({unit}{plural} {where})"
-            )
-        return sentences
+        """A sentence for each doubt about the file, each kind of noted row, and each column."""
+        sentences = self._notes.sentences("file" if self.source.local.is_dir() else "line")
+        if self._others and self.view.worksheet:
+            sentences.insert(0, f"read sheet {self.view.worksheet!r}, not {_choice(self._others)}")
+        elif self._others and not str(self.view.encoding).startswith(("utf_16", "utf_32")):
+            doubt = f"If its text looks wrong, try {_choice(self._others)}"
+            sentences.insert(0, f"read as {self.view.encoding}. {doubt}")
+        return [f"{self.title}: {sentence}" for sentence in sentences]
 
 
-def _trimmed(cells: list[str]) -> list[str]:
-    count = len(cells)
-    while count and not cells[count - 1].strip():
-        count -= 1
-    return cells[:count]
-
-
-def _usual_width(top: list[Record]) -> tuple[float, int]:
-    """(the share of rows that have it, if it is more than one cell; the commonest width)."""
-    [(width, count)] = Counter(len(record.cells) for record in top).most_common(1) or [(0, 0)]
-    filled = min(width, max((len(_trimmed(record.cells)) for record in top), default=0))
-    return count / len(top) if width > 1 else 0, filled
-
-
-def _distinct(header: list[str]) -> list[str]:
-    """A column with no name goes by its number."""
-    names: dict[str, None] = {}
-    for number, cell in enumerate(header, 1):
-        name = cell.strip() or str(number)
-        names[f"{name} ({number})" if name in names else name] = None
-    return list(names)
+def _choice(views: list[View]) -> str:
+    """The option that chooses among views, and its values."""
+    if views[0].worksheet is not None:
+        return f"--sheet {' or '.join(repr(view.worksheet) for view in views)}"
+    return f"--encoding {' or '.join(str(view.encoding) for view in views[:_ENCODINGS_SHOWN])}"

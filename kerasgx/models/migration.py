@@ -41,6 +41,7 @@ def upgraded(old: dict[str, Any]) -> dict[str, Any]:
         schema["uses_relations"] = settings.pop("use_relations", False) and old["num_layers"] > 0
     elif "columns" in old:
         schema = {"columns": settings.pop("columns")}
+        settings["architecture"] = "mlp"
     else:
         architecture = Architecture(**old["architecture"])
         schema = {key: getattr(architecture, key) for key in ("rounds", "hops", "self_loops")}

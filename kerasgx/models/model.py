@@ -27,7 +27,7 @@ from kerasgx.tasks.labels import ClassWeight, Labels, plain_value
 from kerasgx.training import steps
 from kerasgx.training.calibration import Calibration
 from kerasgx.training.fitting import Fitting
-from kerasgx.training.labelled import Weights, labelled, split_for_training
+from kerasgx.training.labelled import Groups, Weights, labelled, split_for_training
 from kerasgx.training.loop import Callbacks, Epochs, Figures, Schedule, score
 from kerasgx.training.replicas import agreed_rng, is_replicated
 from kerasgx.training.trainable import Recipe
@@ -102,7 +102,8 @@ class Model(keras.Model):
         """The predictions for one of a feed's batches; in training, those of the network alone."""
         encoded = self.encoder(batch, training=training)
         if training:
-            return self.task.predictions(self.network(encoded=encoded, training=True))
+            outputs = self.network(encoded=encoded, training=True)
+            return self.task.predictions(steps.mean_of_members(outputs))
         return self.task.predictions(self.calibrated_outputs(encoded))
 
     def compile(
@@ -165,6 +166,7 @@ class Model(keras.Model):
         shuffle: bool = True,
         validation_split: float | None = None,
         validation_data: tuple[Any, ...] | Inputs | None = None,
+        groups: Groups = None,
         class_weight: ClassWeight = None,
         sample_weight: Weights = None,
         calibrate: bool = True,
@@ -188,6 +190,8 @@ class Model(keras.Model):
                 example on one side. By default a tenth, and for a regression up to a fifth.
             validation_data: `(x, y)` or `(x, y, weights)`, or graphs with their own labels. Like a
                 graph's `validation_mask`, it takes the place of `validation_split`.
+            groups: One value an example, such as its customer. Each stays on one side when
+                examples are held out.
             class_weight: Weights by class name, or `"balanced"`.
             sample_weight: One weight an example. All weights count in the loss and the metrics,
                 in validation and in calibration.
@@ -214,8 +218,10 @@ class Model(keras.Model):
         recipe = self.recipe
         share = recipe.validation_split if validation_split is None else validation_split
         split = split_for_training(
-            self, (x, y, sample_weight), class_weight, validation_data, share
+            self, (x, y, sample_weight), class_weight, validation_data, share, groups
         )
+        if verbose and not self.calibration.rule()["steps"] and self.schema.summary():
+            print(self.schema.summary())
         size = _checked_size(batch_size) or recipe.batch_size
         fitting = Fitting(
             self, self._steps, split, Batching(size, shuffle, fanout, agreed_rng(self))

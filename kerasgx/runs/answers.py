@@ -1,55 +1,49 @@
-"""Predictions as CSV, and explanations as JSON Lines or a report."""
+"""Predictions as a table, and explanations as JSON Lines or a report."""
 
-import csv
 import json
-import re
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 
 from kerasgx import attribution, interrupts, progress
+from kerasgx.files.outputs import Rows, write_rows
 from kerasgx.graphs.batching import in_batches
 from kerasgx.runs.label_cells import by_spelling, label_cells_of
 from kerasgx.runs.questions import Chunk, Questions
 
 _EXPLAINED_AT_ONCE = 200
-_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,]*(?:e[+-]?\d+)?%?\Z)", re.IGNORECASE)
 
 Explained = tuple[int, pd.Series, list[Any]]
 """A row's line, its cells, and an explanation for each thing that is predicted for it."""
 
 
-def as_text(cell: str) -> str:
-    """A spreadsheet would run what starts like a formula, but not after an apostrophe."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
-
-
 def write_predictions(
     questions: Questions,
-    out: TextIO,
+    out: Path | None,
     threshold: float | Mapping[str, float] | None = None,
     client: Any = None,
 ) -> None:
     """Every row comes out, in order. One that cannot be used has no prediction."""
-    writer, model = csv.writer(out, lineterminator="\n"), questions.model
+    model = questions.model
     task, rule = model.task, model.calibration.rule()
     least = by_spelling(threshold, task) if isinstance(threshold, Mapping) else threshold
     added = list(task.columns(np.zeros((0, len(task.names))), rule, least))
     while not set(added).isdisjoint(questions.columns):
         added = [f"new_{name}" for name in added]
-    writer.writerow(map(as_text, [*questions.columns, *added]))
-    blank = [""] * len(added)
-    for chunk in _with_bar(questions, "Predicting", out, client):
-        first, *others = task.columns(
-            model.predict_rows(chunk.inputs, client=client), rule, least
-        ).values()
-        cells = zip(map(as_text, first), *others, strict=True)
-        answers = dict(zip(chunk.lines.tolist(), cells, strict=True))
-        for line, row in zip(chunk.rows.index, chunk.rows.to_numpy().tolist(), strict=True):
-            writer.writerow([*map(as_text, row), *answers.get(line, blank)])
+
+    def answered(chunk: Chunk) -> Rows:
+        columns = task.columns(model.predict_rows(chunk.inputs, client=client), rule, least)
+        answers = dict(zip(chunk.lines.tolist(), zip(*columns.values(), strict=True), strict=True))
+        rows = zip(chunk.rows.index, chunk.rows.to_numpy().tolist(), strict=True)
+        return [[*row, *answers.get(line, [""] * len(added))] for line, row in rows]
+
+    chunks = _with_bar(questions, "Predicting", None if out else sys.stdout, client)
+    write_rows(out, [*questions.columns, *added], map(answered, chunks))
 
 
 def _scale(client: Any) -> int:
@@ -105,7 +99,7 @@ def explanation_report(questions: Questions, limit: int | None, **options: Any) 
     model, limit = questions.model, limit or questions.reported
     found = list(_explained(questions, None, limit + 1, **options))
     if not found:
-        raise ValueError(f"{questions.sheet.path} has no row that can be explained.")
+        raise ValueError(f"{questions.sheet.name} has no row that can be explained.")
     notes = questions.notes()
     if len(found) > limit:
         notes.insert(0, f"Only the first {limit:,} rows are shown: see --limit and --json.")
@@ -113,7 +107,7 @@ def explanation_report(questions: Questions, limit: int | None, **options: Any) 
     titles = list(map(questions.title, lines, rows))
     targets = _targets(questions, pd.DataFrame(rows, lines))
     return report(
-        questions.sheet.path.name,
+        questions.sheet.title,
         notes,
         task=model.task.name,
         examples=showcase(model, explanations, targets, titles),

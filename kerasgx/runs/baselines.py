@@ -1,4 +1,4 @@
-"""Linear models to set beside a network, to show whether it earned its keep."""
+"""Ordinary models to set beside a network, to show whether it earned its keep."""
 
 from __future__ import annotations
 
@@ -14,11 +14,12 @@ from sklearn.svm import LinearSVC
 
 from kerasgx.graphs.batching import join_features
 from kerasgx.graphs.features import Features
+from kerasgx.runs.trees import tree_outputs
 from kerasgx.splits import fold_numbers
 from kerasgx.tasks import Classification, Task
 from kerasgx.tasks.calibration import FEWEST_HELD_OUT, Rule, calibrated, plain_rule
 from kerasgx.tasks.labels import ClassWeight, Label
-from kerasgx.tasks.task import LinearModels
+from kerasgx.tasks.task import Estimators
 from kerasgx.text.schema import text_keys
 
 if TYPE_CHECKING:
@@ -26,29 +27,38 @@ if TYPE_CHECKING:
     from kerasgx.training.labelled import Labelled
 
 _FOLDS = 5
+_ENOUGH_TO_CHOOSE = 2_000
+_SPARSE_FROM = 200
 _NAMES = {LinearSVC: "SVM", LogisticRegression: "logistic regression", Ridge: "ridge regression"}
 
 
 class Baseline(NamedTuple):
-    """A linear model's predictions for the test examples, and the rule by which it decides."""
+    """A simpler model's predictions for the test examples, and the rule by which it decides."""
 
     name: str
     predictions: np.ndarray
     rule: Rule
 
 
-class _Problem(NamedTuple):
+class _Seen(NamedTuple):
+    """What a baseline learns from, besides the features."""
+
+    task: Task
+    targets: np.ndarray
+    weights: np.ndarray
+    keys: np.ndarray
+
+
+class _Candidate(NamedTuple):
     name: str
-    """A pattern, into which the name of the linear model goes."""
-    models: LinearModels
-    seen: Features
-    test: Features
+    outputs: Callable[[np.ndarray, np.ndarray | None], np.ndarray]
+    """Learns from some of the seen rows, and gives raw outputs for others, or else for the test."""
 
 
 def baseline(model: Model, seen: Labelled, test: Labelled) -> Baseline:
-    """Fits the linear model that suits this kind of input, and runs it on the test examples."""
-    problem = _PROBLEMS[model.schema.kind](model.schema, seen, test)
-    return _solve(problem, model.task, seen.targets, seen.weights, seen.feed.keys()[seen.rows])
+    """Fits the best of the models that suit this kind of input, and runs it on the test."""
+    known = _Seen(model.task, seen.targets, seen.weights, seen.feed.split_keys[seen.rows])
+    return _best(_CANDIDATES[model.schema.kind](model, known, seen, test), known)
 
 
 def text_baseline(
@@ -77,83 +87,113 @@ def text_baseline(
         ['+']
     """
     task = Classification.find(labels)
-    targets, problem = task.encode(labels, len(texts)), _of_texts(texts, test_texts, language)
-    weights = task.example_weights(targets, class_weight)
-    found = _solve(problem, task, targets, weights, text_keys(texts))
+    targets = task.encode(labels, len(texts))
+    known = _Seen(task, targets, task.example_weights(targets, class_weight), text_keys(texts))
+    found = _best([_of_texts(known, texts, test_texts, language)], known)
     return task.labels(found.predictions, found.rule)
 
 
-def _solve(
-    problem: _Problem, task: Task, targets: np.ndarray, weights: np.ndarray, keys: np.ndarray
-) -> Baseline:
-    """The baseline is calibrated on held-out examples, and chooses its rule, as the model does."""
+def _best(candidates: Sequence[_Candidate], known: _Seen) -> Baseline:
+    """Held-out examples choose a candidate, calibrate it and set its rule, as for the model."""
+    task, targets, weights, keys = known
+    numbers, folds = fold_numbers(task.strata(targets), keys, _FOLDS), list[np.ndarray]()
+    enough = _ENOUGH_TO_CHOOSE if len(candidates) > 1 else task.enough_held_out
+    for number in np.unique(numbers[numbers >= 0]):
+        if sum(map(len, folds)) < enough:
+            folds.append(np.flatnonzero(numbers == number))
+    everything = np.arange(len(targets))
 
-    def outputs(rows: np.ndarray, asked: Features) -> np.ndarray:
-        relative = weights[rows] / weights[rows].mean()
-        kernel, bias = task.fit_linear(problem.models, problem.seen[rows], targets[rows], relative)
-        return asked @ kernel + bias
+    def judged(candidate: _Candidate) -> tuple[float, Rule, _Candidate]:
+        rule = plain_rule([1.0], len(task.names)) | task.default_rule()
+        if sum(map(len, folds)) < FEWEST_HELD_OUT:
+            return 0.0, rule, candidate
+        found = np.vstack([candidate.outputs(np.delete(everything, rows), rows) for rows in folds])
+        held = np.concatenate(folds)
+        held_out = task.held_out(found[None], targets[held], weights[held], (targets, weights))
+        rule |= task.calibrate(held_out)
+        predictions = np.asarray(task.predictions(calibrated([found], rule)))
+        return task.score(targets[held], predictions, rule)[task.judged_by], rule, candidate
 
-    folds = fold_numbers(task.strata(targets), keys, _FOLDS)
-    found, is_held = np.zeros((len(targets), len(task.names))), np.zeros(len(targets), bool)
-    for fold in np.unique(folds[folds >= 0]):
-        if is_held.sum() < task.enough_held_out:
-            rows = np.flatnonzero(folds == fold)
-            found[rows], is_held[rows] = (
-                outputs(np.flatnonzero(folds != fold), problem.seen[rows]),
-                True,
-            )
-    rule = plain_rule([1.0], len(task.names)) | task.default_rule()
-    if is_held.sum() >= FEWEST_HELD_OUT:
-        held = found[None, is_held], targets[is_held], weights[is_held]
-        rule |= task.calibrate(task.held_out(*held, learned=(targets, weights)))
-    final = calibrated([outputs(np.arange(len(targets)), problem.test)], rule)
-    name = problem.name.format(_NAMES[type(task.linear_model(problem.models))])
-    return Baseline(name, np.asarray(task.predictions(final)), rule)
+    _, rule, best = min(map(judged, candidates), key=lambda one: one[0])
+    final = calibrated([best.outputs(everything, None)], rule)
+    return Baseline(best.name, np.asarray(task.predictions(final)), rule)
 
 
-def _of_texts(texts: Sequence[str], test_texts: Sequence[str], language: str) -> _Problem:
+def _linear(
+    name: str, known: _Seen, seen: Features, test: Features, classifier: Any = None
+) -> _Candidate:
+    """`name` is a pattern, into which the name of the linear model goes."""
+    task, models = known.task, Estimators(classifier or LogisticRegression(max_iter=1000), Ridge())
+
+    def outputs(rows: np.ndarray, asked: np.ndarray | None) -> np.ndarray:
+        weights = known.weights[rows] / known.weights[rows].mean()
+        kernel, bias = task.fit_linear(models, seen[rows], known.targets[rows], weights)
+        return (test if asked is None else seen[asked]) @ kernel + bias
+
+    return _Candidate(name.format(_NAMES[type(task.estimator(models))]), outputs)
+
+
+def _of_texts(
+    known: _Seen, texts: Sequence[str], test_texts: Sequence[str], language: str
+) -> _Candidate:
     if language in ("ja", "zh"):
         tfidf = TfidfVectorizer(analyzer="char", ngram_range=(1, 3), sublinear_tf=True)
     else:
         tfidf = TfidfVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), sublinear_tf=True)
-    models = LinearModels(LinearSVC(random_state=0), Ridge())
-    return _Problem(
-        "TF-IDF and {}", models, tfidf.fit_transform(texts), tfidf.transform(test_texts)
-    )
+    seen, test = tfidf.fit_transform(texts), tfidf.transform(test_texts)
+    return _linear("TF-IDF and {}", known, seen, test, LinearSVC(random_state=0))
 
 
-def _of_features(name: str, seen: Features, test: Features, scaler: Any = None) -> _Problem:
-    if scaler is not None:
-        seen, test = scaler.fit_transform(seen), scaler.transform(test)
-    return _Problem(name, LinearModels(LogisticRegression(max_iter=1000), Ridge()), seen, test)
-
-
-def _for_texts(schema: Any, *sets: Any) -> _Problem:
+def _for_texts(model: Any, known: _Seen, *sets: Any) -> list[_Candidate]:
     seen, test = ([one.feed.texts[row] for row in one.rows] for one in sets)
-    return _of_texts(seen, test, schema.spec.language)
+    return [_of_texts(known, seen, test, model.schema.spec.language)]
 
 
-def _for_table(schema: Any, *sets: Any) -> _Problem:
-    seen, test = (one.feed.features(one.rows) for one in sets)
-    return _of_features("{}", seen, test)
+def _for_table(model: Any, known: _Seen, *sets: Any) -> list[_Candidate]:
+    encoder, features = model.encoder, model.encoder.features
+
+    def standardised(examples: Any) -> Features:
+        if len(features.names) < _SPARSE_FROM + len(features.signals):
+            return examples.feed.through(encoder.standardised, examples.rows)
+        signals, own = examples.feed.signals(examples.rows), features.sources[features.is_measure]
+        mean, scale = (x.numpy()[features.is_measure] for x in (encoder.mean, encoder.scale))
+        signals[:, own] = (signals[:, own] - mean) / scale
+        return features.sparse(signals, np.zeros(len(features.names)))
+
+    def of_trees(rows: np.ndarray, asked: np.ndarray | None) -> np.ndarray:
+        seen, test = sets
+        return tree_outputs(
+            known.task,
+            features.signals,
+            seen.feed.signals(seen.rows[rows]),
+            known.targets[rows],
+            known.weights[rows],
+            known.keys[rows],
+            test.feed.signals(test.rows) if asked is None else seen.feed.signals(seen.rows[asked]),
+        )
+
+    linear = _linear("{}", known, *map(standardised, sets))
+    return [linear, _Candidate("gradient-boosted trees", of_trees)]
 
 
-def _for_nodes(schema: Any, *sets: Any) -> _Problem:
-    seen, test = (schema.scaling(join_features(one.feed.graphs)[one.rows]) for one in sets)
-    # Sparse features sum to 1, which is too small for the usual penalty.
-    scaler = MaxAbsScaler() if sparse.issparse(seen) else None
-    return _of_features("{} on a node's own features", seen, test, scaler)
+def _for_nodes(model: Any, known: _Seen, *sets: Any) -> list[_Candidate]:
+    seen, test = (model.schema.scaling(join_features(one.feed.graphs)[one.rows]) for one in sets)
+    if sparse.issparse(seen):
+        # Sparse features sum to 1, which is too small for the usual penalty.
+        seen, test = map(MaxAbsScaler().fit(seen).transform, (seen, test))
+    return [_linear("{} on a node's own features", known, seen, test)]
 
 
-def _for_graphs(schema: Any, *sets: Any) -> _Problem:
+def _for_graphs(model: Any, known: _Seen, *sets: Any) -> list[_Candidate]:
     def totals(graph: Any) -> np.ndarray:
         return np.append(graph.features.sum(axis=0), [graph.num_nodes, len(graph.edges)])
 
     seen, test = (np.array([totals(one.feed.graphs[row]) for row in one.rows]) for one in sets)
-    return _of_features("{} on the totals of a graph's features", seen, test, StandardScaler())
+    seen, test = map(StandardScaler().fit(seen).transform, (seen, test))
+    return [_linear("{} on the totals of a graph's features", known, seen, test)]
 
 
-_PROBLEMS: dict[str, Callable[..., _Problem]] = {
+_CANDIDATES: dict[str, Callable[..., list[_Candidate]]] = {
     "text": _for_texts,
     "table": _for_table,
     "node": _for_nodes,

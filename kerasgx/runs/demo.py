@@ -12,7 +12,8 @@ import kerasgx as gx
 from kerasgx.datasets.japanese import load_reviews
 from kerasgx.datasets.tables import load_wine
 from kerasgx.files import staged
-from kerasgx.runs.preparing import Files, Prepared, prepare_nodes, prepare_table, prepare_texts
+from kerasgx.runs.preparing import prepare_nodes, prepare_table, prepare_texts
+from kerasgx.runs.reading import Files, Prepared
 from kerasgx.runs.training import train
 
 NEW_TEXTS = [
@@ -64,7 +65,7 @@ def run_demo(out: Path) -> Iterator[Result]:
     wine = load_wine()
     file = written("wine.csv", wine.table.assign(cultivar=wine.labels))
     data = credited(prepare_table(Files(file, ["cultivar"])), wine.credit)
-    metrics = train("table", data, out / "table")
+    metrics = train("table", data, out / "table", architecture="mlp")
     model = gx.runs.load_model(out / "table")
     gx.draw_dense(model, out / "table" / "weights.svg")
     [why] = _explained(model, wine.test[0][:1])

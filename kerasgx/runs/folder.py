@@ -36,14 +36,31 @@ def read_settings(folder: PathLike) -> dict[str, Any]:
     return settings
 
 
+def check_replaceable(folder: PathLike) -> None:
+    """Refuses a folder that is no run, if writing one there would replace the user's own files."""
+    taken = [
+        name for name in (MODEL, METRICS, REPORT, SETTINGS, EDGES) if Path(folder, name).exists()
+    ]
+    try:
+        is_run = {"format_version", "kind"} <= set(json.loads(Path(folder, SETTINGS).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        is_run = False
+    if taken and not is_run:
+        raise FileExistsError(
+            f"{folder} is not a run folder, and its {' and '.join(taken)} would be replaced. "
+            "Choose another --out."
+        )
+
+
 def _features_of_format_1(old: dict[str, Any], id_column: str) -> dict[str, Any]:
     """Format 1 put a node's numbers before its categories, and did not mark missing values."""
     columns = [column | {"has_missing": False} for column in old["columns"]]
     if not old["means"] and [plain(column["name"]) for column in columns] == [plain(id_column)]:
-        return {"columns": [], "ids": columns[0]["categories"]}
+        return {"columns": [], "ids": columns[0]["categories"], "fills": []}
     numeric = [column for column in columns if column["categories"] is None]
-    with_means = [one | {"mean": mean} for one, mean in zip(numeric, old["means"], strict=True)]
-    return {"columns": with_means + [one for one in columns if one not in numeric], "ids": []}
+    others = [column for column in columns if column not in numeric]
+    fills = old["means"] + [0] * sum(len(column["categories"]) for column in others)
+    return {"columns": numeric + others, "ids": [], "fills": fills}
 
 
 def load_model(path: PathLike, compile: bool = True) -> keras.Model:

@@ -1,8 +1,8 @@
-"""A graph from a user's table of nodes and list of edges."""
+"""A graph from a user's table of nodes."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,36 +12,48 @@ from kerasgx.files.cells import as_id
 from kerasgx.files.sheet import Sheet
 from kerasgx.graphs import Graph
 from kerasgx.graphs.features import Features as Matrix
-from kerasgx.tables.columns import Column, find_columns, to_arrays
+from kerasgx.schema import MIN_EXAMPLES
+from kerasgx.tables.columns import Limits
 from kerasgx.tables.features import Features
+from kerasgx.tables.schema import MAX_ONE_HOT, TableSchema
 
 _SPARSE_FROM = 64
 
 
 @dataclass(frozen=True)
 class NodeFeatures:
-    """The columns of a file of nodes, which are encoded as a table's are."""
+    """The columns of a file of nodes, which are read and encoded as a table's are."""
 
-    columns: Sequence[Column]
+    schema: TableSchema
     ids: Sequence[str] = ()
     """If there is no column: the nodes that each have a feature of their own."""
+    fills: Sequence[float] = ()
+    """For each feature, what a missing value counts as."""
 
     @classmethod
-    def of(cls, table: pd.DataFrame, ids: Sequence[str] = ()) -> "NodeFeatures":
+    def of(cls, schema: TableSchema, table: pd.DataFrame, ids: Sequence[str] = ()) -> Self:
         """With no usable column, each of `ids` gets a feature, or else all nodes share one."""
-        columns = [] if table.columns.empty else find_columns(table)
-        return cls(columns) if Features(columns).names else cls([], ids)
+        schema = schema.learned(table, Limits(MIN_EXAMPLES, MAX_ONE_HOT))
+        features = Features(schema.columns)
+        if not features.names:
+            return cls(TableSchema([], schema.left_out), ids)
+        means, _ = features.moments(features.signals_of_arrays(schema.to_arrays(table, None)))
+        return cls(schema, fills=(means * features.is_measure).tolist())
 
     @property
     def normalize(self) -> str:
         """Categories make features sparse, but amounts beside them are not counts of words."""
-        kinds = {column.categories is None for column in self.columns}
-        return "standard" if len(kinds) == 2 else "auto"
+        columns = self.schema.columns
+        are_counts = all(one.kind == "number" and not one.has_missing for one in columns)
+        are_flags = all(one.kind == "category" for one in columns)
+        return "auto" if are_counts or are_flags else "standard"
 
     def __call__(self, rows: pd.DataFrame, ids: pd.Series) -> Matrix:
         """The features of these nodes."""
-        if self.columns:
-            features = Features(self.columns).filled(to_arrays(rows, self.columns))
+        if self.schema.columns:
+            encoding = Features(self.schema.columns)
+            signals = encoding.signals_of_arrays(self.schema.to_arrays(rows, None))
+            features = encoding.sparse(signals, np.array(self.fills))
         elif self.ids:
             positions = pd.Index(self.ids).get_indexer(ids)
             if (positions < 0).any():
@@ -56,12 +68,12 @@ class NodeFeatures:
 
     def get_config(self) -> dict[str, Any]:
         """Plain values for run.json."""
-        return asdict(self)
+        return self.schema.get_config() | {"ids": self.ids, "fills": self.fills}
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "NodeFeatures":
+    def from_config(cls, config: dict[str, Any]) -> Self:
         """The features that `get_config` gave these values for."""
-        return cls([Column(**column) for column in config["columns"]], config["ids"])
+        return cls(TableSchema.from_config(config), config["ids"], config["fills"])
 
 
 def node_rows(sheet: Sheet, rows: pd.DataFrame, column: str) -> pd.DataFrame:
@@ -78,7 +90,7 @@ def member_rows(sheet: Sheet, rows: pd.DataFrame, column: str, owner: str) -> pd
     shared = rows[column].duplicated() & ~rows.duplicated([column, owner]) & (rows[column] != "")
     if shared.any():
         raise ValueError(
-            f"Line {rows.index[shared][0]} of {sheet.path} has an id that another graph has too. "
+            f"Line {rows.index[shared][0]} of {sheet.name} has an id that another graph has too. "
             "Edges are listed by id, so each node needs its own."
         )
     return node_rows(sheet, rows, column)
@@ -100,29 +112,3 @@ def separate_graphs(
         graph = Graph(features[nodes], links, directed=directed, node_ids=names[nodes].tolist())
         graphs[ids.index[nodes[0]]] = graph
     return pd.Series(list(graphs.values()), list(graphs), object)
-
-
-def read_edges(sheet: Sheet, ids: pd.Series) -> np.ndarray:
-    """`(E, 2)` positions in `ids`, from a sheet's first two columns. It may have a header."""
-    if len(sheet.columns) < 2:
-        raise ValueError(f"{sheet.path} must have two columns, of source and target ids.")
-    known, parts, is_first = pd.Index(ids), [], not sheet.has_header
-    for chunk in sheet.chunks(500_000):
-        rows = sheet.usable(chunk)
-        ends = np.stack([_positions(known, rows.iloc[:, side]) for side in (0, 1)], axis=1)
-        found = (ends >= 0).all(axis=1)
-        is_header = (np.arange(len(rows)) == 0) & is_first & (ends < 0).all(axis=1)
-        sheet.note("not used: an id that no node has", rows.index[~found & ~is_header])
-        parts.append(ends[found])
-        is_first = False
-    if not sum(map(len, parts)):
-        raise ValueError(
-            f"No row of {sheet.path} joins two of the nodes. Its first two columns must be ids "
-            f"such as {', '.join(map(repr, ids.iloc[:3]))}."
-        )
-    return np.concatenate(parts)
-
-
-def _positions(known: pd.Index, cells: pd.Series) -> np.ndarray:
-    codes, distinct = pd.factorize(cells)
-    return known.get_indexer([as_id(cell) for cell in distinct])[codes]

@@ -11,8 +11,11 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from kerasgx.files.cells import as_labels, as_numbers, find_labels, plain
+from kerasgx.files.cells import as_labels, find_labels, is_no_label, plain
 from kerasgx.files.sheet import Sheet
+from kerasgx.tables.columns import DECIMALS
+from kerasgx.tables.kinds import NOTATIONS
+from kerasgx.tables.numbers import Notation, NumberCells, other_mark
 from kerasgx.tasks import Classification, MultiLabel, Regression, Task
 from kerasgx.tasks import labels as given
 
@@ -49,8 +52,8 @@ class LabelCells(ABC):
 
 class _Classes(LabelCells):
     def read(self, sheet: Sheet, cells: pd.DataFrame) -> pd.Series:
-        cells = sheet.without(cells, cells.iloc[:, 0].str.strip() == "", "no label")
         labels = as_labels(cells.iloc[:, 0], self.names)
+        labels = sheet.without(labels, labels.isna() & _lacks_label(cells.iloc[:, 0]), "no label")
         return sheet.without(labels, labels.isna(), "a label that training does not have")
 
     def task(self, labels: Sequence[Any], unseen: Sequence[Any] = ()) -> Task:
@@ -69,7 +72,11 @@ class _LabelLists(LabelCells):
             flags = sheet.without(flags, flags.isna().any(axis=1), "a label is not yes or no")
             names = np.array(self.names, object)
             return pd.Series([tuple(names[row]) for row in flags.to_numpy(bool)], flags.index)
-        lists = cells.iloc[:, 0].map(given.split_cell)
+        column = cells.iloc[:, 0]
+        column = sheet.without(
+            column, _lacks_label(column) & (column.str.strip() != ""), "no label"
+        )
+        lists = column.map(given.split_cell)
         parts = pd.Series(sorted(set(chain(*lists))), dtype=object)
         known = dict(zip(parts, as_labels(parts, self.names), strict=True))
         found = lists.map(lambda row: {known[part] for part in row if pd.notna(known[part])})
@@ -89,9 +96,13 @@ class _LabelLists(LabelCells):
         return f"multi-label classification, with {len(self.names):,} labels"
 
 
+@dataclass(frozen=True)
 class _Numbers(LabelCells):
+    notations: Sequence[Notation] = ()
+    """Those of the training file. Without them, the cells that are read decide."""
+
     def read(self, sheet: Sheet, cells: pd.DataFrame) -> pd.Series:
-        numbers, is_odd = _as_numbers(sheet, cells)
+        numbers, is_odd = _as_numbers(cells, self.notations or _notations(sheet, cells))
         sheet.note("not used: its target is not a number", cells.index[is_odd.any(axis=1)])
         numbers = numbers[~is_odd.any(axis=1)]
         numbers = sheet.without(numbers, numbers.isna().all(axis=1), "no target")
@@ -134,34 +145,38 @@ def without_stray_header(sheet: Sheet, rows: pd.DataFrame, column: str) -> pd.Da
     if sheet.has_header or len(rows) < _HEADER_FROM_ROWS:
         return rows
     first, others = given.split_cell(rows[column].iloc[0]), rows[column].iloc[1:]
-    is_number = as_numbers(rows[column].iloc[:1], False)[0].notna().all()
+    is_number = NumberCells(rows[column].iloc[:1]).is_number.all()
     known = set(chain.from_iterable(map(given.split_cell, others.unique())))
     is_header = bool(first) and not is_number and known.isdisjoint(first)
     return sheet.without(rows, (rows.index == rows.index[0]) & is_header, "it looks like a header")
 
 
-def find_label_cells(sheet: Sheet, cells: pd.DataFrame, task: str | None) -> LabelCells:
+def find_label_cells(
+    sheet: Sheet, cells: pd.DataFrame, task: str | None, types: Mapping[str, str]
+) -> LabelCells:
     """The reader for these columns of a training file. By default their cells decide the task."""
-    task = task or _guess_task(sheet, cells)
-    columns, where = list(cells), f"Column {cells.columns[0]!r} of {sheet.path}"
+    kind = types.get(cells.columns[0], "")
+    by_kind = Regression.name if kind.startswith("number") else kind and Classification.name
+    task = task or by_kind or _guess_task(sheet, cells)
+    columns, where = list(cells), f"Column {cells.columns[0]!r} of {sheet.name}"
     if task == Regression.name:
-        numbers, is_odd = _as_numbers(sheet, cells)
+        notations = _notations(sheet, cells, types)
+        numbers, is_odd = _as_numbers(cells, notations)
         for name in columns:
             if is_odd[name].sum() >= numbers[name].count() or numbers[name].nunique() < 2:
-                raise ValueError(f"Column {name!r} of {sheet.path} must hold different numbers.")
-        return _Numbers(columns)
+                raise ValueError(f"Column {name!r} of {sheet.name} must hold different numbers.")
+        return _Numbers(columns, notations)
     if len(columns) > 1:
         if task != MultiLabel.name:
             raise ValueError("Classes are in one column. Give --label once.")
         return _LabelLists(columns)
+    column = cells.iloc[:, 0][~_lacks_label(cells.iloc[:, 0])]
     if task == MultiLabel.name:
-        names = find_labels(
-            pd.Series(list(chain(*cells.iloc[:, 0].map(given.split_cell))), dtype=object)
-        )
+        names = find_labels(pd.Series(list(chain(*column.map(given.split_cell))), dtype=object))
         # Labels that are numbers are listed as 1, 2, 10 and not as 1, 10, 2.
         names = sorted(names, key=int) if all(map(str.isdecimal, names)) else names
     else:
-        names = find_labels(cells.iloc[:, 0])
+        names = find_labels(column)
     if len(names) < 2:
         raise ValueError(f"{where} must hold at least two classes. Found: {names}")
     if len(names) > min(MAX_CLASSES, max(10, len(cells) // 2)):
@@ -176,14 +191,38 @@ def _as_flags(cells: pd.DataFrame) -> pd.DataFrame:
     return cells.map(lambda cell: _FLAGS.get(plain(cell).removesuffix(".0")))
 
 
-def _as_numbers(sheet: Sheet, cells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _lacks_label(column: pd.Series) -> pd.Series:
+    return column.isin([cell for cell in column.unique() if is_no_label(cell)])
+
+
+def _notations(
+    sheet: Sheet, cells: pd.DataFrame, types: Mapping[str, str] | None = None
+) -> list[Notation]:
+    """The notation of each column of targets. If one is in doubt, that is noted."""
+    notations = []
+    for name, column in cells.items():
+        numbers, asked = NumberCells(column), NOTATIONS.get((types or {}).get(name, ""))
+        decimal = asked or numbers.likely_decimal(sheet.usual_decimal)
+        if types is not None and not (asked or numbers.proven_decimal()):
+            other = DECIMALS[other_mark(decimal)]
+            remark = (
+                f"that could be read in two ways, read with a decimal {DECIMALS[decimal]} "
+                f"(`--type {name}=number-{other}` changes that)"
+            )
+            sheet.note_cells(name, remark, column[numbers.is_ambiguous])
+        notations.append(Notation.of(numbers, decimal))
+    return notations
+
+
+def _as_numbers(
+    cells: pd.DataFrame, notations: Sequence[Notation]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The numbers, and which cells hold something else."""
     numbers, is_odd = pd.DataFrame(index=cells.index), pd.DataFrame(index=cells.index)
-    for name, column in cells.items():
-        # A comma that does not stand before three digits can only be a decimal comma.
-        is_decimal = column.str.fullmatch(r"\s*[+-]?[\d.]*\d,(\d{1,2}|\d{4,})\s*").astype(bool)
-        decimal_comma = sheet.delimiter == ";" or is_decimal.sum() > len(column) / 10
-        numbers[name], is_odd[name] = as_numbers(column, decimal_comma)
+    for (name, column), notation in zip(cells.items(), notations, strict=True):
+        read = NumberCells(column)
+        numbers[name] = notation.read(read)
+        is_odd[name] = numbers[name].isna() & ~read.is_blank
     return numbers, is_odd
 
 
@@ -191,7 +230,7 @@ def _guess_task(sheet: Sheet, cells: pd.DataFrame) -> str:
     if cells.shape[1] > 1:
         return MultiLabel.name if _as_flags(cells).notna().all(axis=None) else Regression.name
     name, column = str(cells.columns[0]), cells.iloc[:, 0]
-    numbers, is_odd = (frame[name] for frame in _as_numbers(sheet, cells))
+    numbers, is_odd = (frame[name] for frame in _as_numbers(cells, _notations(sheet, cells)))
     are_numbers = numbers.count() > 0 and numbers.count() >= _MOSTLY * (
         numbers.count() + is_odd.sum()
     )
@@ -230,9 +269,9 @@ def _are_amounts(sheet: Sheet, column: pd.Series) -> bool:
     # A label's number has no leading zero, and stands alone in a good part of the cells.
     if combined.str.contains(r",0\d|[^\d,]").any() or len(combined) > 0.7 * len(column):
         return True
-    if sheet.delimiter == ";":
+    if sheet.view.delimiter == ";":
         raise ValueError(
-            f"Column {column.name!r} of {sheet.path} has cells like {combined.iloc[0]!r}, which "
+            f"Column {column.name!r} of {sheet.name} has cells like {combined.iloc[0]!r}, which "
             "may be one number or two labels. Pass --task regression or --task multilabel."
         )
     return False

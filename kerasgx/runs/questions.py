@@ -1,8 +1,8 @@
 """A user's file, put to the model of a run folder a chunk at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -10,11 +10,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from kerasgx.files.cells import plain
 from kerasgx.files.sheet import PROBLEM, Sheet
 from kerasgx.graphs import Graph
 from kerasgx.runs import graph_files, user_files
+from kerasgx.runs.edge_files import read_edges
 from kerasgx.runs.folder import EDGES, MODEL, SETTINGS, load_model, read_settings
-from kerasgx.tables.columns import Column
+from kerasgx.tables.schema import TableSchema
 
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 5_000, 500_000
 
@@ -41,13 +43,16 @@ class Asked:
     """The column of texts, if it is not the one that training had."""
     edges: Path | None = None
     out: Path | None = None
+    sheet: str | None = None
+    types: Mapping[str, str] = field(default_factory=dict)
+    """The notations in which this file differs from that of training, by column."""
 
 
 class Questions(ABC):
     """Reads a file as training read its own. Each kind of input has a subclass."""
 
-    option: ClassVar[str | None] = None
-    """The one of `--text` and `--edges` that this kind takes."""
+    options: ClassVar[tuple[str, ...]] = ("type",)
+    """Those of `--text`, `--edges` and `--type` that this kind takes."""
     reported: ClassVar[int] = 1_000
     """How many examples a report shows by default."""
     is_named: ClassVar[bool] = True
@@ -55,13 +60,21 @@ class Questions(ABC):
 
     def __init__(self, asked: Asked, settings: dict[str, Any]) -> None:
         self._asked, self._settings = asked, settings
-        for option in ("text", "edges"):
-            if getattr(asked, option) and option != self.option:
+        for option, value in (("text", asked.text), ("edges", asked.edges), ("type", asked.types)):
+            if value and option not in self.options:
                 raise ValueError(f"--{option} is not for this {settings['kind']} model.")
         self._names = self._needed_columns()
         named = self.is_named and settings.get("header", True)
-        self.sheet = Sheet(asked.file, self._names, asked.encoding, named)
+        self.sheet = Sheet(
+            asked.file,
+            self._names,
+            asked.encoding,
+            named,
+            worksheet=asked.sheet,
+            expected_encoding=settings.get("encoding"),
+        )
         self.sheets = [self.sheet]
+        self._schema: TableSchema | None = None
 
     @cached_property
     def model(self) -> Any:
@@ -105,17 +118,25 @@ class Questions(ABC):
     def _chunk(self, rows: pd.DataFrame, needed: pd.DataFrame) -> Chunk:
         """`needed` holds the needed columns of the usable rows, under training's names."""
 
-    def _typed(self, rows: pd.DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
-        numeric = [column.name for column in columns if column.categories is None]
-        typed = user_files.typed_rows(self.sheet, rows, numeric)
-        self.sheet.note(
-            "with an empty cell", typed.index[(typed.isna() | (typed == "")).any(axis=1)]
-        )
-        return typed
+    def _typed(self, rows: pd.DataFrame, schema: TableSchema) -> pd.DataFrame:
+        is_start = self._schema is None
+        self._schema = self._schema or user_files.in_notations(schema, self._types(rows, schema))
+        return user_files.typed_rows(self.sheet, rows, self._schema, is_start)
+
+    def _types(self, rows: pd.DataFrame, schema: TableSchema) -> dict[str, str]:
+        names = {plain(column.name): column.name for column in schema.columns}
+        types = {names.get(plain(name), name): kind for name, kind in self._asked.types.items()}
+        if self._settings["format_version"] > 1 or self.sheet.usual_decimal == ".":
+            return types
+        # Format 1 did not record notations, so the file has to tell.
+        numbers = [column.name for column in schema.columns if column.kind == "number"]
+        return {
+            name: "number-comma" for name in numbers if rows[name].str.contains(",").any()
+        } | types
 
 
 class _Texts(Questions):
-    option, is_named = "text", False
+    options, is_named = ("text",), False
 
     def _needed_columns(self) -> list[str]:
         return [self._asked.text or self._settings.get("text", "text")]
@@ -130,14 +151,14 @@ class _Rows(Questions):
         return [column.name for column in self.model.schema.columns]
 
     def _chunk(self, rows: pd.DataFrame, needed: pd.DataFrame) -> Chunk:
-        table = self._typed(needed, self.model.schema.columns)
+        table = self._typed(needed, self.model.schema)
         return Chunk(rows, table.index.to_numpy(), table)
 
 
 class _Nodes(Questions):
     """A graph is read whole. By default it has the edges that training had."""
 
-    option, reported = "edges", 100
+    options, reported = ("edges", "type"), 100
 
     def __init__(self, asked: Asked, settings: dict[str, Any]) -> None:
         if "features" not in settings:
@@ -145,7 +166,8 @@ class _Nodes(Questions):
         self._features = graph_files.NodeFeatures.from_config(settings["features"])
         super().__init__(asked, settings)
         encoding = asked.encoding if asked.edges else "utf-8"
-        self.sheets.append(Sheet(asked.edges or asked.folder / EDGES, [], encoding))
+        path, expected = asked.edges or asked.folder / EDGES, self.sheet.view.encoding
+        self.sheets.append(Sheet(path, [], encoding, expected_encoding=expected))
 
     def title(self, line: int, row: pd.Series) -> str:
         return f"Node {row[self.sheet.wanted[0]]}"
@@ -154,13 +176,12 @@ class _Nodes(Questions):
         return 2**62, np.inf
 
     def _needed_columns(self) -> list[str]:
-        return [self._settings["id"], *(column.name for column in self._features.columns)]
+        return [self._settings["id"], *(column.name for column in self._features.schema.columns)]
 
     def _read(self, nodes: pd.DataFrame) -> tuple[pd.DataFrame, Any, np.ndarray]:
         """The usable nodes, their features and their edges."""
-        nodes = self._typed(nodes, self._features.columns)
-        ids = nodes[self._names[0]]
-        return nodes, self._features(nodes, ids), graph_files.read_edges(self.sheets[1], ids)
+        ids, table = nodes[self._names[0]], self._typed(nodes, self._features.schema)
+        return nodes, self._features(table, ids), read_edges(self.sheets[1], ids)
 
     def _chunk(self, rows: pd.DataFrame, needed: pd.DataFrame) -> Chunk:
         nodes, features, edges = self._read(
@@ -213,7 +234,7 @@ def open_questions(asked: Asked) -> Questions:
     settings = read_settings(asked.folder)
     questions = _BY_KIND[settings["kind"]](asked, settings)
     inputs = [asked.folder / name for name in (MODEL, SETTINGS, EDGES)]
-    for path in [*inputs, *(sheet.path for sheet in questions.sheets)]:
+    for path in [*inputs, *(sheet.source.path for sheet in questions.sheets)]:
         if asked.out and asked.out.exists() and path.exists() and asked.out.samefile(path):
             raise ValueError(f"--out would replace {path}, which is an input. Choose another.")
     return questions

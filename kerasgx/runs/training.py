@@ -11,7 +11,7 @@ import keras
 import kerasgx
 from kerasgx import models, progress
 from kerasgx.runs.label_cells import by_spelling
-from kerasgx.runs.preparing import Prepared
+from kerasgx.runs.reading import Prepared
 from kerasgx.runs.writing import write_run
 from kerasgx.tasks import Regression
 
@@ -72,8 +72,10 @@ def train(
     weights = (
         by_spelling(class_weight, data.task) if isinstance(class_weight, Mapping) else class_weight
     )
-    job = (kerasgx.__version__, model.identity(), seed, epochs, weights, data.settings)
-    checkpoint = out / _CHECKPOINTS.replace("*", _fingerprint(job, [s.path for s in data.sheets]))
+    job = (kerasgx.__version__, model.identity(), seed, epochs, weights, data.settings, data.split)
+    checkpoint = out / _CHECKPOINTS.replace(
+        "*", _fingerprint(job, [sheet.source.local for sheet in data.sheets])
+    )
     if checkpoint.exists():
         print("Going on from where the last run stopped.", file=sys.stderr)
     with progress.bar("Training", None) as update:
@@ -81,12 +83,13 @@ def train(
             *data.train,
             epochs=epochs,
             class_weight=weights,
+            groups=data.groups,
             checkpoint=checkpoint,
             callbacks=[_Bar(update)],
             verbose=0,
         )
     with progress.bar("Testing and explaining", 1) as update:
-        noted = {sheet.path.name: sheet.noted_lines() for sheet in data.sheets}
+        noted = {sheet.title: sheet.noted_lines() for sheet in data.sheets}
         metrics = write_run(
             out,
             model,
@@ -94,7 +97,8 @@ def train(
             data.test,
             history,
             class_weight=weights,
-            title=data.sheets[0].path.name,
+            groups=data.groups,
+            title=data.sheets[0].title,
             notes=[f"A {type(model).__name__}, with seed {seed}.", *data.notes()],
             settings=data.settings | {"noted_lines": noted},
             files=data.files,

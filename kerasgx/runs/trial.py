@@ -8,7 +8,7 @@ import numpy as np
 from kerasgx.models import Model
 from kerasgx.runs.baselines import baseline
 from kerasgx.tasks.labels import ClassWeight
-from kerasgx.training.labelled import Labelled, labelled, unpacked
+from kerasgx.training.labelled import Groups, Labelled, grouped, labelled, unpacked
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,14 @@ class Trial:
     metrics: dict[str, Any]
 
 
-def run_trial(model: Model, train: Any, test: Any, class_weight: ClassWeight) -> Trial:
+def run_trial(
+    model: Model, train: Any, test: Any, class_weight: ClassWeight, groups: Groups
+) -> Trial:
     """See `write_run` for the arguments."""
     if not isinstance(model, Model):
         raise TypeError("A run folder is for a model from `gx.models`.")
     task, rule, (x, y, weights) = model.task, model.calibration.rule(), unpacked(train)
-    feed = model.feed(x)
+    feed = grouped(model.feed(x), groups)
     seen = labelled(task, feed, y, "train", weights, class_weight)
     if feed.marks("validation"):
         seen = seen.joined(labelled(task, feed, y, "validation", weights, class_weight))
@@ -38,9 +40,9 @@ def run_trial(model: Model, train: Any, test: Any, class_weight: ClassWeight) ->
             "`test_mask`; see `Graph.split`."
         )
     examples = labelled(task, feed, y, "test")
-    predictions, linear = model.predict_rows(x)[examples.rows], baseline(model, seen, examples)
-    metrics = {"task": task.name, "test_size": len(examples), "baseline": linear.name}
-    for prefix, answers in (("test", (predictions, rule)), ("baseline", linear[1:])):
+    predictions, simpler = model.predict_rows(x)[examples.rows], baseline(model, seen, examples)
+    metrics = {"task": task.name, "test_size": len(examples), "baseline": simpler.name}
+    for prefix, answers in (("test", (predictions, rule)), ("baseline", simpler[1:])):
         figures = task.score(examples.targets, *answers)
         metrics |= {f"{prefix}_{name}": value for name, value in figures.items()}
     return Trial(examples, predictions, metrics | task.details(examples.targets, predictions, rule))

@@ -1,17 +1,15 @@
-"""Texts and typed tables from a user's file. Rows that cannot be used are noted."""
+"""Texts and typed tables from a user's file. Rows and cells that cannot be used are noted."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
+from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from kerasgx.files.cells import as_numbers, plain
 from kerasgx.files.sheet import Sheet
-from kerasgx.tables.columns import MAX_CATEGORIES
+from kerasgx.tables.columns import UNREADABLE, Column, DateColumn, Limits, NumberColumn, Problems
+from kerasgx.tables.kinds import NOTATIONS
+from kerasgx.tables.schema import MAX_CATEGORIES, TableSchema, refuse_unreadable
 from kerasgx.text.parser import MAX_CHARACTERS
-
-_MOSTLY_NUMBERS = 0.9
-_ID_FROM_ROWS = 20
 
 
 def text_rows(sheet: Sheet, rows: pd.DataFrame, column: str, keep_empty: bool) -> pd.DataFrame:
@@ -25,35 +23,57 @@ def text_rows(sheet: Sheet, rows: pd.DataFrame, column: str, keep_empty: bool) -
     return rows
 
 
-def find_features(
-    sheet: Sheet, rows: pd.DataFrame, left_out: Collection[str]
-) -> tuple[dict[str, bool], list[str]]:
-    """Whether each column to learn from is numeric, and a sentence for each one passed over."""
-    numeric, notes = {}, []
-    for name in (name for name in rows if name not in left_out):
-        numbers, odd = as_numbers(rows[name], sheet.delimiter == ";")
-        count = numbers.notna().sum()
-        is_numeric = bool(count >= _MOSTLY_NUMBERS * (count + odd.sum()))
-        distinct = (numbers if is_numeric else rows[name]).nunique()
-        unique = distinct == len(rows) >= _ID_FROM_ROWS
-        # In a sorted file a row number gives the label away, and in any other it is noise.
-        counts_rows = (
-            is_numeric and unique and (np.ptp(numbers) == len(rows) - 1 or plain(name) == "id")
-        )
-        if counts_rows or (not is_numeric and (unique or distinct > MAX_CATEGORIES)):
-            notes.append(f"{sheet.path.name}: column {name!r} not used: it holds ids or free text")
-        elif distinct:
-            numeric[name] = is_numeric
-    return numeric, notes
+def find_schema(
+    sheet: Sheet, rows: pd.DataFrame, types: Mapping[str, str]
+) -> tuple[TableSchema, pd.DataFrame]:
+    """The kinds and notations of a training file's columns, and its rows read by them.
+
+    The schema has every category, so that copies of a row are equal however they are spelled.
+    """
+    own = {name: kind for name, kind in types.items() if name in rows}
+    limits = Limits(1, MAX_CATEGORIES)
+    schema = TableSchema.find(rows, own, limits, usual_decimal=sheet.usual_decimal, in_file=True)
+
+    def note(column: Column, cells: pd.Series, problems: Problems) -> None:
+        if UNREADABLE in problems:
+            remark = f"read as missing, being no {column.kind} like the others"
+            sheet.note_cells(column.name, remark, cells[problems[UNREADABLE]])
+
+    return schema, schema.typed(rows, note)
 
 
-def typed_rows(sheet: Sheet, rows: pd.DataFrame, numeric: Collection[str]) -> pd.DataFrame:
-    """The rows with these columns as floats, less those that have a word in one."""
-    converted, usable = {}, pd.Series(True, rows.index)
-    for name in numeric:
-        converted[name], odd = as_numbers(rows[name], sheet.delimiter == ";")
-        sheet.note(f"not used: {name!r} is not a number", rows.index[odd & usable])
-        usable &= ~odd
-    return pd.DataFrame({name: converted.get(name, rows[name]) for name in rows}, rows.index)[
-        usable
-    ]
+def typed_rows(
+    sheet: Sheet, rows: pd.DataFrame, schema: TableSchema, is_start: bool = True
+) -> pd.DataFrame:
+    """The rows of a later file, read by the schema.
+
+    Args:
+        is_start: Whether they are its first. A column that does not suit the model is then refused.
+    """
+
+    def note(column: Column, cells: pd.Series, problems: Problems) -> None:
+        if is_start:
+            refuse_unreadable(column, cells, problems)
+        for remark, mask in problems.items():
+            sheet.note_cells(column.name, remark, cells[mask])
+
+    return schema.typed(rows, note)
+
+
+def in_notations(schema: TableSchema, types: Mapping[str, str]) -> TableSchema:
+    """The schema for a file that writes some numbers or dates otherwise than training did."""
+    columns = {column.name: column for column in schema.columns}
+    for name, kind in types.items():
+        column = columns.get(name)
+        if column is None:
+            raise ValueError(f"The model has no column {name!r}. It has: {list(columns)}")
+        if isinstance(column, NumberColumn) and kind.startswith("number-"):
+            notation = replace(column.notation, decimal=NOTATIONS[kind])
+            columns[name] = replace(column, notation=notation)
+        elif isinstance(column, DateColumn) and kind.startswith("date-"):
+            columns[name] = replace(column, order=NOTATIONS[kind])
+        elif kind != column.kind:
+            raise ValueError(
+                f"The model reads {name!r} as a {column.kind}. For {kind}, train again."
+            )
+    return TableSchema(list(columns.values()))

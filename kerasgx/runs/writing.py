@@ -21,6 +21,7 @@ from kerasgx.runs import folder as names
 from kerasgx.runs.showcase import Account, affordable_methods, explain_in_full, showcase
 from kerasgx.runs.trial import Trial, run_trial
 from kerasgx.tasks.labels import ClassWeight, Labels
+from kerasgx.training.labelled import Groups
 
 _EXAMPLES, _SCORES = 200, 5_000
 # A graph takes a picture for each method.
@@ -36,6 +37,7 @@ def write_run(
     history: keras.callbacks.History | None = None,
     *,
     class_weight: ClassWeight = None,
+    groups: Groups = None,
     title: str = "kerasgx report",
     notes: Sequence[str] = (),
     settings: Mapping[str, object] | None = None,
@@ -50,7 +52,7 @@ def write_run(
             fitted to them.
         test: The same for examples that it has not seen. For nodes, by default the `test_mask`.
         history: What `fit` returned, for the learning curves.
-        class_weight: What `fit` was given, so that the baseline gets it too.
+        class_weight, groups: What `fit` was given, so that the baseline gets them too.
         title, notes: The report's heading, and lines to show under it.
         settings, files: More for `run.json`, and more files by name, for the command line.
 
@@ -59,6 +61,7 @@ def write_run(
 
     Raises:
         ValueError: If there is nothing to test on, or if a test label is unknown.
+        FileExistsError: If the folder is no run, but has a file with one of those names.
 
     Example:
         >>> wine = gx.datasets.load("wine")
@@ -66,11 +69,13 @@ def write_run(
         >>> metrics["task"], metrics["test_size"], metrics["baseline"]
         ('classification', 36, 'logistic regression')
     """
-    trial = run_trial(model, train, test, class_weight)
+    names.check_replaceable(folder)
+    trial = run_trial(model, train, test, class_weight, groups)
     page = report(
         title,
         notes,
         task=model.task.name,
+        schema=model.schema.summary(),
         metrics=trial.metrics,
         history=history.history if history else {},
         charts=[
@@ -82,9 +87,10 @@ def write_run(
     run = {"format_version": names.FORMAT_VERSION, "kind": model.schema.kind, **(settings or {})}
     texts = {
         names.METRICS: _json(trial.metrics),
-        names.SETTINGS: _json(run),
         names.REPORT: page,
         **(files or {}),
+        # The last is put in place first, and marks the folder as a run.
+        names.SETTINGS: _json(run),
     }
 
     # No file of an earlier run is replaced until all are whole.

@@ -78,7 +78,7 @@ def _signatures(
 def table_signatures(model: Any, limits: Limits) -> dict[str, Signature]:
     """A request has one input for each column."""
     spec = {
-        name: tf.TensorSpec([None], "float64" if column.categories is None else "string")
+        name: tf.TensorSpec([None], "string" if column.kind == "category" else "float64")
         for name, column in zip(model.schema.input_names, model.schema.columns, strict=True)
     }
 

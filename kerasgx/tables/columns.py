@@ -1,137 +1,315 @@
-"""A table's columns: what they hold, and how a model reads them."""
+"""The kinds of column that a model learns from. Each reads a value without regard to any other."""
 
 from __future__ import annotations
 
-import math
-import warnings
+import datetime
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from kerasgx.schema import MIN_EXAMPLES, Arrays
-from kerasgx.splits import apart_if_chance, hashed
+from kerasgx.files.cells import as_cell, as_id, plain
+from kerasgx.tables.dates import DAY, DateCells, as_seconds, calendar_part
+from kerasgx.tables.numbers import PERCENT, Notation, NumberCells, other_mark
 
-MAX_CATEGORIES = 1_000
 MISSING = ""
+_EPOCH = datetime.datetime(1970, 1, 1)
+# A calendar part says something only once the dates have gone through it more than once.
+_DAYS_FOR_PART = {"month": 400, "day": 60, "weekday": 14, "hour": 1}
+_SAME_FLAGS = (("true", "1", "yes"), ("false", "0", "no"))
 
-Table: TypeAlias = pd.DataFrame | pd.Series | np.ndarray | Mapping[str, Any] | Sequence[Any]
-"""A DataFrame or whatever makes one. A Series, or a dict of single values, is one row."""
+Problems = dict[str, np.ndarray]
+"""Masks of the values that a user should know of, each by a remark that completes "3 cells"."""
+UNREADABLE = "read as missing, because training's notation and unit do not fit"
+_NEW_MISSING = "missing, which none was in training, so taken for average"
+_FAR_OUTSIDE = "far outside the range of training, so taken for its edge"
+_UNKNOWN = "with a value that training had too seldom or never, so taken for average"
+
+
+class Limits(NamedTuple):
+    """Which categories a model keeps."""
+
+    min_examples: int
+    max_categories: int
+
+
+def as_cells(values: pd.Series) -> pd.Series:
+    """Any values as text, with "" for those that are missing."""
+    if isinstance(values.dtype, pd.StringDtype):
+        return values.fillna("").astype("str")
+    if values.dtype == object and pd.api.types.infer_dtype(values) != "string":
+        # Hashing would take True, 1 and 1.0 for the same value, and fail on a list.
+        return pd.Series(list(map(as_cell, values)), values.index, "str")
+    codes, distinct = pd.factorize(values)
+    return pd.Series(np.array([*map(as_cell, distinct), ""], object)[codes], values.index, "str")
 
 
 @dataclass(frozen=True)
-class Column:
+class Column(ABC):
     """What training found in one column."""
 
     name: str
-    categories: Sequence[str] | None
-    """The categories that the model knows, or None for a column of numbers."""
-    ordered: bool
-    has_missing: bool
+    has_missing: bool = False
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def read(self, values: pd.Series) -> tuple[np.ndarray, Problems]:
+        """The values as the model sees them: floats with NaN for missing, or names with ""."""
+
+    @abstractmethod
+    def learned(self, values: np.ndarray, limits: Limits) -> Self:
+        """This column with the statistics of the training values that it has read."""
+
+    @abstractmethod
+    def typed(self, values: np.ndarray) -> pd.Series:
+        """Values that were read, in a pandas type from which `read` gives them again."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """How it is read, in a few words."""
+
+    def get_config(self) -> dict[str, Any]:
+        """Plain values from which `column_from_config` makes it again."""
+        return {"kind": self.kind, **asdict(self)}
+
+
+@dataclass(frozen=True)
+class Measure(Column):
+    """A column of values on a scale."""
+
     mean: float = 0.0
+    bounds: Sequence[float] | None = None
+    """A value beyond them counts as if it lay on them, so that one slip cannot sway the rest."""
+
+    def learned(self, values: np.ndarray, limits: Limits) -> Self:
+        known = values[~np.isnan(values)]
+        if not len(known):
+            return replace(self, has_missing=True)
+        low, high = _inner_range(known)
+        bounds = [low - 3 * (high - low), high + 3 * (high - low)]
+        mean = float(known.clip(bounds[0], bounds[1]).mean())
+        return replace(self, has_missing=len(known) < len(values), mean=mean, bounds=bounds)
+
+    def _problems(self, values: np.ndarray, is_blank: np.ndarray) -> Problems:
+        problems = {UNREADABLE: np.isnan(values) & ~is_blank}
+        if not self.has_missing:
+            problems[_NEW_MISSING] = is_blank
+        if self.bounds is not None and self.bounds[0] < self.bounds[1]:
+            problems[_FAR_OUTSIDE] = (values < self.bounds[0]) | (values > self.bounds[1])
+        return problems
 
 
-def as_table(rows: Any) -> pd.DataFrame:
-    """A DataFrame with strings for column names. A dict of values, or a Series, is one row."""
-    table = pd.DataFrame([dict(rows)] if is_one_row(rows) else rows).rename(columns=str)
-    if table.columns.has_duplicates:
-        repeated = table.columns[table.columns.duplicated()].tolist()
-        raise ValueError(f"Each column needs a name of its own. Received twice: {repeated}")
-    return table
+def _inner_range(values: np.ndarray) -> tuple[float, float]:
+    """The range without the outermost different values, however many rows have each of them."""
+    distinct = np.unique(values)
+    cut = 0 if len(distinct) < 5 else 1 + len(distinct) // 50
+    return float(distinct[cut]), float(distinct[-1 - cut])
 
 
-def is_one_row(rows: Table) -> bool:
-    """Whether a user passed a single row rather than a table."""
-    if isinstance(rows, dict):
-        return all(np.ndim(value) == 0 for value in rows.values())
-    return isinstance(rows, pd.Series)
+@dataclass(frozen=True)
+class NumberColumn(Measure):
+    """Numbers, in one notation and unit."""
+
+    notation: Notation = field(default_factory=Notation)
+
+    kind = "number"
+
+    def read(self, values: pd.Series) -> tuple[np.ndarray, Problems]:
+        if values.dtype.kind in "iufb":
+            numbers = values.to_numpy(float, na_value=np.nan)
+            if np.isinf(numbers).any():
+                position = np.isinf(numbers).argmax()
+                raise ValueError(f"Column {self.name!r} is infinite at position {position}.")
+            return numbers, self._problems(numbers, np.isnan(numbers))
+        cells = NumberCells(as_cells(values))
+        numbers = self.notation.read(cells)
+        return numbers, self._problems(numbers, cells.is_blank) | self._doubts(cells)
+
+    def _doubts(self, cells: NumberCells) -> Problems:
+        doubts, notation = {}, self.notation
+        if cells.is_ambiguous.any() and cells.proven_decimal() == other_mark(notation.decimal):
+            own, other = DECIMALS[notation.decimal], DECIMALS[other_mark(notation.decimal)]
+            remark = (
+                f"read with training's decimal {own}, though others have a decimal {other} "
+                f"(`--type {self.name}=number-{other}` changes that)"
+            )
+            doubts[remark] = cells.is_ambiguous
+        if not notation.unit:
+            remark = f"with a percent sign, unlike training's, so 5% is {5 * notation.percent:g}"
+            doubts[remark] = cells.units == PERCENT
+        return doubts
+
+    def typed(self, values: np.ndarray) -> pd.Series:
+        return pd.Series(values)
+
+    def describe(self) -> str:
+        unit = self.notation.unit
+        parts = ["decimal comma"] if self.notation.decimal == "," else []
+        if unit:
+            parts.append("5% is 0.05" if unit == PERCENT else f"in {unit}")
+        return ", ".join(parts)
 
 
-def find_columns(table: pd.DataFrame, min_examples: int = MIN_EXAMPLES) -> list[Column]:
-    """A category that fewer than `min_examples` rows have is left out, unless it is ordered."""
-    if table.empty:
-        raise ValueError(f"`table` must have rows and columns. Received: shape {table.shape}")
-    columns = table.infer_objects().items()
-    return [_column(str(name), values, min_examples) for name, values in columns]
+DECIMALS = {".": "point", ",": "comma"}
 
 
-def _column(name: str, values: pd.Series, min_examples: int) -> Column:
-    if values.dtype.kind in "iuf":
-        mean = float(values.mean()) if values.count() else 0.0
-        return Column(name, None, False, bool(values.isna().any()), mean)
-    if values.dtype.kind in "Mmc":
-        raise TypeError(f"Column {name!r} holds {values.dtype}. Turn it into numbers, or drop it.")
-    names, ordered = _names(values), getattr(values.dtype, "ordered", False)
-    categories, counts = np.unique(names[names != MISSING], return_counts=True)
-    if len(categories) > MAX_CATEGORIES:
-        raise ValueError(
-            f"Column {name!r} has {len(categories):,} different values, and the limit is "
-            f"{MAX_CATEGORIES:,}. Drop ids and free text, and convert numbers."
-        )
-    known = _names(values.dtype.categories) if ordered else categories[counts >= min_examples]
-    return Column(name, known.tolist(), bool(ordered), bool((names == MISSING).any()))
+@dataclass(frozen=True)
+class DateColumn(Measure):
+    """Dates, with or without times, as seconds since 1970."""
+
+    order: str | None = None
+    """Of day, month and year, if training had to know it."""
+    offset: float | None = None
+    """The seconds by which the clock of training's time zone is ahead of UTC, if it named one."""
+    parts: Sequence[str] = ()
+    """The parts of the calendar that are features, beside the trend."""
+
+    kind = "date"
+
+    def read(self, values: pd.Series) -> tuple[np.ndarray, Problems]:
+        if values.dtype.kind == "M":
+            if values.dt.tz is not None and self.offset is not None:
+                values = values.dt.tz_convert(None) + pd.Timedelta(seconds=self.offset)
+            seconds = as_seconds(values.dt.tz_localize(None))
+            return seconds, self._problems(seconds, np.isnan(seconds))
+        cells = DateCells(as_cells(values))
+        if self.order is None and cells.is_ambiguous.any():
+            raise ValueError(ambiguous_dates(self.name, cells))
+        seconds = cells.read(self.order, self.offset)
+        problems = self._problems(seconds, cells.is_blank)
+        if cells.is_ambiguous.any() and self.order not in (orders := cells.likely_orders()):
+            remark = (
+                f"read in training's order {self.order}, though others are {orders[0]} "
+                f"(`--type {self.name}=date-{orders[0]}` changes that)"
+            )
+            problems[remark] = cells.is_ambiguous
+        return seconds, problems
+
+    def learned(self, values: np.ndarray, limits: Limits) -> Self:
+        known = np.unique(values[~np.isnan(values)])
+        days = np.ptp(_inner_range(known)) / DAY if len(known) else 0
+        parts = [
+            part
+            for part, needed in _DAYS_FOR_PART.items()
+            if days > needed and np.ptp(calendar_part(known, part)) > 0
+        ]
+        return replace(super().learned(values, limits), parts=parts)
+
+    def typed(self, values: np.ndarray) -> pd.Series:
+        return pd.Series(np.round(values * 1e6).astype("timedelta64[us]") + np.datetime64(_EPOCH))
+
+    def describe(self) -> str:
+        order = f"{self.order}; " if self.order else ""
+        return order + ", ".join(["trend", *self.parts])
 
 
-def _names(values: Any) -> np.ndarray:
-    """One missing value can turn a column's 1 into 1.0, so both are "1"."""
-    codes, distinct = pd.factorize(values)
-    names = [
-        str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-        for value in distinct.tolist()
-    ]
-    return np.array([*names, MISSING], object)[codes]
-
-
-def to_arrays(table: pd.DataFrame, columns: Sequence[Column], warn: bool = True) -> Arrays:
-    """`numbers`, in which NaN is missing, and `categories`, in which "" is; one row an example.
-
-    Other columns are passed over. With `warn`, values that the model does not know are named.
-    """
-    absent = [column.name for column in columns if column.name not in table]
-    if absent and len(table):
-        raise ValueError(f"The table lacks the columns {absent}. It has: {list(table.columns)}")
-    numbers, categories = [], []
-    for column in columns:
-        values = table.get(column.name, pd.Series([]) if absent else None)
-        if column.categories is None:
-            numbers.append(_numbers(column.name, values))
-            unknown = {MISSING} if np.isnan(numbers[-1]).any() else set()
-        else:
-            categories.append(_names(values))
-            unknown = set(categories[-1]).difference(column.categories)
-        if warn:
-            _warn_of(column, unknown - {MISSING} if column.has_missing else unknown)
-    return {
-        "numbers": np.array(numbers, float).reshape(len(numbers), len(table)).T,
-        "categories": np.array(categories, object).reshape(len(categories), len(table)).T,
-    }
-
-
-def _warn_of(column: Column, unknown: set[str]) -> None:
-    if unknown:
-        names = [name or "(missing)" for name in sorted(unknown)]
-        warnings.warn(
-            f"Column {column.name!r} has values that training had too seldom or never, which count "
-            f"as average: {names[:5]}{' and more' if len(names) > 5 else ''}",
-            stacklevel=6,
-        )
-
-
-def row_keys(table: pd.DataFrame) -> np.ndarray:
-    """A hash of each row, which copies share."""
-    keys = hashed(pd.util.hash_pandas_object(table, index=False).to_numpy())
-    return apart_if_chance(
-        keys, lambda: math.prod(float(values.nunique(dropna=False)) for _, values in table.items())
+def ambiguous_dates(name: str, cells: DateCells) -> str:
+    """The message for dates whose order nothing settles."""
+    first, *others = cells.likely_orders()
+    either = " or ".join(f"`--type {name}=date-{order}`" for order in (first, *others))
+    return (
+        f"Column {name!r} has dates such as {cells.cells[cells.is_ambiguous].iloc[0]!r}, and "
+        f"training has no way to know which part is the day.\nPass {either}. In Python, give "
+        f"`from_data` types={{{name!r}: 'date-{first}'}}, or convert them with `pd.to_datetime`."
     )
 
 
-def _numbers(name: str, values: pd.Series) -> np.ndarray:
-    try:
-        numbers = pd.to_numeric(values).to_numpy(float, na_value=np.nan)
-    except (ValueError, TypeError) as error:
-        raise ValueError(f"Column {name!r} must hold numbers. {error}") from None
-    if np.isinf(numbers).any():
-        raise ValueError(f"Column {name!r} is infinite at position {np.isinf(numbers).argmax()}.")
-    return numbers
+@dataclass(frozen=True)
+class TimeColumn(Measure):
+    """Times of day or durations, as seconds."""
+
+    kind = "time"
+
+    def read(self, values: pd.Series) -> tuple[np.ndarray, Problems]:
+        if values.dtype.kind == "m":
+            seconds = values.dt.total_seconds().to_numpy(float, na_value=np.nan)
+            return seconds, self._problems(seconds, np.isnan(seconds))
+        cells = DateCells(as_cells(values))
+        return cells.times, self._problems(cells.times, cells.is_blank)
+
+    def typed(self, values: np.ndarray) -> pd.Series:
+        return pd.Series(np.round(values * 1e6).astype("timedelta64[us]"))
+
+    def describe(self) -> str:
+        return "hours:minutes"
+
+
+def category_key(name: str) -> str:
+    """What the spellings of one category share: Tokyo and tokyo, or 1 and 1.0."""
+    return as_id(plain(name))
+
+
+@dataclass(frozen=True)
+class CategoryColumn(Column):
+    """Names, each in its commonest spelling."""
+
+    categories: Sequence[str] = ()
+    ordered: bool = False
+    num_rare: int = 0
+    """How many other values training had, which the model does not keep."""
+
+    kind = "category"
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        """The category for each of their own names, and for each key."""
+        by_key = {category_key(name): name for name in reversed(self.categories)}
+        if any(set(by_key) == set(pair) for pair in zip(*_SAME_FLAGS, strict=True)):
+            for flags in _SAME_FLAGS:
+                by_key |= dict.fromkeys(flags, next(by_key[f] for f in flags if f in by_key))
+        # A model of format 1 may have Tokyo and tokyo as two.
+        return by_key | {name: name for name in self.categories}
+
+    def read(self, values: pd.Series) -> tuple[np.ndarray, Problems]:
+        codes, distinct = pd.factorize(as_cells(values))
+        known, typed = self._spellings, [cell.strip() for cell in distinct.tolist()]
+        found = [known.get(cell) or known.get(category_key(cell)) for cell in typed]
+        names = np.array([name or cell for name, cell in zip(found, typed, strict=True)], object)
+        is_blank = names == MISSING
+        problems = {_UNKNOWN: (np.array([name is None for name in found], bool) & ~is_blank)[codes]}
+        if not self.has_missing:
+            problems[_NEW_MISSING] = is_blank[codes]
+        return names[codes], problems
+
+    def learned(self, values: np.ndarray, limits: Limits) -> Self:
+        counts = pd.Series(values, dtype=object).value_counts().sort_index()
+        has_missing = MISSING in counts.index
+        if self.ordered:
+            return replace(self, has_missing=has_missing)
+        counts = counts.drop(MISSING, errors="ignore").sort_values(ascending=False, kind="stable")
+        by_key = counts.groupby(category_key, sort=False)
+        totals = by_key.sum().set_axis(by_key.head(1).index)
+        kept = totals[totals >= limits.min_examples].nlargest(limits.max_categories)
+        names, num_rare = sorted(kept.index), len(totals) - len(kept)
+        return replace(self, has_missing=has_missing, categories=names, num_rare=num_rare)
+
+    def typed(self, values: np.ndarray) -> pd.Series:
+        return pd.Series(values, dtype=object)
+
+    def describe(self) -> str:
+        rare = f", and {self.num_rare:,} too rare to keep" if self.num_rare else ""
+        return f"{len(self.categories):,} values{' in order' if self.ordered else ''}{rare}"
+
+
+_KINDS = {kind.kind: kind for kind in (NumberColumn, DateColumn, TimeColumn, CategoryColumn)}
+
+
+def column_from_config(config: Mapping[str, Any]) -> Column:
+    """The column that `get_config` gave these values for, or that format 1 saved."""
+    values = dict(config) if "kind" in config else _upgraded(config)
+    if "notation" in values:
+        values["notation"] = Notation(**values["notation"])
+    return _KINDS[values.pop("kind")](**values)
+
+
+def _upgraded(old: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 1 had numbers and categories only, and read 5% as 5."""
+    shared = {"name": old["name"], "has_missing": old["has_missing"]}
+    if old["categories"] is None:
+        return shared | {"kind": "number", "notation": {"percent": 1}}
+    return shared | {"kind": "category", "categories": old["categories"], "ordered": old["ordered"]}

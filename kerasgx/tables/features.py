@@ -1,4 +1,8 @@
-"""How a table's columns become features. Tables and the nodes of a graph share this encoding."""
+"""How a table's columns become features. Tables and the nodes of a graph share this encoding.
+
+Each column gives one or more *signals*: a number, a part of a date, a category's code, or a mark
+for a missing value. Plain features are made from those, and so are the embeddings of an ensemble.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,103 +13,165 @@ import pandas as pd
 from scipy import sparse
 
 from kerasgx.schema import Arrays
-from kerasgx.tables.columns import MISSING, Column
+from kerasgx.tables.columns import MISSING, CategoryColumn, Column, DateColumn, Measure
+from kerasgx.tables.dates import calendar_part
 
-_VALUES_AT_ONCE = 2**22
+_CALENDAR_NAMES = {
+    "month": ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"],
+    "weekday": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
+}
 
 
 @dataclass(frozen=True)
-class _Feature:
+class Signal:
+    """One number for each row, which is NaN where the value is missing or unknown."""
+
     name: str
     column: int
-    codes: tuple[int, int] | None = None
-    """The first and last category, counted from 1, for which it is 1; None for a plain number."""
-    marks_missing: bool = False
+    part: str = "value"
+    """Or `"missing"`, or a part of the calendar."""
+    names: Sequence[str] | None = None
+    """If it is a code from 1: what each code stands for."""
+    ordered: bool = False
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One input of a plain network."""
+
+    name: str
+    signal: int
+    code: int | None = None
+    """The code for which it is 1; None if it is the signal itself."""
+    is_step: bool = False
+    """Whether it is also 1 for all higher codes."""
 
 
 class Features:
     """The features of some columns, before they are centred and scaled.
 
     A number is itself, and a category is one-hot. An ordered one is a step for each category after
-    the first, or with `ordinal="rank"` one number. A column that had missing values in training
-    also gets a feature that marks them.
+    the first, or with `ordinal="rank"` one number. A date is a trend and parts of the calendar. A
+    column that had missing values in training also gets a feature that marks them.
     """
 
     def __init__(self, columns: Sequence[Column], ordinal: str = "steps") -> None:
         self.columns = tuple(columns)
-        features = [
-            feature
-            for position, column in enumerate(columns)
-            for feature in _features_of(column, position, ordinal)
-        ]
-        self.names = [feature.name for feature in features]
-        self.owners = np.array([feature.column for feature in features], np.int32)
+        self.signals = [one for pair in enumerate(columns) for one in _signals_of(*pair)]
+        self.all = [one for pair in enumerate(self.signals) for one in _features_of(*pair, ordinal)]
+        self.names = [feature.name for feature in self.all]
+        self.sources = np.array([feature.signal for feature in self.all], np.int32)
+        """The signal of each feature."""
+        self.owners = np.array([signal.column for signal in self.signals], np.int32)[self.sources]
         """The column of each feature."""
-        marks_missing = np.array([feature.marks_missing for feature in features], bool)
-        self._is_copied = np.array([feature.codes is None for feature in features], bool)
-        self.is_measure = self._is_copied & ~marks_missing
+        self._first = np.array([feature.code or 0 for feature in self.all], float)
+        self._last = np.where([feature.is_step for feature in self.all], np.inf, self._first)
+        is_mark = np.array([signal.part == "missing" for signal in self.signals], bool)
+        self.is_measure = (self._first == 0) & ~is_mark[self.sources]
         """Whether each feature is a number rather than a flag."""
-        codes = [feature.codes or (0, 0) for feature in features]
-        self._first, self._last = np.array(codes, float).reshape(-1, 2).T
-        # Arrays hold the numeric columns first, and then the categorical ones.
-        stored = np.argsort([column.categories is not None for column in columns], kind="stable")
-        self.sources = np.argsort(stored)[self.owners] + len(columns) * marks_missing
-        """For each feature, a position among the arrays' columns and then their missing marks."""
 
     @property
     def categories(self) -> list[Sequence[str]]:
         """The known categories of each categorical column."""
-        return [column.categories for column in self.columns if column.categories is not None]
+        return [one.categories for one in self.columns if isinstance(one, CategoryColumn)]
 
-    def of(self, values: Any, backend: Any = np) -> Any:
-        """The features, with NaN for those of a value that is missing or unknown.
+    def signals_of(self, numbers: Any, codes: Sequence[Any], is_empty: Any, backend: Any) -> Any:
+        """`(rows, signals)`.
 
         Args:
-            values: What each feature's source holds: a number, a category's code from 1, NaN, or
-                1 where the column's cell is empty.
+            numbers: Those of the schema's arrays.
+            codes: For each categorical column, its floats from 1, with 0 for an unknown name.
+            is_empty: Which of the schema's categories are missing.
             backend: NumPy for arrays, or TensorFlow for tensors.
         """
-        is_within = (values >= self._first) & (values <= self._last)
+        one, zero, values = np.float64(1), np.float64(0), []
+        is_measure = [isinstance(column, Measure) for column in self.columns]
+        for signal in self.signals:
+            column = self.columns[signal.column]
+            position = is_measure[: signal.column].count(is_measure[signal.column])
+            if not isinstance(column, Measure):
+                code, is_missing = codes[position], is_empty[:, position]
+                value = backend.where(code > 0, code, np.float64("nan"))
+            else:
+                value = numbers[:, position]
+                is_missing = value != value
+                if signal.part not in ("value", "missing"):
+                    value = calendar_part(value, signal.part)
+                elif column.bounds is not None:
+                    low, high = np.array(column.bounds)
+                    value = backend.where(
+                        value < low, low, backend.where(value > high, high, value)
+                    )
+            values.append(
+                backend.where(is_missing, one, zero) if signal.part == "missing" else value
+            )
+        return backend.stack(values, axis=1)
+
+    def signals_of_arrays(self, arrays: Arrays) -> np.ndarray:
+        """The same from the schema's arrays."""
+        names = arrays["categories"]
+        codes = [
+            pd.Index(known, object).get_indexer(names[:, position]) + 1.0
+            for position, known in enumerate(self.categories)
+        ]
+        return self.signals_of(arrays["numbers"], codes, names == MISSING, np)
+
+    def of(self, values: Any, backend: Any, chosen: Any = slice(None)) -> Any:
+        """The `chosen` features, from the signal of each. They are NaN where it is."""
+        first, last = self._first[chosen], self._last[chosen]
         # 0 times the value carries its NaN over.
-        return backend.where(
-            self._is_copied, values, backend.where(is_within, np.float64(1), 0 * values)
-        )
+        flags = backend.where((values >= first) & (values <= last), np.float64(1), 0 * values)
+        return backend.where(first == 0, values, flags)
 
-    def in_pieces(self, arrays: Arrays) -> list[slice]:
-        """Slices of the rows that are small enough to turn into features at once."""
-        size = max(1, _VALUES_AT_ONCE // max(1, len(self.names)))
-        return [slice(start, start + size) for start in range(0, len(arrays["numbers"]), size)]
+    def moments(self, signals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each feature's mean and scale. A flag's scale is 1, lest a rare one be blown up."""
+        means, scales = np.zeros(len(self.all)), np.ones(len(self.all))
+        for index, values in enumerate(signals.T):
+            own, known = np.flatnonzero(self.sources == index), values[~np.isnan(values)]
+            if not (len(own) and len(known)):
+                continue
+            if self.all[own[0]].code is None:
+                means[own] = known.mean()
+                scales[own] = known.std() if self.is_measure[own] and np.ptp(known) else 1
+            else:
+                codes = self._first[own].astype(int)
+                shares = np.bincount(known.astype(int), minlength=codes[-1] + 1) / len(known)
+                from_here = np.cumsum(shares[::-1])[::-1]
+                means[own] = (from_here if self.all[own[0]].is_step else shares)[codes]
+        return means, scales
 
-    def of_arrays(self, arrays: Arrays, rows: slice) -> np.ndarray:
-        """The features of some rows of `to_arrays`."""
-        numbers, names = arrays["numbers"][rows], arrays["categories"][rows]
-        codes = np.zeros(names.shape)
-        for position, known in enumerate(self.categories):
-            codes[:, position] = pd.Index(known, object).get_indexer(names[:, position]) + 1
-        known_codes = np.where(codes > 0, codes, np.nan)
-        values = np.hstack([numbers, known_codes, np.isnan(numbers), names == MISSING])
-        return self.of(values[:, self.sources])
-
-    def filled(self, arrays: Arrays) -> sparse.csr_array:
-        """All features, with a missing number at its mean and an unknown category at 0."""
-        means = np.array([column.mean for column in self.columns])[self.owners] * self.is_measure
-        pieces = (self.of_arrays(arrays, rows) for rows in self.in_pieces(arrays))
-        return sparse.vstack([sparse.csr_array(np.where(np.isnan(x), means, x)) for x in pieces])
+    def sparse(self, signals: np.ndarray, fills: np.ndarray) -> sparse.csr_array:
+        """All features, with a missing number at its entry of `fills` and any other value at 0."""
+        blocks = []
+        for index, values in enumerate(signals.T):
+            own = np.flatnonzero(self.sources == index)
+            if len(own) and self._last[own[0]] == 1:
+                rows = np.flatnonzero(values > 0)
+                ones = np.ones(len(rows)), (rows, values[rows].astype(int) - 1)
+                blocks.append(sparse.csr_array(ones, (len(values), len(own))))
+            else:
+                block, fill = self.of(values[:, None], np, own), fills[own] * self.is_measure[own]
+                blocks.append(sparse.csr_array(np.where(np.isnan(block), fill, block)))
+        return sparse.hstack(blocks, "csr")
 
 
-def _features_of(column: Column, position: int, ordinal: str) -> list[_Feature]:
-    name, coded = column.name, list(enumerate(column.categories or (), 1))
-    if column.categories is None or (column.ordered and ordinal == "rank"):
-        features = [_Feature(name, position)]
-    elif column.ordered:
-        features = [
-            _Feature(f"{name} ≥ {category}", position, (code, len(coded)))
-            for code, category in coded[1:]
-        ]
+def _signals_of(position: int, column: Column) -> list[Signal]:
+    name = column.name
+    if isinstance(column, CategoryColumn):
+        signals = [Signal(name, position, names=column.categories, ordered=column.ordered)]
     else:
-        features = [
-            _Feature(f"{name} = {category}", position, (code, code)) for code, category in coded
-        ]
+        signals = [Signal(name, position)]
+    for part in column.parts if isinstance(column, DateColumn) else ():
+        signals.append(Signal(f"{name} {part}", position, part, _CALENDAR_NAMES.get(part)))
     if column.has_missing:
-        features.append(_Feature(f"{name} missing", position, marks_missing=True))
-    return features
+        signals.append(Signal(f"{name} missing", position, "missing"))
+    return signals
+
+
+def _features_of(index: int, signal: Signal, ordinal: str) -> list[Feature]:
+    if signal.names is None or (signal.ordered and ordinal == "rank"):
+        return [Feature(signal.name, index)]
+    coded = list(enumerate(signal.names, 1))
+    if signal.ordered:
+        return [Feature(f"{signal.name} ≥ {name}", index, code, True) for code, name in coded[1:]]
+    return [Feature(f"{signal.name} = {name}", index, code) for code, name in coded]

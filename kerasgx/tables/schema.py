@@ -1,22 +1,47 @@
 """How a model reads the rows of a table."""
 
+import datetime
 import re
-from collections.abc import Sequence
-from dataclasses import asdict
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from rich.cells import cell_len
 
+from kerasgx.files.cells import as_cell
 from kerasgx.graphs.batching import in_batches
-from kerasgx.schema import Batches, Schema
-from kerasgx.tables.columns import MISSING, Column, Table, as_table, is_one_row, to_arrays
+from kerasgx.schema import MIN_EXAMPLES, Arrays, Batches, Schema
+from kerasgx.tables.columns import (
+    MISSING,
+    UNREADABLE,
+    CategoryColumn,
+    Column,
+    Limits,
+    Measure,
+    Problems,
+    column_from_config,
+)
+from kerasgx.tables.kinds import find_kinds
+from kerasgx.tables.rows import Table, as_table, is_one_row
 
-Row = dict[str, float | str | None]
-"""A number, a category's name or None, by column."""
+Row = dict[str, float | str | datetime.datetime | datetime.timedelta | None]
+"""A number, a date, a time, a category's name or None, by column."""
+Listener = Callable[[Column, pd.Series, Problems], None]
+"""Hears of a column, its values as they were given, and those that a user should know of."""
 
+MAX_CATEGORIES, MAX_ONE_HOT = 50_000, 2_000
+"""A column keeps its commonest categories: so many with a vector each, or with a feature each."""
+_USUAL_LIMITS = Limits(MIN_EXAMPLES, MAX_CATEGORIES)
 _RESERVED = ("target", "max_steps")
 _ROWS_AT_ONCE = 4096
+_UNREADABLE_FROM = 20
+_COLUMNS_SHOWN = 40
+
+
+class CellWarning(UserWarning):
+    """Some values of a column were not read as they stand. There is one warning a column."""
 
 
 def safe_names(names: Sequence[str], kind: str) -> list[str]:
@@ -26,48 +51,116 @@ def safe_names(names: Sequence[str], kind: str) -> list[str]:
     return list(names) if plain and distinct else [f"{kind}_{i}" for i in range(len(names))]
 
 
+def refuse_unreadable(
+    column: Column, values: pd.Series, problems: Problems, from_count: int = _UNREADABLE_FROM
+) -> None:
+    """Refuses a column in which hardly anything is of the kind that training had."""
+    is_odd = problems.get(UNREADABLE, np.zeros(0, bool))
+    if is_odd.sum() >= max(from_count, 0.9 * len(values)):
+        how = f" ({column.describe()})" if column.kind == "number" and column.describe() else ""
+        raise ValueError(
+            f"Column {column.name!r} must hold {column.kind}s{how}, as in training. "
+            f"It has {as_cell(values[is_odd].iloc[0])[:40]!r}."
+        )
+
+
+def warn_of(column: Column, values: pd.Series, problems: Problems) -> None:
+    """The listener for tables in Python."""
+    refuse_unreadable(column, values, problems, _UNREADABLE_FROM if column.has_missing else 1)
+    remarks = []
+    for remark, mask in problems.items():
+        if mask.any():
+            shown = sorted({as_cell(value)[:30] for value in values[mask].iloc[:100]} - {""})
+            remarks.append(f"{remark}: {shown[:5]}" if shown else remark)
+    if remarks:
+        message = f"Column {column.name!r} has cells {'; and cells '.join(remarks)}"
+        warnings.warn(message, CellWarning, stacklevel=6)
+
+
 class TableSchema(Schema):
-    """The columns that training had. They are found by name, and others are passed over."""
+    """What training decided about each column. `print` shows it as a table.
+
+    Later tables are read through it. Their columns are found by name, and others are passed over.
+
+    Attributes:
+        columns: Those that the model learns from.
+        left_out: The kind of each other column that training had.
+        doubts: A sentence for each column that training could have read in another way.
+    """
 
     kind = "table"
 
-    def __init__(self, columns: Sequence[Column]) -> None:
-        self.columns = tuple(columns)
+    def __init__(self, columns: Sequence[Column], left_out: Mapping[str, str] | None = None):
+        self.columns, self.left_out = tuple(columns), dict(left_out or {})
+        self.doubts: list[str] = []
+
+    @classmethod
+    def find(
+        cls,
+        table: pd.DataFrame,
+        types: Mapping[str, str] | None = None,
+        limits: Limits = _USUAL_LIMITS,
+        **hints: Any,
+    ) -> Self:
+        """The schema of a training table. `types` and `hints` are those of `find_kinds`."""
+        found = find_kinds(table, types or {}, **hints)
+        schema = cls(found.columns, found.left_out).learned(table, limits)
+        schema.doubts = found.doubts
+        return schema
+
+    def learned(self, table: pd.DataFrame, limits: Limits = _USUAL_LIMITS) -> Self:
+        """The same kinds and notations, with the categories and ranges of these rows alone."""
+        columns = [one.learned(one.read(table[one.name])[0], limits) for one in self.columns]
+        return type(self)(columns, self.left_out)
 
     @property
     def input_names(self) -> list[str]:
         """The name of each column's input in an export."""
         return safe_names([column.name for column in self.columns], "column")
 
+    def _read(self, table: pd.DataFrame, column: Column, listener: Listener | None) -> np.ndarray:
+        if column.name not in table and len(table):
+            absent = [column.name for column in self.columns if column.name not in table]
+            raise ValueError(f"The table lacks the columns {absent}. It has: {list(table.columns)}")
+        given = table[column.name] if column.name in table else pd.Series([], dtype=object)
+        values, problems = column.read(given)
+        if listener is not None:
+            listener(column, given, problems)
+        return values
+
+    def to_arrays(self, table: pd.DataFrame, listener: Listener | None = warn_of) -> Arrays:
+        """`numbers`, in which NaN is missing, and `categories`, in which "" is; one row a row."""
+        arrays = {}
+        for name, kind, dtype in (("numbers", Measure, float), ("categories", CategoryColumn, "O")):
+            own = [column for column in self.columns if isinstance(column, kind)]
+            arrays[name] = np.empty((len(table), len(own)), dtype, order="F")
+            for position, column in enumerate(own):
+                arrays[name][:, position] = self._read(table, column, listener)
+        return arrays
+
+    def typed(self, table: pd.DataFrame, listener: Listener | None = warn_of) -> pd.DataFrame:
+        """The model's columns of a table, as numbers, dates, times and the names of categories."""
+        columns = {one.name: one.typed(self._read(table, one, listener)) for one in self.columns}
+        return pd.DataFrame(columns, range(len(table)), copy=False).set_axis(table.index)
+
     def examples(self, inputs: Table) -> tuple[list[Row], bool]:
-        arrays = to_arrays(as_table(inputs), self.columns)
-        numbers, categories = (iter(arrays[kind].T.tolist()) for kind in ("numbers", "categories"))
-        values = [next(numbers if c.categories is None else categories) for c in self.columns]
-        rows: list[Row] = [
-            {
-                column.name: None if value == MISSING or pd.isna(value) else value
-                for column, value in zip(self.columns, row, strict=True)
-            }
-            for row in zip(*values, strict=True)
-        ]
-        return rows, is_one_row(inputs)
+        table = self.typed(as_table(inputs)).astype(object)
+        rows = table.where(table.notna() & (table != MISSING), None).to_numpy().tolist()
+        names = table.columns.tolist()
+        return [dict(zip(names, row, strict=True)) for row in rows], is_one_row(inputs)
 
     def read(self, examples: Sequence[Row]) -> list[Row]:
         return list(examples)
 
     def batches(self, rows: Sequence[Row]) -> Batches:
         """Rows as the arrays that the encoder looks up."""
-        arrays = to_arrays(as_table(rows), self.columns, warn=False)
+        arrays = self.to_arrays(as_table(rows), None)
         for some in in_batches(np.arange(len(rows)), _ROWS_AT_ONCE):
             yield some, {name: array[some] for name, array in arrays.items()}
 
     def requests(self, read: Sequence[Row], batch_size: int) -> Batches:
-        arrays = {
-            name: np.array([row[column.name] for row in read], float)
-            if column.categories is None
-            else np.array([row[column.name] or MISSING for row in read], object)
-            for name, column in zip(self.input_names, self.columns, strict=True)
-        }
+        table, columns = as_table(read), zip(self.input_names, self.columns, strict=True)
+        arrays = {name: self._read(table, column, None) for name, column in columns}
         for some in in_batches(np.arange(len(read)), batch_size):
             yield some, {name: array[some] for name, array in arrays.items()}
 
@@ -75,16 +168,40 @@ class TableSchema(Schema):
         return as_table(inputs)
 
     def samples(self) -> pd.DataFrame:
-        def two_values(column: Column) -> Any:
-            if column.categories is None:
-                return [column.mean, column.mean + 1]
-            return np.resize(list(column.categories) or [MISSING], 2)
+        def two_values(column: Any) -> np.ndarray:
+            if isinstance(column, Measure):
+                return np.array([column.mean, column.bounds[1] if column.bounds else 1.0])
+            return np.resize(np.array(column.categories or [MISSING], object), 2)
 
-        return pd.DataFrame({column.name: two_values(column) for column in self.columns})
+        return pd.DataFrame({one.name: one.typed(two_values(one)) for one in self.columns})
+
+    def why_nothing(self) -> str:
+        """For an error: what became of the columns, if none gives a feature."""
+        reasons = [f"{name!r} is taken for {kind}" for name, kind in self.left_out.items()]
+        reasons += [f"no value of {column.name!r} occurs twice" for column in self.columns]
+        return ", ".join(reasons[:5])
+
+    def summary(self) -> str:
+        rows = [(one.name, one.kind, one.describe()) for one in self.columns]
+        if len(rows) > _COLUMNS_SHOWN:
+            rest = [row for row in rows if row[1:] != ("number", "")][:_COLUMNS_SHOWN]
+            rows = [*rest, (f"{len(rows) - len(rest):,} more", "", "")]
+        rows += [(name, kind, "not used") for name, kind in self.left_out.items()]
+        if not rows:
+            return ""
+        rows.insert(0, ("Column", "Kind", "Read as"))
+        width = max(cell_len(name) for name, _, _ in rows)
+        lines = (
+            f"{name}{' ' * (width - cell_len(name))}  {kind:10}  {how}" for name, kind, how in rows
+        )
+        return "\n".join(line.rstrip() for line in lines)
+
+    def __repr__(self) -> str:
+        return self.summary()
 
     def get_config(self) -> dict[str, Any]:
-        return {"columns": [asdict(column) for column in self.columns]}
+        return {"columns": [one.get_config() for one in self.columns], "left_out": self.left_out}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls([Column(**column) for column in config["columns"]])
+        return cls(list(map(column_from_config, config["columns"])), config.get("left_out"))

@@ -11,7 +11,7 @@ import numpy as np
 from kerasgx.tasks import labels as given
 from kerasgx.tasks.calibration import HeldOut, Rule, calibrated, calibration_error, fit_rule
 from kerasgx.tasks.labels import ClassWeight, Label, Labels, Threshold
-from kerasgx.tasks.task import MAX_LOG_ODDS, LinearModels, Task, Verdict
+from kerasgx.tasks.task import MAX_LOG_ODDS, Estimators, Task, Verdict
 
 if TYPE_CHECKING:
     import keras
@@ -90,7 +90,7 @@ class Classification(Task):
 
     def fit_linear(
         self,
-        models: LinearModels,
+        models: Estimators,
         features: np.ndarray | csr_array,
         targets: np.ndarray,
         weights: np.ndarray,

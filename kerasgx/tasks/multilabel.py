@@ -13,7 +13,7 @@ from kerasgx.tasks import labels as given
 from kerasgx.tasks.calibration import HeldOut, Rule, calibrated, calibration_error, fit_rule
 from kerasgx.tasks.classification import mean_auc, probability_columns, scores_by_class
 from kerasgx.tasks.labels import ClassWeight, Label, Labels, Threshold
-from kerasgx.tasks.task import MAX_LOG_ODDS, LinearModels, Task, Verdict
+from kerasgx.tasks.task import MAX_LOG_ODDS, Estimators, Task, Verdict
 
 if TYPE_CHECKING:
     import keras
@@ -111,7 +111,7 @@ class MultiLabel(Task):
 
     def fit_linear(
         self,
-        models: LinearModels,
+        models: Estimators,
         features: np.ndarray | csr_array,
         targets: np.ndarray,
         weights: np.ndarray,

@@ -13,7 +13,7 @@ from kerasgx.tasks import intervals
 from kerasgx.tasks import labels as given
 from kerasgx.tasks.calibration import HeldOut, Rule, calibrated, fit_rule
 from kerasgx.tasks.labels import ClassWeight, Label, Labels, Threshold
-from kerasgx.tasks.task import LinearModels, Task, Verdict
+from kerasgx.tasks.task import Estimators, Task, Verdict
 
 if TYPE_CHECKING:
     import keras
@@ -47,6 +47,7 @@ class Regression(Task):
     usual_shares = (0.5, 0.5)
     # With 500, the coverage of a 90% interval has a standard error of 1.3 points.
     enough_held_out = 500
+    judged_by = "rmse"
     names_as = "target_names"
     dtype = "float64"
     served_as = "prediction"
@@ -129,12 +130,12 @@ class Regression(Task):
         of_the_mean = tf.reduce_sum(tf.where(tf.math.is_nan(targets), 0.0, targets) ** 2, axis=1)
         return loss, tf.nn.relu(1 - loss / (of_the_mean + 1e-6))
 
-    def linear_model(self, models: LinearModels) -> BaseEstimator:
+    def estimator(self, models: Estimators) -> BaseEstimator:
         return models.regressor
 
     def fit_linear(
         self,
-        models: LinearModels,
+        models: Estimators,
         features: np.ndarray | csr_array,
         targets: np.ndarray,
         weights: np.ndarray,

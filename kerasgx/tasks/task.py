@@ -30,8 +30,8 @@ MAX_LOG_ODDS = 8.0
 """In validation, no answer counts as surer than this, which is about 3,000 to 1."""
 
 
-class LinearModels(NamedTuple):
-    """The scikit-learn models among which `Task.fit_linear` chooses."""
+class Estimators(NamedTuple):
+    """The scikit-learn models among which a task chooses."""
 
     classifier: BaseEstimator
     regressor: BaseEstimator
@@ -68,6 +68,8 @@ class Task(ABC):
     """The factors of a network's outputs and a linear model's, until held-out data sets them."""
     enough_held_out: ClassVar[int] = 200
     """How many held-out examples calibration needs."""
+    judged_by: ClassVar[str] = "log_loss"
+    """The figure of `score` that is lower for the better of two models."""
     is_exclusive: ClassVar[bool] = False
     """Whether the outputs compete, so that the predictions for an example add up to 1."""
 
@@ -128,14 +130,14 @@ class Task(ABC):
     def mastery(self, targets: tf.Tensor, outputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Each example's loss, and how well it is known: 0 for a guess and 1 for certain."""
 
-    def linear_model(self, models: LinearModels) -> BaseEstimator:
+    def estimator(self, models: Estimators) -> BaseEstimator:
         """The one of `models` that suits this task."""
         return models.classifier
 
     @abstractmethod
     def fit_linear(
         self,
-        models: LinearModels,
+        models: Estimators,
         features: np.ndarray | csr_array,
         targets: np.ndarray,
         weights: np.ndarray,

@@ -1,6 +1,6 @@
 """Inputs with their targets and weights, and which of them are held out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,13 +8,14 @@ import numpy as np
 
 from kerasgx.feeds.feed import Feed
 from kerasgx.graphs.examples import is_graph
-from kerasgx.splits import fold_numbers, hold_out_by_key
+from kerasgx.splits import fold_numbers, hold_out_by_key, hold_out_groups
 from kerasgx.tasks import Task
 from kerasgx.tasks.calibration import HeldOut
 from kerasgx.tasks.labels import ClassWeight, Labels
 from kerasgx.training.trainable import Trainable
 
 Weights = Sequence[float] | np.ndarray | None
+Groups = Iterable[object] | None
 
 _FOLDS = 3
 _FEWEST_TO_FOLD = 12
@@ -81,6 +82,18 @@ def labelled(
     return Labelled(feed, rows, targets, weights).select(weights > 0)
 
 
+def grouped(feed: Feed, groups: Groups) -> Feed:
+    """The feed, whose rows of one group now stay on one side of every split."""
+    if groups is not None:
+        feed.groups = np.array(list(groups), object)
+        if feed.groups.shape != (len(feed),):
+            raise ValueError(
+                f"`groups` must have one value for each of {len(feed)} examples. "
+                f"Received: shape {feed.groups.shape}"
+            )
+    return feed
+
+
 def unpacked(data: Any) -> tuple[Any, Labels | None, Weights]:
     """`(x, y, weights)` from a tuple of two or three, or from graphs that hold their own labels."""
     is_sequence = isinstance(data, tuple | list)
@@ -106,7 +119,7 @@ class Split(NamedTuple):
         count, training = len(self.validation), self.training
         if not self.calibrates or count >= task.enough_held_out or len(training) < _FEWEST_TO_FOLD:
             return
-        keys = training.feed.keys()[training.rows]
+        keys = training.feed.split_keys[training.rows]
         numbers = fold_numbers(task.strata(training.targets), keys, _FOLDS)
         for fold in range(_FOLDS):
             if count < task.enough_held_out and (mask := numbers == fold).any():
@@ -129,10 +142,11 @@ def split_for_training(
     class_weight: ClassWeight = None,
     validation_data: Any = None,
     validation_split: float | None = None,
+    groups: Groups = None,
 ) -> Split:
     """Validates on `validation_data`, or else on what the inputs mark, or else on a share."""
     task, (x, labels, weights) = model.task, data
-    feed = model.feed(x)
+    feed = grouped(model.feed(x), groups)
     training = labelled(task, feed, labels, "train", weights, class_weight)
     if validation_data is not None:
         x, labels, weights = unpacked(validation_data)
@@ -141,5 +155,6 @@ def split_for_training(
         validation = labelled(task, feed, labels, "validation", weights, class_weight)
         return Split(training, validation, held_out=False, calibrates=True)
     share = task.validation_share(len(training)) if validation_split is None else validation_split
-    held = hold_out_by_key(task.strata(training.targets), share, feed.keys()[training.rows])
+    hold_out = hold_out_by_key if groups is None else hold_out_groups
+    held = hold_out(task.strata(training.targets), share, feed.split_keys[training.rows])
     return Split(training.select(~held), training.select(held), held_out=True, calibrates=share > 0)

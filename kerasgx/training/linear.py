@@ -9,7 +9,7 @@ from sklearn.svm import LinearSVC
 from kerasgx.encoders.ngram_scores import NgramScores, NgramWeights
 from kerasgx.schema import MIN_EXAMPLES
 from kerasgx.tasks import Task
-from kerasgx.tasks.task import LinearModels
+from kerasgx.tasks.task import Estimators
 from kerasgx.training.labelled import Split
 
 
@@ -41,7 +41,7 @@ class NgramSolver:
         features = normalize((present * scale).tocsr())
         if not earlier.num_texts:
             svm = LinearSVC(tol=1e-2, class_weight="balanced", random_state=0)
-            models = LinearModels(svm, Ridge(tol=1e-3))
+            models = Estimators(svm, Ridge(tol=1e-3))
             kernel, bias = self._task.fit_linear(models, features, targets, weights)
         else:
             # Only what the earlier weights get wrong is added to them.

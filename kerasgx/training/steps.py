@@ -24,7 +24,7 @@ def train_step(model: Trainable, step: Step) -> Logs:
     with tf.GradientTape() as tape:
         encoded = model.encoder(inputs, training=True)
         outputs, penalty = model.recipe.objective(model, encoded, targets, tape)
-        scored = model.task.for_loss(targets, outputs, weights)
+        scored = model.task.for_loss(*_by_member(targets, outputs, weights))
         loss = model.compute_loss(None, *scored, training=True)
         loss += penalty / model.distribute_strategy.num_replicas_in_sync
         scaled = model.optimizer.scale_loss(loss * share_weight(weights))
@@ -32,7 +32,21 @@ def train_step(model: Trainable, step: Step) -> Logs:
     gradients = tape.gradient(scaled, variables, unconnected_gradients="zero")
     gradients = [tf.convert_to_tensor(gradient) for gradient in gradients]
     model.optimizer.apply(clipped_as_a_whole(gradients, model.optimizer.global_clipnorm), variables)
-    return _logs(model, loss, (outputs, targets, weights))
+    return _logs(model, loss, (mean_of_members(outputs), targets, weights))
+
+
+def mean_of_members(outputs: tf.Tensor) -> tf.Tensor:
+    """One row an example, also from an ensemble, which in training gives one for each member."""
+    return tf.reduce_mean(outputs, axis=1) if outputs.shape.rank == 3 else outputs
+
+
+def _by_member(targets: tf.Tensor, outputs: tf.Tensor, weights: tf.Tensor) -> Step:
+    """A row for each example and member, so that each member has its own loss."""
+    if outputs.shape.rank != 3:
+        return targets, outputs, weights
+    _, members, width = outputs.shape
+    targets, weights = (tf.repeat(x, members, axis=0) for x in (targets, weights))
+    return targets, tf.reshape(outputs, (-1, width)), weights
 
 
 def score_step(model: Trainable, step: Step) -> Logs:

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose
 
 import kerasgx as gx
 from kerasgx import cli
-from kerasgx.runs.preparing import Files, prepare_table
+from kerasgx.runs.preparing import prepare_table
+from kerasgx.runs.reading import Files
 
 RNG = np.random.default_rng(0)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from kerasgx import drawing
 from kerasgx.attribution.results.explanation import Explanation
+from kerasgx.files.cells import as_cell
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -17,7 +18,7 @@ class TableExplanation(Explanation):
     """
 
     row: dict[str, Any]
-    """A number, a category's name or None, by column."""
+    """A number, a date, a time, a category's name or None, by column."""
 
     @property
     def example(self) -> dict[str, Any]:
@@ -29,7 +30,7 @@ class TableExplanation(Explanation):
 
     def contributions(self) -> list[tuple[str, float]]:
         return [
-            (column if isinstance(value, float) else name, score)
+            (name if isinstance(value, str | None) else column, score)
             for (column, value), (name, score) in zip(
                 self.row.items(), super().contributions(), strict=True
             )
@@ -39,11 +40,19 @@ class TableExplanation(Explanation):
         return drawing.bars_html(self.names, self.scores, self._caption())
 
     def _describe(self) -> dict[str, Any]:
-        return {"column": list(self.row), "value": list(self.row.values())}
+        return {"column": list(self.row), "value": list(map(_as_json, self.row.values()))}
 
     def _drawing(self) -> drawing.Chart:
         return drawing.bars(self.names, self.scores, self._caption())
 
 
+def _as_json(value: Any) -> float | str | None:
+    if isinstance(value, float | str | None):
+        return value
+    return as_cell(value).removesuffix(" 00:00:00")
+
+
 def _shown(value: Any) -> str:
-    return "missing" if value is None else f"{value:g}" if isinstance(value, float) else value
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:g}"
+    return "missing" if value is None else str(_as_json(value))

@@ -30,14 +30,19 @@ _USE_LAYERS = "To take only the dense head, pass its layers as `layers=`."
 
 @runtime_checkable
 class TableModel(Protocol):
-    """What is needed of a table model from `gx.models`, whose `network.stack` is Sequential."""
+    """What is needed of a table model from `gx.models`."""
 
     task: Task
-    network: Any
     feature_names: list[str]
 
     def encode(self, table: Any) -> np.ndarray:
         """The inputs of the first layer."""
+
+    def dense_stack(self) -> tuple[keras.Sequential, list[str]]:
+        """Dense layers from those to the outputs, and how they fall short of the whole model."""
+
+    def network_at(self, table: Any) -> tuple[keras.Model, np.ndarray, np.ndarray]:
+        """The whole network, its inputs for these rows, and which belong to each feature."""
 
     def output_factors(self) -> np.ndarray:
         """What each output of the last layer is multiplied by, to be logits or target values."""
@@ -86,15 +91,17 @@ class DenseStack:
         output_labels: Sequence[Any] | None,
     ) -> "DenseStack":
         """The stack of a whole model, or of some of its layers."""
+        notes: list[str] = []
         if isinstance(model, TableModel):
             if layers is None:
                 input_labels = model.feature_names if input_labels is None else input_labels
                 output_labels = model.task.names if output_labels is None else output_labels
-            model = model.network.stack
+            model, notes = model.dense_stack()
         chosen = [model] if layers is None else [_find(model, layer) for layer in layers]
         pairs, folded = _fold([step for part in chosen for step in _in_order(part)])
         kernels, biases = (list(arrays) for arrays in zip(*pairs, strict=True))
-        notes = [f"Folded in: {', '.join(affine.name for affine in folded)}"] if folded else []
+        if folded:
+            notes.append(f"Folded in: {', '.join(affine.name for affine in folded)}")
         if any(affine.centres for affine in folded):
             notes.append("Layer normalisation also divides by each example's own spread")
         return cls(

@@ -13,7 +13,7 @@ from kerasgx.attribution.any_model.gradients import integrated_gradients
 from kerasgx.attribution.weights.dense_stack import DenseStack, TableModel
 from kerasgx.files import PathLike
 from kerasgx.layers.checks import check_count
-from kerasgx.tables.columns import Table
+from kerasgx.tables.rows import Table
 
 _DRAWN = 40
 
@@ -98,8 +98,13 @@ def weight_paths(
     paths = pd.DataFrame({"input": ends[0], **hidden, "output": ends[1], "weight": weights})
     if rows is None:
         return WeightPaths(paths, effects, None)
-    x = model.encode(rows) if is_table_model else np.asarray(rows, float)
-    slopes = _slopes(stack.model, x, net.shape[1]) * factors
+    if is_table_model:
+        network, x, belongs = model.network_at(rows)
+        features, scores = model.encode(rows), _scores(network, x, net.shape[1]) @ belongs
+    else:
+        features = np.asarray(rows, float)
+        scores = _scores(stack.model, features, net.shape[1])
+    slopes = _slopes(features.reshape(len(features), -1), scores) * factors
     return WeightPaths(paths, effects, pd.DataFrame(slopes, effects.index, effects.columns))
 
 
@@ -120,18 +125,18 @@ def _strongest_paths(kernels: list[np.ndarray], top: int) -> tuple[np.ndarray, n
     return units[0, :, :-1], products[0]
 
 
-def _slopes(model: keras.Model, x: np.ndarray, num_outputs: int) -> np.ndarray:
-    """Least squares of each input's attributions on its distance from the mean."""
+def _scores(model: keras.Model, x: np.ndarray, num_outputs: int) -> np.ndarray:
+    """`(outputs, rows, inputs)`: the integrated gradients from the mean row."""
     mean = x.mean(axis=0)
-    distances = (x - mean).reshape(len(x), -1)
-    spread = (distances**2).sum(axis=0)
     # One sigmoid unit counts as two classes, of which it is the second.
     first = integrated_gradients(model, x[:1], 0, mean).outputs.shape[1] - num_outputs
-    columns = [
-        (
-            integrated_gradients(model, x, target, mean).attributions.reshape(len(x), -1)
-            * distances
-        ).sum(0)
-        for target in range(first, first + num_outputs)
-    ]
-    return np.transpose(columns) / np.where(spread > 0, spread, 1)[:, None]
+    targets = range(first, first + num_outputs)
+    scores = [integrated_gradients(model, x, target, mean).attributions for target in targets]
+    return np.reshape(scores, (num_outputs, len(x), -1))
+
+
+def _slopes(features: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Least squares of each feature's scores on its distance from the mean."""
+    distances = features - features.mean(axis=0)
+    spread = (distances**2).sum(axis=0)
+    return (scores * distances).sum(axis=1).T / np.where(spread > 0, spread, 1)[:, None]
