@@ -44,7 +44,8 @@ bench: .venv/installed peers
 
 .venv-torch/installed:
 	$(PYTHON) -m venv .venv-torch
-	.venv-torch/bin/python -m pip install --quiet torch==2.13.0 torch_geometric captum
+	.venv-torch/bin/python -m pip install --quiet torch==2.13.0 torch_geometric captum \
+		tabm shap
 	touch $@
 
 .venv-spektral/installed:

@@ -19,6 +19,8 @@ SMALL = {
     "TRIALS": 2,
     "TRAINING_TEXTS": 8,
     "SAMPLES": (8, 4),
+    "TABLES": ["titanic"],
+    "FOLDS": 2,
 }
 CORA = [f"cora_{form}_{rule}" for form in ("single", "batched") for rule in ("attention", "mean")]
 GROUPS = [[*CORA, "cora_compare"]] + [

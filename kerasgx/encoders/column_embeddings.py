@@ -45,9 +45,11 @@ class ColumnEmbeddings(ColumnEncoder):
         self.ramp_means = self._add_statistic("ramp_means", count, pieces, dtype="float32")
         self.shares = self._add_statistic("shares", rows, 1, dtype="float32")
         normal = keras.initializers.RandomNormal(stddev=size**-0.5)
-        self.lines = self.add_weight((count, size), normal, "float32", name="lines")
-        self.ramps = self.add_weight((count, pieces, size), "zeros", "float32", name="ramps")
-        self.vectors = self.add_weight((rows, size), normal, "float32", name="vectors")
+        if count:
+            self.lines = self.add_weight((count, size), normal, "float32", name="lines")
+            self.ramps = self.add_weight((count, pieces, size), "zeros", "float32", name="ramps")
+        if counts:
+            self.vectors = self.add_weight((rows, size), normal, "float32", name="vectors")
 
     @property
     def owners(self) -> np.ndarray:
@@ -75,10 +77,14 @@ class ColumnEmbeddings(ColumnEncoder):
         self.knots.assign(knots)
         self.moments.assign(moments)
         self.ramp_means.assign(ramp_means)
+        if len(self._coded):
+            self._adapt_categories(len(signals))
+
+    def _adapt_categories(self, num_rows: int) -> None:
         shares = self.mean.numpy()[np.isin(self.features.sources, self._coded)]
         self.shares.assign(np.append(0, shares)[:, None])
         # A rare category starts near the average, because it has few rows to unlearn its noise by.
-        certainty = np.minimum(1, self.shares.numpy() * len(signals) / 100)
+        certainty = np.minimum(1, self.shares.numpy() * num_rows / 100)
         self.vectors.assign(self.vectors * certainty)
 
     def _looked_up(self, arrays: Tensors) -> Tensors:

@@ -15,6 +15,7 @@ from kerasgx.tables.rows import Table, as_table, row_keys
 from kerasgx.tables.schema import TableSchema
 
 _PREDICT_BATCH_SIZE = 4096
+_MOST_STEPS, _STEPS_OF_PATIENCE = 30_000, 1_200
 
 
 def default_batch_size(num_rows: int) -> int:
@@ -76,6 +77,11 @@ class TableFeed(Feed):
                 yield positions, {name: array[positions] for name, array in inputs.items()}
 
         return Batches(epoch, count, self._spec, same_size=True)
+
+    def schedule(self, epochs: int, patience: int, batches: Batches) -> tuple[int, int]:
+        """A large table has many steps in an epoch, so it needs fewer epochs."""
+        most, waiting = (-(-steps // len(batches)) for steps in (_MOST_STEPS, _STEPS_OF_PATIENCE))
+        return min(epochs, max(most, 10)), min(patience, max(waiting, 3))
 
     def asking(self, rows: np.ndarray) -> dict[str, Any]:
         return {"inputs": self._table.iloc[rows]}

@@ -16,6 +16,7 @@ from kerasgx.files.records import Record
 
 # A single cell far below the data makes a sheet this large, empty as it is.
 MAX_CELLS = 50_000_000
+_TOO_LARGE = "A sheet of {} spans more than {:,} cells. Clear any stray cell, or save it as CSV."
 _LITERALS = re.compile(r'"[^"]*"|\\.')
 
 
@@ -25,6 +26,8 @@ def _opened(path: Path, name: str) -> Iterator[CalamineWorkbook]:
         with path.open("rb") as file:
             yield CalamineWorkbook.from_filelike(file)
     except CalamineError as error:
+        if "limit" in str(error):
+            raise ValueError(_TOO_LARGE.format(name, MAX_CELLS)) from error
         raise ValueError(
             f"{name} is not a whole .xlsx file. Save it again, with no password."
         ) from error
@@ -58,10 +61,7 @@ class Worksheet:
         with _opened(self._path, self._name) as book:
             sheet = book.get_sheet_by_name(self._title, load_merged_cells=True)
             if (sheet.total_height + 1) * (sheet.total_width + 1) > MAX_CELLS:
-                raise ValueError(
-                    f"Sheet {self._title!r} of {self._name} spans more than {MAX_CELLS:,} cells. "
-                    "Clear any stray cell, or save it as CSV."
-                )
+                raise ValueError(_TOO_LARGE.format(self._name, MAX_CELLS))
             rows: list[list[Any]] = sheet.to_python(False, preserve_errors=True, empty_as_none=True)
             merged = sheet.merged_cell_ranges
         uncomputed = self._apply_formats(rows)

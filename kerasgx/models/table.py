@@ -72,12 +72,13 @@ class TableModel(Answering, Model):
         shape, dtype = (len(task.names), sizes, l1, dropout), kwargs.get("dtype")
         network: DenseNetwork | EnsembleNetwork
         if architecture == "mlp":
-            encoder, recipe = ColumnEncoder(features), Recipe(epochs=300, patience=20)
+            encoder = ColumnEncoder(features)
             network = DenseNetwork(len(encoder.owners), *shape, dtype=dtype)
         else:
-            encoder, recipe = ColumnEmbeddings(features, embedding_size, pieces), Recipe(300, 20)
+            encoder = ColumnEmbeddings(features, embedding_size, pieces)
             network = EnsembleNetwork(len(encoder.owners), *shape, members, dtype=dtype)
             settings |= counts
+        recipe = Recipe(epochs=300, patience=20)
         super().__init__(task, schema, encoder, network, recipe, settings, **kwargs)
 
     @classmethod

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 PERCENT = "%"
+_VALUES_FOR_A_UNIT = 5
 _BLANKS = {
     *("", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "nil", "none", "\\n", "missing"),
     *("unknown", "?", ".", "..", "-", "--", "–", "—", "ー", "不明", "未定", "未回答", "欠損"),
@@ -152,6 +153,8 @@ class NumberCells:
     def proven_decimal(self) -> str | None:
         """The decimal mark that most cells call for, if any does."""
         points, commas = self.only_with(".").sum(), self.only_with(",").sum()
+        # Yen have no decimals.
+        points += (self.is_ambiguous & (self.units == "¥") & self.cells.str.contains(",")).sum()
         return None if points == commas == 0 else "," if commas > points else "."
 
     def likely_decimal(self, usual: str) -> str:
@@ -186,9 +189,11 @@ class Notation:
     def of(cls, cells: NumberCells, decimal: str) -> Self:
         """The notation of most of these cells."""
         counts = pd.Series(cells.units[cells.is_number & (cells.units != "")]).value_counts()
-        # A slip such as 1O is no unit.
-        has_unit = len(counts) and counts.iloc[0] > 0.1 * cells.is_number.sum()
-        unit = str(counts.index[0]) if has_unit else ""
+        unit = str(counts.index[0]) if len(counts) else ""
+        # A slip such as 1O has no unit, and nor has "5more" beside 2, 3 and 4.
+        is_usual = len(counts) and counts.iloc[0] > cells.is_number.sum() / 2
+        if not (is_usual or cells.cells[cells.units == unit].nunique() >= _VALUES_FOR_A_UNIT):
+            unit = ""
         sizes = np.abs(cells.values[decimal][cells.units == unit])
         sizes = sizes[~np.isnan(sizes)]
         if unit == PERCENT:

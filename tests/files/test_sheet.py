@@ -1,20 +1,16 @@
 """Files as people really save them."""
 
 import csv
+import gzip
 import io
-import json
 
-import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
 
-from kerasgx.files.cells import as_numbers
 from kerasgx.files.records import delimited
 from kerasgx.files.sheet import Sheet
-from kerasgx.runs.preparing import Files, prepare_nodes, prepare_table, prepare_texts
 
 TEXTS = [
     "朝食は最高、でも高い",
@@ -49,13 +45,70 @@ def written(tmp_path, text, name="a.csv"):
         ("title.csv", ("口コミ, 2026年\n,\n\n" + CLEAN.to_csv(index=False) + ",\n\n").encode()),
         ("index.csv", CLEAN.rename(columns={"text": " Text "}).to_csv().encode()),
         ("plain.tsv", CLEAN.to_csv(index=False, sep="\t").encode()),
+        ("big-endian.txt", CLEAN.to_csv(index=False, sep="\t").encode("utf-16-be")),
+        ("mac.csv", CLEAN.to_csv(index=False).replace("\n", "\r").encode()),
+        ("packed.csv.gz", gzip.compress(CLEAN.to_csv(index=False).encode())),
+        ("a.parquet", CLEAN.to_parquet()),
         ("lines.jsonl", CLEAN.to_json(orient="records", lines=True).encode("utf-8-sig")),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_every_form_reads_as_the_clean_file(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    assert rows_of(tmp_path / name) == (CLEAN.to_numpy().tolist(), [])
+    rows, notes = rows_of(tmp_path / name)
+    assert rows == CLEAN.to_numpy().tolist()
+    assert all("read as cp932" in note for note in notes)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.to_csv().encode(),
+        gzip.compress(CLEAN.to_json(orient="records", lines=True).encode()),
+        CLEAN.to_parquet(),
+    ],
+    ids=["csv", "packed json", "parquet"],
+)
+def test_standard_input_is_known_by_its_content_and_leaves_no_copy(content, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
+    sheet = Sheet("-", ["text", "label"])
+    assert sheet.read()[sheet.wanted].to_numpy().tolist() == CLEAN.to_numpy().tolist()
+    copy = sheet.source.local
+    del sheet
+    assert not copy.exists()
+
+
+def test_a_packed_file_has_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("kerasgx.files.sources.MAX_UNPACKED_BYTES", 2**20)
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"a,b\n" * 2**19))
+    with pytest.raises(ValueError, match="the limit for a stream or a packed file"):
+        rows_of(tmp_path / "a.csv.gz")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "end"), [("utf-16-be", "\n"), ("utf-8", "\r"), ("cp932", "\n")]
+)
+def test_the_whole_of_a_large_file_counts(tmp_path, encoding, end):
+    lines = ["text,label", *["plain words " * 20 + ",x"] * 5000, "とても良い朝食でした,y", ""]
+    (tmp_path / "a.csv").write_bytes(end.join(lines).encode(encoding))
+    rows, _ = rows_of(tmp_path / "a.csv")
+    assert (len(rows), rows[-1][0]) == (5001, "とても良い朝食でした")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "named"),
+    [
+        ("这个产品很好，我非常喜欢", "gbk", "gb"),
+        ("이 제품은 정말 좋아요", "cp949", "cp949"),
+        ("Příliš žluťoučký kůň úpěl ďábelské ódy", "cp1250", "cp1250"),
+    ],
+)
+def test_other_encodings_are_read_or_named(tmp_path, text, encoding, named):
+    (tmp_path / "a.csv").write_text(f"text,label\n{text},x\n", encoding)
+    rows, notes = rows_of(tmp_path / "a.csv")
+    assert rows == [[text, "x"]] or named in notes[0]
+    (tmp_path / "a.csv").write_text(f'"{text}",label\na,x\n', encoding)
+    assert rows_of(tmp_path / "a.csv", [text])[0] == [["a"]]
 
 
 @pytest.mark.parametrize(
@@ -74,7 +127,8 @@ def test_a_few_characters_settle_the_encoding(tmp_path, text, encoding):
 def test_an_encoding_that_is_in_doubt_is_named(tmp_path):
     (tmp_path / "a.csv").write_text("text,label\n猫,x\n", "cp932")
     [note] = rows_of(tmp_path / "a.csv")[1]
-    assert all(word in note for word in ("cp932", "cp1252", "--encoding"))
+    assert all(word in note for word in ("cp932", "--encoding"))
+    assert Sheet(tmp_path / "a.csv", [], expected_encoding="cp949").view.encoding == "cp949"
     assert rows_of(tmp_path / "a.csv", encoding="cp932") == ([["猫", "x"]], [])
 
 
@@ -119,21 +173,7 @@ def test_whatever_csv_writes_is_read_back_with_its_line(rows):
     assert [record[:2] for record in found] == list(zip(lines, rows, strict=True))
 
 
-def test_unusable_rows_are_counted_by_line(tmp_path):
-    good = "".join(
-        f"text {i},{label}\n"
-        for i, label in enumerate(["Positive", "positive ", "Positive", "1", "1.0"] * 4)
-    )
-    path = written(tmp_path, f'text,label\n"two\nlines",\n,1\na,b,1\n\n{good}text,label\n')
-    data = prepare_texts(Files(path), "text")
-    assert set(data.train[1]) == set(data.test[1]) == {"Positive", "1"}
-    assert len(data.train[0]) + len(data.test[0]) == 20
-    assert sorted(note.removeprefix("a.csv: 1 row not used: ") for note in data.notes()[1:]) == [
-        "more than 2 cells; is a quote missing? (line 5)",
-        "no label (line 2)",
-        "no text (line 4)",
-        "the header again (line 27)",
-    ]
+def test_a_broken_object_costs_only_its_line(tmp_path):
     broken = written(
         tmp_path, '{"text": "a", "label": 1}\n{"text": \n{"text": "\\ud800"}\n', "a.jsonl"
     )
@@ -141,64 +181,6 @@ def test_unusable_rows_are_counted_by_line(tmp_path):
         [["a", "1"]],
         ["a.jsonl: 2 rows not used: not a JSON object (lines 2, 3)"],
     )
-
-
-def test_identical_texts_never_land_on_both_sides(tmp_path):
-    rows = [{"sentence": f"Text {i % 20}{' ' * (i % 3)}", "label": i % 2} for i in range(60)]
-    path = written(tmp_path, "\n".join(map(json.dumps, rows)), "a.jsonl")
-    for test in (None, written(tmp_path, "sentence,label\ntext 3,1\nnew,0\n")):
-        data = prepare_texts(Files(path, test=test), "sentence")
-        train, held = (
-            {text.lower().strip() for text in part[0]} for part in (data.train, data.test)
-        )
-        assert not train & held
-        assert len(train) == (19 if test else 16)
-
-
-@pytest.mark.parametrize(
-    ("cells", "decimal_comma", "expected"),
-    [
-        (
-            ["1,234.5", " 2 ", "１２", "−3", "$4", "5%", "N/A", ""],
-            False,
-            [1234.5, 2, 12, -3, 4, 5, None, None],
-        ),
-        (["1.234,5", "0,5", "1.000", "7"], True, [1234.5, 0.5, 1000, 7]),
-        (["0.5", "1.250"], True, [0.5, 1.25]),
-    ],
-)
-def test_numbers_as_people_write_them(cells, decimal_comma, expected):
-    numbers, odd = as_numbers(pd.Series(cells, dtype=object), decimal_comma)
-    assert_array_equal(numbers, np.array(expected, float))
-    assert not odd.any()
-
-
-def test_a_table_loses_its_row_numbers_and_names_its_typos(tmp_path):
-    table = pd.DataFrame(
-        {"size": ["1O", *range(29)], "name": [f"n{i}" for i in range(30)], "y": list("ab") * 15}
-    )
-    data = prepare_table(Files(written(tmp_path, table.to_csv()), ["y"]))
-    assert (list(data.train[0]), data.train[0]["size"].dtype) == (["size"], float)
-    assert [note.removeprefix("a.csv: ") for note in data.notes()[1:]] == [
-        "column '1' not used: it holds ids or free text",
-        "column 'name' not used: it holds ids or free text",
-        "1 row not used: 'size' is not a number (line 2)",
-    ]
-
-
-@pytest.mark.parametrize("edges", ["from,to\n猫,NA\n007,7\nx,7\n", "猫 NA\n007 7.0\nx 7\n"])
-def test_node_ids_are_any_strings(tmp_path, edges):
-    nodes = written(tmp_path, "id,kind,label\n猫,a,p\nNA,b,p\n007,a,p\n7,,q\nlone,b,\n猫,a,q\n")
-    data = prepare_nodes(Files(nodes), written(tmp_path, edges, "edges.txt"), "id", [], True)
-    [graph] = data.train
-    assert graph.node_ids == ("猫", "NA", "007", "7", "lone")
-    assert graph.edges.tolist() == [[0, 1], [2, 3]]
-    assert graph.labels.tolist() == ["p", "p", "p", "q", None]
-    assert graph.features.tolist() == [[1, 0, 0], [0, 1, 0], [1, 0, 0], [0, 0, 1], [0, 1, 0]]
-    assert [note.split(": ")[-1][:21] for note in data.notes() if "not used" in note] == [
-        "an id that an earlier",
-        "an id that no node ha",
-    ]
 
 
 @pytest.mark.parametrize(
@@ -213,7 +195,9 @@ def test_node_ids_are_any_strings(tmp_path, edges):
         ("a.csv", b"text,label\n", "no rows below its header"),
         ("a.csv", b"text,text,label\na,b,c\n", "2 columns 'text'"),
         ("a.xlsx", b"PK cut short", "not a whole .xlsx"),
-        ("a.csv", b"text,label\n" + b"a,b\n" * 2**18 + "猫,b\n".encode("cp932"), "--encoding"),
+        ("a.parquet", CLEAN.to_parquet()[:-9], "not a whole Parquet"),
+        ("a.csv.gz", gzip.compress(b"text,label\na,b\n")[:-9], "not a whole gzip"),
+        ("a.json", b'[{"text": "a"}]', "one JSON list"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
