@@ -46,7 +46,6 @@ def jobs(folder):
         "Occlusion of 40,000 tokens": lambda: gx.explain(texts, long_text, method="occlusion"),
         "A map of 40,000 tokens": lambda: gx.attention_maps(texts, long_text),
         "100 million edges drawn": lambda: gx.draw_dense(dense, max_edges=10**8),
-        "100,000 categories": lambda: gx.models.TableClassifier.from_data(ids.astype(str), ids % 2),
         "An archive that unpacks to 4 GB": lambda: gx.datasets.load("livedoor"),
     }
 

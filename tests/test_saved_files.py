@@ -25,6 +25,11 @@ from kerasgx.serving.description import Description
 SAVED = Path(__file__).with_name("saved")
 TEXTS, LABELS = ["a good 猫 film", "a bad film", "so bad", "good"], ["p", "n", "n", "p"]
 TABLE = pd.DataFrame({"size": [1.0, 5, None, 2], "kind": ["a", "b", "b", None]})
+WRITTEN = TABLE.assign(
+    price=["1.234,5 €", "9.000", "7", "?"],
+    day=["25/04/2025 9:30", "03/04/2025", "01/01/2023 18:00", "09/11/2024"],
+    took=["0:30", "1:15", "2:00", "0:05"],
+)
 GRAPHS = [
     gx.Graph([[n, 1], [0, 2], [3, 1]], [[0, 1], [n % 3, 2]], list("aba"), label=n % 2)
     for n in range(4)
@@ -38,7 +43,7 @@ DATA = {
 }
 VALUES = [[1.5, 200], [-1, None], [0.25, 350], [3, 100]]
 SINCE_2 = {
-    "TableRegressor": (TABLE, VALUES),
+    "TableRegressor": (WRITTEN, VALUES),
     "TextRegressor": (TEXTS, VALUES),
     "TextGraphRegressor": (TEXTS, VALUES),
     "NodeRegressor": ([graph.replace(labels=[0.5, 1.5, None]) for graph in GRAPHS],),
@@ -48,7 +53,7 @@ SINCE_2 = {
 FILES = [(1, name) for name in DATA] + [(2, name) for name in DATA | SINCE_2]
 
 
-@pytest.mark.filterwarnings("ignore:This model was trained with")
+@pytest.mark.filterwarnings("ignore:This model was trained with", "ignore:Column")
 @pytest.mark.parametrize(("version", "name"), FILES)
 def test_a_saved_model_answers_as_it_did(version, name):
     model = keras.models.load_model(SAVED / f"{version}/{name}.keras")
@@ -98,6 +103,17 @@ def test_the_client_understands_an_export_of_format_1(name):
     assert served.schema.describe() | unsent == model.schema.describe() | unsent
 
 
+def test_a_run_of_format_1_reads_numbers_as_it_did(tmp_path, capsys):
+    def answers(text):
+        (tmp_path / "a.csv").write_text(text)
+        assert cli.run(["predict", str(tmp_path), str(tmp_path / "a.csv")]) == 0
+        return pd.read_csv(io.StringIO(capsys.readouterr().out)).probability.tolist()
+
+    (tmp_path / "model.keras").write_bytes((SAVED / "1/TableClassifier.keras").read_bytes())
+    (tmp_path / "run.json").write_text('{"format_version": 1, "kind": "table"}')
+    assert answers("size;kind\n1,250;a\n5%;a\n") == answers("size,kind\n1.25,a\n5,a\n")
+
+
 def test_nodes_with_no_features_in_a_run_of_format_1(tmp_path):
     column = {"name": "ID", "categories": ["b", "a"], "ordered": False, "has_missing": False}
     old = {"format_version": 1, "id": "id", "features": {"columns": [column], "means": []}}
@@ -134,6 +150,7 @@ def write(folder):
         "TextRegressor": options["TextAttentionClassifier"],
         "TextGraphRegressor": {"language": spacy.blank("en"), "graph": "static", "num_layers": 1},
         "GraphRegressor": options["GraphClassifier"],
+        "TableRegressor": {"architecture": "ensemble", "members": 2, "embedding_size": 3},
     }
     for name, data in (DATA | SINCE_2).items():
         keras.utils.set_random_seed(0)
@@ -141,7 +158,7 @@ def write(folder):
             *data, units=4, learning_rate=0.05, **options.get(name, {})
         )
         # Four examples are too few to calibrate by, so they are validated on twice.
-        twice = [pd.concat([x, x]) if x is TABLE else x * 2 for x in data]
+        twice = [pd.concat([x, x]) if isinstance(x, pd.DataFrame) else x * 2 for x in data]
         model.fit(*data, epochs=5, validation_data=twice if data[1:] else twice[0], verbose=0)
         model.save(folder / f"{name}.keras")
         predictions[name] = [rows.tolist() for rows in model.predict(data[0])]

@@ -146,8 +146,8 @@ class _Job:
         )
 
     def run(self, kind: str, data: Any, **options: Any) -> None:
-        say(*filter(None, [data.summary]), *data.notes())
         check_writable(self.out)
+        say(*filter(None, [data.summary]), *data.notes())
         from kerasgx.runs.training import train
 
         if self.class_weight:

@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO
@@ -42,8 +43,8 @@ def write_predictions(
         rows = zip(chunk.rows.index, chunk.rows.to_numpy().tolist(), strict=True)
         return [[*row, *answers.get(line, [""] * len(added))] for line, row in rows]
 
-    chunks = _with_bar(questions, "Predicting", None if out else sys.stdout, client)
-    write_rows(out, [*questions.columns, *added], map(answered, chunks))
+    with closing(_with_bar(questions, "Predicting", None if out else sys.stdout, client)) as chunks:
+        write_rows(out, [*questions.columns, *added], map(answered, chunks))
 
 
 def _scale(client: Any) -> int:
@@ -53,7 +54,7 @@ def _scale(client: Any) -> int:
 
 def _with_bar(
     questions: Questions, description: str, out: TextIO | None, client: Any
-) -> Iterator[Chunk]:
+) -> Generator[Chunk, None, None]:
     show = out is None or not out.isatty()
     with progress.bar(description, questions.sheet.estimated_lines(), show) as update:
         done = 0

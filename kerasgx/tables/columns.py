@@ -25,7 +25,7 @@ _SAME_FLAGS = (("true", "1", "yes"), ("false", "0", "no"))
 Problems = dict[str, np.ndarray]
 """Masks of the values that a user should know of, each by a remark that completes "3 cells"."""
 UNREADABLE = "read as missing, because training's notation and unit do not fit"
-_NEW_MISSING = "missing, which none was in training, so taken for average"
+_NEW_MISSING = "left empty, as none was in training, so taken for average"
 _FAR_OUTSIDE = "far outside the range of training, so taken for its edge"
 _UNKNOWN = "with a value that training had too seldom or never, so taken for average"
 

@@ -116,6 +116,9 @@ def _offset(zone: str | None) -> float:
 def _take_apart(cell: str) -> tuple[str, float, float]:
     """The text of the day, the time in seconds or else NaN, and the zone's offset or else NaN."""
     text = unicodedata.normalize("NFKC", cell).strip().casefold()
+    if re.fullmatch(r"[1-7]\d{4}(\.\d+)?", text):
+        # A spreadsheet shows a date that has lost its format as a number of days.
+        return "1899-12-30", round(float(text) * DAY), np.nan
     found = _MOMENT.fullmatch(text) if len(text) < 60 else None
     if found is None or found["hour"] is None:
         return text, np.nan, np.nan

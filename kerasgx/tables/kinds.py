@@ -131,13 +131,8 @@ class _Finder:
         numbers = NumberCells(sample)
         if numbers.is_blank.all():
             return EMPTY if len(sample) == len(cells) and cells.nunique() < 2 else "category"
-        read = ~np.isnan(Notation.of(numbers, ".").read(numbers))
-        if _are_mostly(sample, read, numbers.is_blank) and not _are_codes(sample):
-            return "number"
-        dates = DateCells(sample)
-        for kind, is_read in (("date", dates.is_date), ("time", ~np.isnan(dates.times))):
-            if _are_mostly(sample, is_read, dates.is_blank):
-                return kind
+        if not _are_codes(sample) and (kind := _kind_of_measure(numbers)):
+            return kind
         if not _are_mostly_single(cells):
             return "category"
         has_words = sample.str.contains(r"\S \S+ \S|[ぁ-ん].*[ぁ-ん]").mean() > 0.5
@@ -209,6 +204,18 @@ class _Finder:
             order = order or (orders[0] if len(orders) == 1 else None)
         offset = float(offsets.mode().iloc[0]) if offsets.count() else None
         return DateColumn(self.name, order=order, offset=offset)
+
+
+def _kind_of_measure(numbers: NumberCells) -> str | None:
+    """Number, date or time, if most of the cells are one."""
+    cells, is_number = numbers.cells, ~np.isnan(Notation.of(numbers, ".").read(numbers))
+    if _are_mostly(cells, is_number, numbers.is_blank):
+        return "number"
+    dates = DateCells(cells)
+    for kind, is_read in (("date", dates.is_date), ("time", ~np.isnan(dates.times))):
+        if _are_mostly(cells, is_read, dates.is_blank):
+            return kind
+    return None
 
 
 def _are_mostly(cells: pd.Series, is_read: np.ndarray, is_blank: np.ndarray) -> bool:

@@ -101,14 +101,14 @@ def test_a_table_with_gaps_and_its_columns_in_another_order(demo, command, tmp_p
     changed = wine.iloc[:, ::-1].astype(object)
     changed.iloc[1, 1], changed.iloc[2, 1] = None, "lots"
     changed.to_excel(tmp_path / "new.xlsx", index=False)
-    with pytest.warns(UserWarning, match="'proline' has values that training had too seldom"):
-        _, _, err = command(
-            "predict", demo[0] / "table", tmp_path / "new.xlsx", "--out", tmp_path / "out.csv"
-        )
+    _, _, err = command(
+        "predict", demo[0] / "table", tmp_path / "new.xlsx", "--out", tmp_path / "out.csv"
+    )
     found = pd.read_csv(tmp_path / "out.csv", encoding="utf-8-sig").prediction
     assert found[[0, 3, 4]].tolist() == wine.cultivar.iloc[[0, 3, 4]].tolist()
-    assert found.isna().tolist() == [False, False, True, False, False]
-    assert "'proline' is not a number (line 4)" in err
+    assert found.notna().all()
+    [note] = [line for line in err.splitlines() if "'proline'" in line]
+    assert all(part in note for part in ("such as 'lots' (line 4)", "left empty", "(line 3)"))
 
 
 @pytest.mark.parametrize(
@@ -201,6 +201,7 @@ def test_ctrl_c_leaves_the_earlier_run_and_training_goes_on(demo, command, tmp_p
     run = shutil.copytree(demo[0] / "table", tmp_path / "run")
     earlier = {file: file.read_bytes() for file in run.iterdir()}
     arguments = ["train", "table", demo[0] / "data/wine.csv", "--label", "cultivar", "--out", run]
+    arguments += ["--architecture", "mlp"]
     # A job that a shell runs in the background inherits an order to ignore Ctrl-C.
     listening = ["env", "--default-signal=INT", *KERASGX, *arguments]
     with subprocess.Popen(listening, stderr=subprocess.PIPE, text=True) as process:
@@ -218,7 +219,7 @@ def test_ctrl_c_leaves_the_earlier_run_and_training_goes_on(demo, command, tmp_p
 @pytest.mark.parametrize(
     "arguments",
     [
-        "predict run wine.csv --out run/metrics.json",
+        "predict run wine.csv --out run/answers.xlsx",
         "train table wine.csv --label cultivar --epochs 1 --out run",
         "draw run --out run/weights.svg",
         "export run run",

@@ -2,6 +2,7 @@
 
 import io
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import kerasgx as gx
 from kerasgx import cli
 from kerasgx.runs.preparing import prepare_table
 from kerasgx.runs.reading import Files
+from kerasgx.serving.inspection import InSession
 
 RNG = np.random.default_rng(0)
 
@@ -152,3 +154,65 @@ def test_nodes_and_whole_graphs_are_regressed(command):
     assert "Graph 1" in command("explain graphs nodes.csv --edges e.csv --limit 2").out
     pd.DataFrame({"a": ["n0"], "b": ["n3"]}).to_csv("e.csv", index=False)
     assert "two different graphs" in command("predict graphs nodes.csv --edges e.csv", 1).err
+
+
+def test_a_messy_table_from_file_to_workbook_and_export(command, monkeypatch):
+    rng = np.random.default_rng(0)
+    days = pd.Timestamp("2025") + pd.to_timedelta(rng.integers(300, size=400), "D")
+    clean = pd.DataFrame(
+        {
+            "Tag": days,
+            "Betrag": rng.uniform(1000, 20_000, 400).round(2),
+            "Stadt": rng.choice(["Köln", "Bonn"], 400),
+            "Kunde": rng.integers(80, size=400),
+        }
+    )
+    written = clean.assign(
+        Tag=days.strftime("%d.%m.%Y"),
+        Betrag=[f"{x:_.2f} €".replace(".", ",").replace("_", ".") for x in clean.Betrag],
+        label=np.where((clean.Betrag > 10_000) & (clean.Stadt == "Köln"), "ja", "nein"),
+    )
+    written.to_csv("a.csv.gz", sep=";", index=False, encoding="cp1252")
+    notes = command("train table a.csv.gz --group Kunde --epochs 20 --out run").err
+    assert "Betrag  number      decimal comma, in €" in notes
+    assert "Kunde   identifier  not used" in notes
+    metrics = json.loads(Path("run/metrics.json").read_bytes())
+    assert (metrics["test_accuracy"] > 0.9, metrics["baseline"]) == (True, "gradient-boosted trees")
+
+    model = gx.runs.load_model("run")
+    expected = model.predict(clean)[:, 0]
+    np.testing.assert_array_equal(model.predict(written)[:, 0], expected)
+    clean.to_parquet("b.parquet")
+    command("predict run b.parquet --out b.xlsx")
+    assert_allclose(pd.read_excel("b.xlsx").probability_ja, expected, atol=1e-4)
+    english = clean.assign(Tag=days.strftime("%m/%d/%Y"), Stadt=clean.Stadt.str.upper())
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(english.to_csv().encode())))
+    found = answers(command, "run - --type tag=date-mdy")
+    assert_allclose(found.probability_ja, expected, atol=1e-4)
+
+    session = InSession(gx.serving.export(model, "served"))
+    client = gx.serving.Client(session)
+    assert_allclose(client.predict(written)[:, 0], expected, atol=1e-5)
+    served, own = client.explain(written.iloc[0]), gx.explain(model, clean.iloc[0])
+    assert served.names == own.names
+    assert_allclose(served.scores, own.scores, atol=1e-4)
+    request = {
+        "Tag": (days - pd.Timestamp("1970")).total_seconds().to_numpy(),
+        "Betrag": clean.Betrag.to_numpy(),
+        "Stadt": english.Stadt.to_numpy(object),
+    }
+    raw = session.call("serving_default", request)["probabilities"]
+    assert_allclose(raw[:, 0], expected, atol=1e-5)
+
+    pd.concat([written] * 30).assign(Stadt=[f"x{i}" for i in range(12_000)]).to_csv("c.csv")
+    assert command("predict run c.csv").err.count("'Stadt'") == 1
+    written.assign(Betrag="5 kg").to_csv("c.csv")
+    assert "'Betrag' must hold numbers" in command("predict run c.csv", 1).err
+
+
+def test_a_folder_that_is_no_run_is_not_replaced(command):
+    Path("mine").mkdir()
+    Path("mine/report.html").write_text("my own")
+    pd.DataFrame({"x": np.arange(40) % 7, "label": list("ab") * 20}).to_csv("a.csv")
+    assert "is not a run folder" in command("train table a.csv --out mine", 1).err
+    assert [file.read_text() for file in Path("mine").iterdir()] == ["my own"]

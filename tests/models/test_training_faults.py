@@ -141,7 +141,7 @@ def contents(folder):
             yield path.read_bytes()
 
 
-@pytest.mark.filterwarnings("ignore:Column 'mail' has values")
+@pytest.mark.filterwarnings("ignore:Column 'mail' has cells")
 def test_what_one_example_alone_has_cannot_be_read_or_guessed(tmp_path):
     secrets = ["kenji@example.org", "4539148803436467", "齋"]
     private = " ".join(secrets * 2)

@@ -140,6 +140,11 @@ def test_a_moment_is_read_on_the_clock_of_training(cell):
     assert read(schema, [cell])[0] == pd.Timestamp("2025-01-23 15:04")
 
 
+def test_a_spreadsheets_day_number_is_a_date_in_a_column_of_dates():
+    found = read(schema_of(["2024-05-06"]), [45680, "45680.5"])
+    assert found.tolist() == [pd.Timestamp("2025-01-23"), pd.Timestamp("2025-01-23 12:00")]
+
+
 def test_times_of_day():
     cells = ["9:30", "13:45:10", "1 pm", "25:00", datetime.time(7), datetime.timedelta(minutes=90)]
     assert read(schema_of(cells), cells).dt.total_seconds().tolist() == [
