@@ -9,6 +9,8 @@ from kerasgx.encoders.encoder import Tensors
 from kerasgx.graphs.batching import in_batches
 from kerasgx.tables.features import Features
 
+_FEWEST_ROWS_NEEDED, _MOST_ROWS_NEEDED = 10, 200
+
 
 def find_knots(values: np.ndarray, pieces: int) -> np.ndarray:
     """Up to `pieces + 1` of the values, which cut them into pieces with about as many rows each.
@@ -22,6 +24,28 @@ def find_knots(values: np.ndarray, pieces: int) -> np.ndarray:
     totals = np.cumsum(np.minimum(counts, len(values) / (4 * pieces)))
     positions = np.searchsorted(totals, np.linspace(0, totals[-1], pieces + 1))
     return distinct[np.unique(np.minimum(positions, len(distinct) - 1))]
+
+
+def find_trust(codes: np.ndarray, count: int, truth: np.ndarray) -> np.ndarray:
+    """From 0 to 1 for each of `count` categories: how much of its mean target is more than noise.
+
+    It scales the category's vector, and so the pace at which that learns. Else a column of
+    postcodes that tell nothing is learned by heart before the other columns have had their turn.
+    """
+    known = ~np.isnan(codes)
+    codes, truth = codes[known].astype(int) - 1, truth[known]
+    sizes = np.bincount(codes, minlength=count)
+    if not 1 < count < len(codes):
+        return np.ones(count)
+    truth = truth - truth.mean(axis=0)
+    totals = np.array([np.bincount(codes, values, count) for values in truth.T])
+    # An analysis of variance, in which the categories' effects are random.
+    between = (totals**2 / np.maximum(sizes, 1)).sum()
+    noise = ((truth**2).sum() - between) / (len(codes) - count)
+    effect = (between - (count - 1) * noise) / (len(codes) - (sizes**2).sum() / len(codes) + 1e-9)
+    # A column that tells nothing by itself may still matter together with another.
+    needed = noise / effect if effect * _MOST_ROWS_NEEDED > noise else _MOST_ROWS_NEEDED
+    return sizes / (sizes + max(needed, _FEWEST_ROWS_NEEDED))
 
 
 class ColumnEmbeddings(ColumnEncoder):
@@ -44,6 +68,7 @@ class ColumnEmbeddings(ColumnEncoder):
         self.moments = self._add_statistic("moments", 2, count, initializer="ones")
         self.ramp_means = self._add_statistic("ramp_means", count, pieces, dtype="float32")
         self.shares = self._add_statistic("shares", rows, 1, dtype="float32")
+        self.trust = self._add_statistic("trust", rows, 1, dtype="float32")
         normal = keras.initializers.RandomNormal(stddev=size**-0.5)
         if count:
             self.lines = self.add_weight((count, size), normal, "float32", name="lines")
@@ -56,8 +81,8 @@ class ColumnEmbeddings(ColumnEncoder):
         columns = np.array([signal.column for signal in self.features.signals], np.int32)
         return np.repeat(columns[[*self._measured, *self._coded]], self._size)
 
-    def adapt(self, signals: np.ndarray) -> None:
-        super().adapt(signals)
+    def adapt(self, signals: np.ndarray, truth: np.ndarray) -> None:
+        super().adapt(signals, truth)
         knots, moments, ramp_means = (
             x.numpy() for x in (self.knots, self.moments, self.ramp_means)
         )
@@ -78,14 +103,14 @@ class ColumnEmbeddings(ColumnEncoder):
         self.moments.assign(moments)
         self.ramp_means.assign(ramp_means)
         if len(self._coded):
-            self._adapt_categories(len(signals))
+            self._adapt_categories(signals, truth)
 
-    def _adapt_categories(self, num_rows: int) -> None:
+    def _adapt_categories(self, signals: np.ndarray, truth: np.ndarray) -> None:
         shares = self.mean.numpy()[np.isin(self.features.sources, self._coded)]
         self.shares.assign(np.append(0, shares)[:, None])
-        # A rare category starts near the average, because it has few rows to unlearn its noise by.
-        certainty = np.minimum(1, self.shares.numpy() * num_rows / 100)
-        self.vectors.assign(self.vectors * certainty)
+        columns = zip(signals[:, self._coded].T, np.diff(self._offsets), strict=True)
+        trust = [find_trust(codes, count, truth) for codes, count in columns]
+        self.trust.assign(np.concatenate([[0], *trust])[:, None])
 
     def _looked_up(self, arrays: Tensors) -> Tensors:
         return self._placed(self._signals(arrays))
@@ -125,9 +150,10 @@ class ColumnEmbeddings(ColumnEncoder):
         )
 
     def _of_categories(self, rows: tf.Tensor) -> tf.Tensor:
-        weighted = tf.stop_gradient(self.vectors.value * self.shares.value)[1:]
+        vectors = self.vectors.value * self.trust.value
+        weighted = tf.stop_gradient(vectors * self.shares.value)[1:]
         means = [tf.reduce_sum(own, 0) for own in tf.split(weighted, np.diff(self._offsets))]
-        return tf.where(rows[..., None] > 0, tf.gather(self.vectors.value, rows) - means, 0.0)
+        return tf.where(rows[..., None] > 0, tf.gather(vectors, rows) - means, 0.0)
 
     def as_matrix(self) -> np.ndarray:
         """What turns plain features into vectors, with each curve as a line through two points."""

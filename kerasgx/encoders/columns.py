@@ -48,8 +48,8 @@ class ColumnEncoder(RowEncoder):
         """The column of each of the values that the network takes."""
         return self.features.owners
 
-    def adapt(self, signals: np.ndarray) -> None:
-        """Learns each feature's mean and scale from the training rows."""
+    def adapt(self, signals: np.ndarray, truth: np.ndarray) -> None:
+        """Learns each feature's mean and scale from training rows, whose targets `truth` has."""
         means, scales = self.features.moments(signals)
         self.mean.assign(means)
         self.scale.assign(scales)

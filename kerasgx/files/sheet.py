@@ -43,6 +43,8 @@ class Sheet:
         self._header = self._first_header(candidates, wanted, named)
         self.view = self._header.view
         self._others = [views[0] for views in candidates if self.view not in views]
+        if expected_encoding and self.view.encoding == expected_encoding:
+            self._others = []
         self._notes = Notes()
         self.has_header, self.columns = self._header.cells is not None, self._header.names
         self.wanted = [self.column(name) for name in wanted]

@@ -28,7 +28,7 @@ from kerasgx.training.trainable import Recipe
 
 _OPTIONS_OF_MLP = {"units", "l1", "ordinal"}
 _MEMBERS = 8
-_ROWS_TO_ADAPT = 250_000
+_ROWS_TO_ADAPT, _TARGETS_TO_ADAPT = 250_000, 25_000_000
 
 
 class TableModel(Answering, Model):
@@ -150,12 +150,10 @@ class TableModel(Answering, Model):
         if architecture == "ensemble":
             options = _sizes_for(len(table), schema) | options
         model = cls(task, schema, architecture=architecture, **options)
-        sample = (
-            table.sample(_ROWS_TO_ADAPT, random_state=0) if len(table) > _ROWS_TO_ADAPT else table
-        )
-        model.encoder.adapt(
-            model.encoder.features.signals_of_arrays(schema.to_arrays(sample, None))
-        )
+        count = min(_ROWS_TO_ADAPT, _TARGETS_TO_ADAPT // len(task.names))
+        rows = np.random.default_rng(0).permutation(len(table))[:count]
+        signals = model.encoder.features.signals_of_arrays(schema.to_arrays(table.iloc[rows], None))
+        model.encoder.adapt(signals, task.as_matrix(targets[rows]))
         momentum = averaging_momentum(len(table) / default_batch_size(len(table)))
         rate = (
             learning_rate if learning_rate is not None else 3e-3 if architecture == "mlp" else 1e-2

@@ -108,7 +108,9 @@ def test_the_ensemble_is_its_formula():
     assert_allclose(knots, np.quantile(x, np.linspace(0, 1, 6)), atol=0.02)
     ramps = np.clip((x - knots[:-1]) / np.diff(knots), 0, 1)
     numbers = ramps @ encoder.ramps.numpy()[0] + x / x.std() * encoder.lines.numpy()
-    colours = encoder.vectors.numpy()[1 + (table.colour == "red").to_numpy()]
+    colours = (encoder.vectors.numpy() * encoder.trust.numpy())[
+        1 + (table.colour == "red").to_numpy()
+    ]
     vectors = np.hstack([numbers, colours])
     states = (vectors - vectors.mean(axis=0))[:, None] * network.scales.numpy()
     for layer in network.hidden:
