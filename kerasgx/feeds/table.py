@@ -42,8 +42,17 @@ class TableFeed(Feed):
         return row_keys(pd.concat(parts, axis=1, ignore_index=True))
 
     def signals(self, rows: np.ndarray) -> np.ndarray:
-        """The numbers, parts of dates and codes of categories in these rows."""
-        return self._encoder.features.signals_of_arrays(rows_of(self._arrays, rows))
+        """The standardised numbers and the codes of categories in these rows, as float32."""
+        encoder, features = self._encoder, self._encoder.features
+        chosen = features.is_measure & [features.signals[i].names is None for i in features.sources]
+        means, scales = np.zeros(len(features.signals)), np.ones(len(features.signals))
+        means[features.sources[chosen]] = encoder.mean.numpy()[chosen]
+        scales[features.sources[chosen]] = encoder.scale.numpy()[chosen]
+        signals = np.empty((len(rows), len(means)), np.float32)
+        for some in in_batches(np.arange(len(rows)), 16 * _PREDICT_BATCH_SIZE):
+            raw = features.signals_of_arrays(rows_of(self._arrays, rows[some]))
+            signals[some] = (raw - means) / scales
+        return signals
 
     def through(self, function: Callable[[Arrays], Any], rows: np.ndarray) -> Any:
         """What a function of the encoder gives for these rows, which it takes a batch at a time."""

@@ -139,8 +139,7 @@ class TableModel(Answering, Model):
         limits = Limits(min_examples, MAX_ONE_HOT if architecture == "mlp" else MAX_CATEGORIES)
         if schema is None:
             types = {str(name): kind for name, kind in (types or {}).items()}
-            schema = TableSchema.find(table, types, limits)
-            table = schema.typed(table, None)
+            schema, table = TableSchema.find(table, types, limits)
             unasked = {name: kind for name, kind in schema.left_out.items() if name not in types}
             notes = [f"Left out: {unasked}. `types` overrules that."] if unasked else []
             for note in [*notes, *schema.doubts, *giveaways(table, task, targets)]:

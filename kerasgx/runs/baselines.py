@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.svm import LinearSVC
 
-from kerasgx.graphs.batching import join_features
+from kerasgx.graphs.batching import in_batches, join_features
 from kerasgx.graphs.features import Features
 from kerasgx.runs.trees import tree_outputs
 from kerasgx.splits import fold_numbers
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _FOLDS = 5
 _ENOUGH_TO_CHOOSE = 2_000
-_SPARSE_FROM = 200
+_ROWS_AT_ONCE = 50_000
 _NAMES = {LinearSVC: "SVM", LogisticRegression: "logistic regression", Ridge: "ridge regression"}
 
 
@@ -38,6 +38,10 @@ class Baseline(NamedTuple):
     name: str
     predictions: np.ndarray
     rule: Rule
+
+
+_FeaturesOf = Callable[[np.ndarray | None], Features]
+"""Gives the features of some of the seen rows, or else of the test."""
 
 
 class _Seen(NamedTuple):
@@ -119,18 +123,20 @@ def _best(candidates: Sequence[_Candidate], known: _Seen) -> Baseline:
     return Baseline(best.name, np.asarray(task.predictions(final)), rule)
 
 
-def _linear(
-    name: str, known: _Seen, seen: Features, test: Features, classifier: Any = None
-) -> _Candidate:
+def _linear(name: str, known: _Seen, features: _FeaturesOf, classifier: Any = None) -> _Candidate:
     """`name` is a pattern, into which the name of the linear model goes."""
     task, models = known.task, Estimators(classifier or LogisticRegression(max_iter=1000), Ridge())
 
     def outputs(rows: np.ndarray, asked: np.ndarray | None) -> np.ndarray:
         weights = known.weights[rows] / known.weights[rows].mean()
-        kernel, bias = task.fit_linear(models, seen[rows], known.targets[rows], weights)
-        return (test if asked is None else seen[asked]) @ kernel + bias
+        kernel, bias = task.fit_linear(models, features(rows), known.targets[rows], weights)
+        return features(asked) @ kernel + bias
 
     return _Candidate(name.format(_NAMES[type(task.estimator(models))]), outputs)
+
+
+def _rows_of(seen: Features, test: Features) -> _FeaturesOf:
+    return lambda rows: test if rows is None else seen[rows]
 
 
 def _of_texts(
@@ -141,7 +147,7 @@ def _of_texts(
     else:
         tfidf = TfidfVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), sublinear_tf=True)
     seen, test = tfidf.fit_transform(texts), tfidf.transform(test_texts)
-    return _linear("TF-IDF and {}", known, seen, test, LinearSVC(random_state=0))
+    return _linear("TF-IDF and {}", known, _rows_of(seen, test), LinearSVC(random_state=0))
 
 
 def _for_texts(model: Any, known: _Seen, *sets: Any) -> list[_Candidate]:
@@ -149,31 +155,23 @@ def _for_texts(model: Any, known: _Seen, *sets: Any) -> list[_Candidate]:
     return [_of_texts(known, seen, test, model.schema.spec.language)]
 
 
-def _for_table(model: Any, known: _Seen, *sets: Any) -> list[_Candidate]:
-    encoder, features = model.encoder, model.encoder.features
+def _for_table(model: Any, known: _Seen, seen: Any, test: Any) -> list[_Candidate]:
+    """Features are made when they are needed, so that only one set of them is in memory."""
+    encoding = model.encoder.features
 
-    def standardised(examples: Any) -> Features:
-        if len(features.names) < _SPARSE_FROM + len(features.signals):
-            return examples.feed.through(encoder.standardised, examples.rows)
-        signals, own = examples.feed.signals(examples.rows), features.sources[features.is_measure]
-        mean, scale = (x.numpy()[features.is_measure] for x in (encoder.mean, encoder.scale))
-        signals[:, own] = (signals[:, own] - mean) / scale
-        return features.sparse(signals, np.zeros(len(features.names)))
+    def signals(rows: np.ndarray | None) -> np.ndarray:
+        return test.feed.signals(test.rows) if rows is None else seen.feed.signals(seen.rows[rows])
+
+    def features(rows: np.ndarray | None) -> Features:
+        values, zeros = signals(rows), np.zeros(len(encoding.names))
+        parts = in_batches(np.arange(len(values)), _ROWS_AT_ONCE)
+        return sparse.vstack([encoding.sparse(values[some], zeros) for some in parts], "csr")
 
     def of_trees(rows: np.ndarray, asked: np.ndarray | None) -> np.ndarray:
-        seen, test = sets
-        return tree_outputs(
-            known.task,
-            features.signals,
-            seen.feed.signals(seen.rows[rows]),
-            known.targets[rows],
-            known.weights[rows],
-            known.keys[rows],
-            test.feed.signals(test.rows) if asked is None else seen.feed.signals(seen.rows[asked]),
-        )
+        labels = known.targets[rows], known.weights[rows], known.keys[rows]
+        return tree_outputs(known.task, encoding.signals, signals(rows), *labels, signals(asked))
 
-    linear = _linear("{}", known, *map(standardised, sets))
-    return [linear, _Candidate("gradient-boosted trees", of_trees)]
+    return [_linear("{}", known, features), _Candidate("gradient-boosted trees", of_trees)]
 
 
 def _for_nodes(model: Any, known: _Seen, *sets: Any) -> list[_Candidate]:
@@ -181,7 +179,7 @@ def _for_nodes(model: Any, known: _Seen, *sets: Any) -> list[_Candidate]:
     if sparse.issparse(seen):
         # Sparse features sum to 1, which is too small for the usual penalty.
         seen, test = map(MaxAbsScaler().fit(seen).transform, (seen, test))
-    return [_linear("{} on a node's own features", known, seen, test)]
+    return [_linear("{} on a node's own features", known, _rows_of(seen, test))]
 
 
 def _for_graphs(model: Any, known: _Seen, *sets: Any) -> list[_Candidate]:
@@ -190,7 +188,7 @@ def _for_graphs(model: Any, known: _Seen, *sets: Any) -> list[_Candidate]:
 
     seen, test = (np.array([totals(one.feed.graphs[row]) for row in one.rows]) for one in sets)
     seen, test = map(StandardScaler().fit(seen).transform, (seen, test))
-    return [_linear("{} on the totals of a graph's features", known, seen, test)]
+    return [_linear("{} on the totals of a graph's features", known, _rows_of(seen, test))]
 
 
 _CANDIDATES: dict[str, Callable[..., list[_Candidate]]] = {

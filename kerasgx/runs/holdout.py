@@ -25,14 +25,14 @@ def read_times(sheet: Sheet, cells: pd.Series, types: Mapping[str, str]) -> pd.S
     """The dates, times or numbers of a column, for the rows that have one."""
     name, table = str(cells.name), cells.to_frame()
     kind = {name: types[name]} if name in types else {}
-    schema = TableSchema.find(table, kind, usual_decimal=sheet.usual_decimal)
+    schema, typed = TableSchema.find(table, kind, usual_decimal=sheet.usual_decimal)
     if schema.left_out.get(name) == IDENTIFIER and cells.str.fullmatch(r"\d*").all():
-        schema = TableSchema.find(table, {name: "number"})
+        schema, typed = TableSchema.find(table, {name: "number"})
     if not any(isinstance(column, Measure) for column in schema.columns):
         raise ValueError(
             f"--time needs dates or numbers, but column {name!r} has {cells.iloc[0][:40]!r}."
         )
-    return schema.typed(table, None)[name].dropna()
+    return typed[name].dropna()
 
 
 def at_random(

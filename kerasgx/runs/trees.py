@@ -87,5 +87,6 @@ def _target_encoded(
     for output in np.argsort(-truth.var(axis=0))[:_ENCODED_OUTPUTS]:
         encoder = TargetEncoder(target_type="continuous", cv=KFold(shuffle=True, random_state=0))
         encoded = encoder.fit_transform(seen[:, is_large], truth[:, output])
-        parts.append((encoded, encoder.transform(asked[:, is_large])))
+        later = encoder.transform(asked[:, is_large])
+        parts.append((encoded.astype(seen.dtype), later.astype(seen.dtype)))
     return np.hstack([part[0] for part in parts]), np.hstack([part[1] for part in parts])

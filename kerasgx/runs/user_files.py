@@ -31,15 +31,14 @@ def find_schema(
     The schema has every category, so that copies of a row are equal however they are spelled.
     """
     own = {name: kind for name, kind in types.items() if name in rows}
-    limits = Limits(1, MAX_CATEGORIES)
-    schema = TableSchema.find(rows, own, limits, usual_decimal=sheet.usual_decimal, in_file=True)
 
     def note(column: Column, cells: pd.Series, problems: Problems) -> None:
         if UNREADABLE in problems:
             remark = f"read as missing, being no {column.kind} like the others"
             sheet.note_cells(column.name, remark, cells[problems[UNREADABLE]])
 
-    return schema, schema.typed(rows, note)
+    hints = {"usual_decimal": sheet.usual_decimal, "in_file": True}
+    return TableSchema.find(rows, own, Limits(1, MAX_CATEGORIES), note, **hints)
 
 
 def typed_rows(

@@ -37,15 +37,22 @@ class Limits(NamedTuple):
     max_categories: int
 
 
+def _distinct_cells(values: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """The different values as text, of which the last is "", and each value's place among them."""
+    array = values.array
+    if values.dtype == object and pd.api.types.infer_dtype(values) != "string":
+        # Hashing would take True, 1 and 1.0 for the same value, and fail on a list.
+        array = pd.array(list(map(as_cell, values)), object)
+    codes, distinct = array.factorize()
+    return codes, [*map(as_cell, distinct), ""]
+
+
 def as_cells(values: pd.Series) -> pd.Series:
     """Any values as text, with "" for those that are missing."""
     if isinstance(values.dtype, pd.StringDtype):
         return values.fillna("").astype("str")
-    if values.dtype == object and pd.api.types.infer_dtype(values) != "string":
-        # Hashing would take True, 1 and 1.0 for the same value, and fail on a list.
-        return pd.Series(list(map(as_cell, values)), values.index, "str")
-    codes, distinct = pd.factorize(values)
-    return pd.Series(np.array([*map(as_cell, distinct), ""], object)[codes], values.index, "str")
+    codes, distinct = _distinct_cells(values)
+    return pd.Series(np.array(distinct, object)[codes], values.index, "str")
 
 
 @dataclass(frozen=True)
@@ -266,8 +273,8 @@ class CategoryColumn(Column):
         return by_key | {name: name for name in self.categories}
 
     def read(self, values: pd.Series) -> tuple[np.ndarray, Problems]:
-        codes, distinct = pd.factorize(as_cells(values))
-        known, typed = self._spellings, [cell.strip() for cell in distinct.tolist()]
+        codes, distinct = _distinct_cells(values)
+        known, typed = self._spellings, [cell.strip() for cell in distinct]
         found = [known.get(cell) or known.get(category_key(cell)) for cell in typed]
         names = np.array([name or cell for name, cell in zip(found, typed, strict=True)], object)
         is_blank = names == MISSING

@@ -147,12 +147,12 @@ class Features:
             own = np.flatnonzero(self.sources == index)
             if len(own) and self._last[own[0]] == 1:
                 rows = np.flatnonzero(values > 0)
-                ones = np.ones(len(rows)), (rows, values[rows].astype(int) - 1)
+                ones = np.ones(len(rows)), tuple(np.array([rows, values[rows] - 1], np.int32))
                 blocks.append(sparse.csr_array(ones, (len(values), len(own))))
             else:
                 block, fill = self.of(values[:, None], np, own), fills[own] * self.is_measure[own]
                 blocks.append(sparse.csr_array(np.where(np.isnan(block), fill, block)))
-        return sparse.hstack(blocks, "csr")
+        return sparse.hstack(blocks, "csr", signals.dtype)
 
 
 def _signals_of(position: int, column: Column) -> list[Signal]:

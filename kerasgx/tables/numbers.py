@@ -99,9 +99,8 @@ def _read_with(digits: pa.Array, decimal: str, group: str) -> np.ndarray:
     whole = rf"(\d+|{in_threes}|{in_lakhs})"
     pattern = rf"^-?({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[+-]?\d+)?$"
     valid = pc.if_else(pc.match_substring_regex(digits, pattern), digits, None)
-    for mark, replacement in ((group, ""), (" ", ""), ("'", ""), (decimal, ".")):
-        if mark != replacement:
-            valid = pc.replace_substring(valid, mark, replacement)
+    valid = pc.replace_substring_regex(valid, f"[{group} ']", "")
+    valid = pc.replace_substring(valid, ",", ".") if decimal == "," else valid
     values = valid.cast(pa.float64()).to_numpy(zero_copy_only=False)
     return np.where(np.isfinite(values), values, np.nan)
 

@@ -100,13 +100,16 @@ class TableSchema(Schema):
         table: pd.DataFrame,
         types: Mapping[str, str] | None = None,
         limits: Limits = _USUAL_LIMITS,
+        listener: Listener | None = None,
         **hints: Any,
-    ) -> Self:
-        """The schema of a training table. `types` and `hints` are those of `find_kinds`."""
+    ) -> tuple[Self, pd.DataFrame]:
+        """The schema of a training table, and that table `typed`. See `find_kinds` for the rest."""
         found = find_kinds(table, types or {}, **hints)
+        table = cls(found.columns).typed(table, listener)
         schema = cls(found.columns, found.left_out).learned(table, limits)
         schema.doubts = found.doubts
-        return schema
+        # Only now is the commonest spelling of each category known.
+        return schema, schema.typed(table, None)
 
     def learned(self, table: pd.DataFrame, limits: Limits = _USUAL_LIMITS) -> Self:
         """The same kinds and notations, with the categories and ranges of these rows alone."""
@@ -144,10 +147,17 @@ class TableSchema(Schema):
         return pd.DataFrame(columns, range(len(table)), copy=False).set_axis(table.index)
 
     def examples(self, inputs: Table) -> tuple[list[Row], bool]:
-        table = self.typed(as_table(inputs)).astype(object)
-        rows = table.where(table.notna() & (table != MISSING), None).to_numpy().tolist()
-        names = table.columns.tolist()
-        return [dict(zip(names, row, strict=True)) for row in rows], is_one_row(inputs)
+        table, names = as_table(inputs), [column.name for column in self.columns]
+        columns = [one.typed(self._read(table, one, warn_of)).tolist() for one in self.columns]
+        rows: list[Row] = [
+            # Only NaN and NaT differ from themselves.
+            {
+                name: None if x != x or x == MISSING else x
+                for name, x in zip(names, row, strict=True)
+            }
+            for row in zip(*columns, strict=True)
+        ]
+        return rows, is_one_row(inputs)
 
     def read(self, examples: Sequence[Row]) -> list[Row]:
         return list(examples)

@@ -13,8 +13,12 @@ from kerasgx.tables.dates import as_seconds, calendar_part
 from kerasgx.tables.schema import CellWarning, TableSchema
 
 
+def learned(*arguments, **hints):
+    return TableSchema.find(*arguments, **hints)[0]
+
+
 def schema_of(cells, kind=None, **hints):
-    return TableSchema.find(pd.DataFrame({"x": cells}), {"x": kind} if kind else {}, **hints)
+    return learned(pd.DataFrame({"x": cells}), {"x": kind} if kind else {}, **hints)
 
 
 def read(schema, cells, listener=None):
@@ -86,7 +90,7 @@ def test_a_number_with_two_readings_names_the_option(cells, usual, first, option
 
 def test_another_column_tells_the_decimal_mark():
     table = pd.DataFrame({"a": ["1,5", "2"], "b": ["3", "4"]})
-    assert TableSchema.find(table).typed(table.assign(b="9.000"), None).b[0] == 9000
+    assert learned(table).typed(table.assign(b="9.000"), None).b[0] == 9000
 
 
 @pytest.mark.parametrize(

@@ -22,8 +22,12 @@ DISTINCT = RNG.choice(10**6, 200, replace=False)
 AMOUNTS = [str(x) for x in RNG.integers(1, 99, 200)]
 
 
+def learned(*arguments, **hints):
+    return TableSchema.find(*arguments, **hints)[0]
+
+
 def kind_of(name, values, **hints):
-    schema = TableSchema.find(pd.DataFrame({name: values, "other": 1.5}), **hints)
+    schema = learned(pd.DataFrame({name: values, "other": 1.5}), **hints)
     return schema.left_out.get(name) or schema.columns[0].kind
 
 
@@ -66,12 +70,12 @@ def test_a_file_loses_the_column_that_counts_its_rows():
 
 def test_types_overrule():
     table = pd.DataFrame({"id": DISTINCT, "rooms": DISTINCT % 3, "age": AMOUNTS})
-    schema = TableSchema.find(table, {"id": "number", "rooms": "category", "age": "id"})
+    schema = learned(table, {"id": "number", "rooms": "category", "age": "id"})
     assert [column.kind for column in schema.columns] == ["number", "category"]
     assert schema.summary().splitlines()[-1].split() == ["age", "identifier", "not", "used"]
     for types, message in (({"ages": "number"}, "names"), ({"age": "float"}, "must be one of")):
         with pytest.raises(ValueError, match=message):
-            TableSchema.find(table, types)
+            learned(table, types)
 
 
 def test_spellings_of_a_category_are_one_and_codes_stay_apart():
@@ -82,7 +86,7 @@ def test_spellings_of_a_category_are_one_and_codes_stay_apart():
             "code": ["01234", "1234"] * 2,
         }
     )
-    schema = TableSchema.find(table)
+    schema = learned(table)
     assert [column.categories for column in schema.columns] == [
         ["Tokyo"], ["false", "true"], ["01234", "1234"],
     ]  # fmt: skip
@@ -94,7 +98,7 @@ def test_spellings_of_a_category_are_one_and_codes_stay_apart():
 @pytest.mark.parametrize("copies", [1, 30])
 def test_an_outlier_leaves_the_scale_alone(copies):
     values = np.append(RNG.integers(1, 100, 600), [999_999] * copies)
-    schema = TableSchema.find(table := pd.DataFrame({"x": values}))
+    schema = learned(table := pd.DataFrame({"x": values}))
     features = Features(schema.columns)
     with pytest.warns(CellWarning, match="far outside .*999999"):
         _, [scale] = features.moments(features.signals_of_arrays(schema.to_arrays(table)))
@@ -104,7 +108,7 @@ def test_an_outlier_leaves_the_scale_alone(copies):
 def test_a_date_gives_a_trend_and_the_parts_of_the_calendar_that_repeat():
     def names(step):
         dates = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=200, freq=step)})
-        return [signal.name for signal in Features(TableSchema.find(dates).columns).signals]
+        return [signal.name for signal in Features(learned(dates).columns).signals]
 
     assert names("1h") == ["at", "at hour"]
     assert names("1D") == ["at", "at day", "at weekday"]
