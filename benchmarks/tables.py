@@ -17,18 +17,20 @@ from benchmarks.harness import run, show, timed
 from benchmarks.table_data import as_matrix, load
 
 SEEDS, EXPLAINED = (0, 1, 2), 1000
-# What the trees reach: a log loss, and an RMSE.
-GOALS = {"adult": 0.278, "housing": 43_500}
+NAMES = ("adult", "housing")
 TREE_BINS = {"n_bins": 128, "tree_kwargs": {"min_samples_leaf": 16}}
-SMALL = {"k": 8, "d_block": 96}
+SMALL = {"k": 8, "d_block": 96, "arch_type": "tabm-mini"}
+# The learning rate, the bins, the model's options, and whether the weights are averaged.
 TABM = {
     "adult": {
-        "tabm, 8 members of 96": (1e-2, TREE_BINS, SMALL),
-        "tabm, its defaults": (2e-3, TREE_BINS, {}),
+        "tabm, small": (1e-2, TREE_BINS | {"n_bins": 48}, SMALL, False),
+        "tabm, small, averaged": (1e-2, TREE_BINS, SMALL, True),
+        "tabm, its default size": (2e-3, TREE_BINS, {}, False),
     },
     "housing": {
-        "tabm, 8 members of 96": (1e-2, {"n_bins": 128}, SMALL),
-        "tabm, its defaults": (2e-3, {"n_bins": 128}, {}),
+        "tabm, small": (3e-3, {"n_bins": 128}, {"k": 8, "d_block": 128}, False),
+        "tabm, small, averaged": (1e-2, {"n_bins": 128}, SMALL, True),
+        "tabm, its default size": (2e-3, {"n_bins": 128}, {}, False),
     },
 }
 
@@ -42,18 +44,19 @@ class Race:
     """A clock that stands still while the test rows are looked at."""
 
     def __init__(self, name, truth):
-        self.name, self.truth, self.start, self.found = name, truth, time.perf_counter(), {}
+        self.name, self.truth, self.start, self.laps = name, truth, time.perf_counter(), []
+
+    def seconds(self):
+        return time.perf_counter() - self.start
 
     def lap(self, predict):
         """Scores the model that training would keep if it stopped now."""
-        paused = time.perf_counter()
-        self.found["test_figure"] = figure_of(self.name, self.truth, predict())
-        if self.found["test_figure"] <= GOALS[self.name]:
-            self.found.setdefault("to_the_goal_s", paused - self.start)
-        self.start += time.perf_counter() - paused
+        seconds = self.seconds()
+        self.laps.append((seconds, figure_of(self.name, self.truth, predict())))
+        self.start += self.seconds() - seconds
 
     def finish(self):
-        return self.found | {"whole_training_s": time.perf_counter() - self.start}
+        return {"laps": self.laps, "whole_training_s": self.seconds()}
 
 
 def our_model(name, table, labels, seed):
@@ -108,29 +111,34 @@ def train_trees(name, seed):
     return race.finish()
 
 
-def mean_of(runs):
-    """A time to the goal is the mean over the runs that reached it."""
-    table = pd.DataFrame(
-        runs, columns=["to_the_goal_s", "whole_training_s", "test_figure", "peak_mb"]
+def seconds_to(level, runs):
+    """The mean time until each run's test figure is at most its `level`; NaN if one never is."""
+    pairs = zip(level, runs, strict=False)
+    return float(
+        np.mean([next((s for s, x in one["laps"] if x <= goal), np.nan) for goal, one in pairs])
     )
-    reached = {"runs_that_reach_it": f"{table.to_the_goal_s.count()} of {len(table)}"}
-    figure = {
-        "test_figure": f"{table.test_figure.mean():,.{4 if table.test_figure.mean() < 1 else 0}f}"
+
+
+def summary(runs, ours):
+    level = [one["laps"][-1][1] for one in runs]
+    row = {"test_figure": f"{np.mean(level):,.{4 if level[0] < 1 else 0}f}"}
+    row |= {
+        key: float(np.mean([one[key] for one in runs])) for key in ("whole_training_s", "peak_mb")
     }
-    return table.mean().dropna().to_dict() | figure | reached
+    if runs is ours:
+        return row
+    theirs, own = seconds_to(level, runs), seconds_to(level, ours)
+    return row | {"to_that_figure_s": theirs, "kerasgx_to_it_s": own, "speed_up": theirs / own}
 
 
 def training():
-    for name in GOALS:
-        rows = {"kerasgx": mean_of([run("benchmarks.tables:train_ours", name, s) for s in SEEDS])}
+    for name in NAMES:
+        runs = {"kerasgx": [run("benchmarks.tables:train_ours", name, seed) for seed in SEEDS]}
         for title, settings in TABM[name].items():
-            function = "benchmarks.peers.tabm_tables:train"
-            seeds = SEEDS if settings[2] else SEEDS[:1]
-            rows[title] = mean_of(
-                [run(function, name, s, *settings, environment="torch") for s in seeds]
-            )
-        rows["Trees"] = mean_of([run("benchmarks.tables:train_trees", name, s) for s in SEEDS])
-        show(f"Training: {name}", rows)
+            function, seeds = "benchmarks.peers.tabm_tables:train", SEEDS if settings[2] else [0]
+            runs[title] = [run(function, name, s, *settings, environment="torch") for s in seeds]
+        runs["Trees"] = [run("benchmarks.tables:train_trees", name, seed) for seed in SEEDS]
+        show(f"Training: {name}", {key: summary(own, runs["kerasgx"]) for key, own in runs.items()})
 
 
 def time_explaining(explain):
@@ -152,7 +160,7 @@ def explain_ours(name):
 
 
 def explaining():
-    for name in GOALS:
+    for name in NAMES:
         peer = run("benchmarks.peers.shap_trees:explain", name, environment="torch")
         rows = {
             "kerasgx": run("benchmarks.tables:explain_ours", name),

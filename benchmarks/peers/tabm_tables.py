@@ -9,14 +9,15 @@ import torch
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import QuantileTransformer
 from torch.nn import functional
+from torch.optim import swa_utils
 
 from benchmarks.table_data import as_matrix, load
 from benchmarks.tables import Race
 
-BATCH_SIZE, PATIENCE, EPOCHS = 256, 16, 200
+BATCH_SIZE, PATIENCE, EPOCHS, MOST_SECONDS = 256, 10, 200, 120
 
 
-def train(name, seed, learning_rate, bins, options):
+def train(name, seed, learning_rate, bins, options, averages):
     """`bins` are the arguments of `compute_bins`, and `options` those of `TabM.make`."""
     warnings.simplefilter("ignore")
     torch.manual_seed(seed)
@@ -55,27 +56,32 @@ def train(name, seed, learning_rate, bins, options):
     optimizer = torch.optim.AdamW(model.parameters(), learning_rate, weight_decay=3e-4)
     loss = functional.mse_loss if is_regression else functional.binary_cross_entropy
 
-    def outputs(*inputs):
+    mean_of = swa_utils.get_ema_multi_avg_fn(0.99)
+    kept = swa_utils.AveragedModel(model, multi_avg_fn=mean_of) if averages else model
+
+    def outputs(model, *inputs):
         raw = model(*inputs)[..., 0]
         return raw if is_regression else raw.sigmoid()
 
     @torch.no_grad()
     def predict(*inputs):
-        model.eval()
-        return outputs(*inputs).mean(1)
+        kept.eval()
+        return outputs(kept, *inputs).mean(1)
 
     best, waited = np.inf, 0
     for _ in range(EPOCHS):
         model.train()
         for batch in torch.tensor(rows)[torch.randperm(len(rows))].split(BATCH_SIZE):
             optimizer.zero_grad()
-            each = outputs(numbers[batch], codes[batch])
+            each = outputs(model, numbers[batch], codes[batch])
             loss(each, y[batch, None].expand_as(each)).backward()
             optimizer.step()
+            if averages:
+                kept.update_parameters(model)
         validated = loss(predict(numbers[held], codes[held]), y[held]).item()
         best, waited = (validated, 0) if validated < best else (best, waited + 1)
         if not waited:
             race.lap(lambda: predict(*asked).numpy() * spread + mean)
-        if waited == PATIENCE:
+        if waited == PATIENCE or race.seconds() > MOST_SECONDS:
             break
     return race.finish()

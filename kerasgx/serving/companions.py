@@ -25,6 +25,7 @@ Signatures and their inputs:
 {signatures}
 
 assets.extra/kerasgx.json records the task, the limits, and the parser or columns.
+A table's dates are sent as seconds since 1970, its times as seconds, and 5% as 0.05.
 """
 
 
