@@ -25,12 +25,10 @@ TABM = {
     "adult": {
         "tabm, small": (1e-2, TREE_BINS | {"n_bins": 48}, SMALL, False),
         "tabm, small, averaged": (1e-2, TREE_BINS, SMALL, True),
-        "tabm, its default size": (2e-3, TREE_BINS, {}, False),
     },
     "housing": {
         "tabm, small": (3e-3, {"n_bins": 128}, {"k": 8, "d_block": 128}, False),
         "tabm, small, averaged": (1e-2, {"n_bins": 128}, SMALL, True),
-        "tabm, its default size": (2e-3, {"n_bins": 128}, {}, False),
     },
 }
 
@@ -113,7 +111,7 @@ def train_trees(name, seed):
 
 def seconds_to(level, runs):
     """The mean time until each run's test figure is at most its `level`; NaN if one never is."""
-    pairs = zip(level, runs, strict=False)
+    pairs = zip(level, runs, strict=True)
     return float(
         np.mean([next((s for s, x in one["laps"] if x <= goal), np.nan) for goal, one in pairs])
     )
@@ -135,8 +133,8 @@ def training():
     for name in NAMES:
         runs = {"kerasgx": [run("benchmarks.tables:train_ours", name, seed) for seed in SEEDS]}
         for title, settings in TABM[name].items():
-            function, seeds = "benchmarks.peers.tabm_tables:train", SEEDS if settings[2] else [0]
-            runs[title] = [run(function, name, s, *settings, environment="torch") for s in seeds]
+            function = "benchmarks.peers.tabm_tables:train"
+            runs[title] = [run(function, name, s, *settings, environment="torch") for s in SEEDS]
         runs["Trees"] = [run("benchmarks.tables:train_trees", name, seed) for seed in SEEDS]
         show(f"Training: {name}", {key: summary(own, runs["kerasgx"]) for key, own in runs.items()})
 

@@ -14,7 +14,7 @@ from torch.optim import swa_utils
 from benchmarks.table_data import as_matrix, load
 from benchmarks.tables import Race
 
-BATCH_SIZE, PATIENCE, EPOCHS, MOST_SECONDS = 256, 10, 200, 120
+BATCH_SIZE, PATIENCE, EPOCHS = 256, 10, 200
 
 
 def train(name, seed, learning_rate, bins, options, averages):
@@ -82,6 +82,6 @@ def train(name, seed, learning_rate, bins, options, averages):
         best, waited = (validated, 0) if validated < best else (best, waited + 1)
         if not waited:
             race.lap(lambda: predict(*asked).numpy() * spread + mean)
-        if waited == PATIENCE or race.seconds() > MOST_SECONDS:
+        if waited == PATIENCE:
             break
     return race.finish()

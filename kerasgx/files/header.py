@@ -49,14 +49,11 @@ def find_header(name: str, views: Sequence[View], wanted: Sequence[str], named: 
     if all(map(str.isdecimal, names)) and not (named or likely.is_keyed or (counting and names)):
         return Header(likely, tops[likely][0].line, None, width)
     found = [
-        (view, record)
-        for view, top in tops.items()
-        for record in top
-        if names <= set(map(plain, record.cells))
+        (view, record) for view, top in tops.items() for record in top if names <= _names_in(record)
     ]
     if not found:
         columns = [repr(cell.strip()[:30]) for cell in trimmed(first.cells)]
-        absent = [repr(one) for one in wanted if plain(one) not in map(plain, first.cells)]
+        absent = [repr(one) for one in wanted if plain(one) not in _names_in(first)]
         raise ValueError(
             f"{name} has no column {', '.join(absent[:5])}. Its columns are "
             f"{', '.join(columns[:30])}{' and more' if len(columns) > 30 else ''}.\n"
@@ -65,6 +62,11 @@ def find_header(name: str, views: Sequence[View], wanted: Sequence[str], named: 
     view, record = max(found, key=lambda one: (-one[1].line, len(one[1].cells)))
     cells = trimmed(record.cells)
     return Header(view, record.line + 1, cells, len(cells))
+
+
+def _names_in(record: Record) -> set[str]:
+    """Each cell as a name, or its number if it is empty."""
+    return {plain(cell) or str(number) for number, cell in enumerate(trimmed(record.cells), 1)}
 
 
 def trimmed(cells: list[str]) -> list[str]:

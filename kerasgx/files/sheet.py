@@ -45,7 +45,7 @@ class Sheet:
         self._others = [views[0] for views in candidates if self.view not in views]
         if expected_encoding and self.view.encoding == expected_encoding:
             self._others = []
-        self._notes = Notes()
+        self._notes, self._uncomputed = Notes(), dict[int, int]()
         self.has_header, self.columns = self._header.cells is not None, self._header.names
         self.wanted = [self.column(name) for name in wanted]
 
@@ -107,7 +107,8 @@ class Sheet:
                 rows.append(self._fitted(cells, problem))
                 lines.append(line)
                 used += len("".join(cells))
-                self._note_formulas(line, uncomputed)
+                for position in uncomputed:
+                    self._uncomputed.setdefault(position, line)
             if rows and (len(rows) >= size or used >= characters):
                 yield pd.DataFrame(rows, lines, [*self.columns, PROBLEM], "str")
                 rows, lines, used = [], [], 0
@@ -124,11 +125,14 @@ class Sheet:
             problem = "the header again"
         return [*cells, *[""] * (width - len(cells)), problem]
 
-    def _note_formulas(self, line: int, positions: Sequence[int]) -> None:
-        remark = "with a formula but no stored value, which saving it in a spreadsheet would add"
-        for position in positions:
-            if position < len(self.columns):
-                self.note_cells(self.columns[position], remark, pd.Series("", [line]))
+    def require_values(self, columns: Iterable[str]) -> None:
+        """Refuses these columns if a row that was read has a formula there with no value."""
+        for name in columns:
+            if line := self._uncomputed.get(self.columns.index(name)):
+                raise ValueError(
+                    f"Column {name!r} of {self.name} has formulas with no stored value, from line "
+                    f"{line}. Open and save it in a spreadsheet, which works them out."
+                )
 
     def read(self) -> pd.DataFrame:
         """All rows that can be used. The others are noted."""

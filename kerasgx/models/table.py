@@ -27,7 +27,7 @@ from kerasgx.tasks.labels import Labels
 from kerasgx.training.trainable import Recipe
 
 _OPTIONS_OF_MLP = {"units", "l1", "ordinal"}
-_MEMBERS = 8
+_LEARNING_RATES = {"ensemble": 1e-2, "mlp": 3e-3}
 _ROWS_TO_ADAPT, _TARGETS_TO_ADAPT = 250_000, 25_000_000
 
 
@@ -49,7 +49,7 @@ class TableModel(Answering, Model):
         l1: float = 0.0,
         dropout: float = 0.1,
         ordinal: str = "steps",
-        members: int = _MEMBERS,
+        members: int = 8,
         embedding_size: int = 12,
         pieces: int = 128,
         **kwargs: Any,
@@ -140,9 +140,11 @@ class TableModel(Answering, Model):
         if schema is None:
             types = {str(name): kind for name, kind in (types or {}).items()}
             schema, table = TableSchema.find(table, types, limits)
-            unasked = {name: kind for name, kind in schema.left_out.items() if name not in types}
-            notes = [f"Left out: {unasked}. `types` overrules that."] if unasked else []
-            for note in [*notes, *schema.doubts, *giveaways(table, task, targets)]:
+            for note in [
+                *_left_out(schema, types),
+                *schema.doubts,
+                *giveaways(table, task, targets),
+            ]:
                 warnings.warn(note, stacklevel=2)
         else:
             schema = schema.learned(table, limits)
@@ -154,9 +156,7 @@ class TableModel(Answering, Model):
         signals = model.encoder.features.signals_of_arrays(schema.to_arrays(table.iloc[rows], None))
         model.encoder.adapt(signals, task.as_matrix(targets[rows]))
         momentum = averaging_momentum(len(table) / default_batch_size(len(table)))
-        rate = (
-            learning_rate if learning_rate is not None else 3e-3 if architecture == "mlp" else 1e-2
-        )
+        rate = _LEARNING_RATES[architecture] if learning_rate is None else learning_rate
         optimizer = keras.optimizers.AdamW(
             rate, weight_decay=0.05, use_ema=True, ema_momentum=momentum
         )
@@ -204,6 +204,12 @@ class TableModel(Answering, Model):
         inputs = keras.Input(vectors.shape[1:])
         network = keras.Model(inputs, self.network({"features": inputs}))
         return network, vectors, encoder.owners[:, None] == encoder.features.owners
+
+
+def _left_out(schema: TableSchema, types: Mapping[str, str]) -> list[str]:
+    """A sentence about the columns that are not learned from, unless the user asked for that."""
+    unasked = [f"{name!r} ({kind})" for name, kind in schema.left_out.items() if name not in types]
+    return [f"Left out: {', '.join(unasked)}. `types` overrules that."] if unasked else []
 
 
 def _sizes_for(num_rows: int, schema: TableSchema) -> dict[str, Any]:

@@ -37,8 +37,9 @@ class EnsembleNetwork(Network):
         self.hidden = []
         for inputs, size in zip([num_inputs, *units], units, strict=False):
             start = _uniform(inputs)
+            # Along a smooth activation, an explanation's integral needs few steps.
             layer = keras.layers.Dense(
-                size, _gelu, True, start, start, penalty, dtype=self.dtype_policy
+                size, "gelu", True, start, start, penalty, dtype=self.dtype_policy
             )
             layer.build((None, inputs))
             self.hidden.append(layer)
@@ -75,11 +76,6 @@ class EnsembleNetwork(Network):
         stack = keras.Sequential([keras.Input(embedding.shape[:1]), *hidden, head])
         stack.set_weights([weight for pair in pairs for weight in pair])
         return stack
-
-
-def _gelu(x: tf.Tensor) -> tf.Tensor:
-    """A smooth activation, along which an explanation's integral needs few steps."""
-    return tf.nn.gelu(x)
 
 
 def _uniform(num_inputs: int) -> keras.initializers.Initializer:

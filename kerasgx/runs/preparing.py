@@ -22,6 +22,7 @@ def prepare_texts(files: Files, text: str) -> Prepared:
     """One text a row, in the column `text`."""
     reading, test = Reading(files, [text]), None
     [column] = reading.others
+    reading.sheet.require_values([column])
     rows = user_files.text_rows(reading.sheet, reading.rows, column, keep_empty=False)
     known = Examples.of(reading.sheet, rows[column], reading.find_labels(rows))
     if files.test:
@@ -71,6 +72,7 @@ def prepare_nodes(
     """Nodes with no label take part too. A test file lists ids and their labels."""
     reading, test = Reading(files, [node_id, *ignore]), None
     key, edge_sheet = reading.others[0], reading.open_beside(edges, [])
+    reading.sheet.require_values([key])
     rows = graph_files.node_rows(reading.sheet, reading.rows, key)
     schema, table = reading.find_schema(rows)
     ids, features = rows[key], NodeFeatures.of(schema, table, rows[key].tolist())
@@ -125,6 +127,7 @@ def prepare_graphs(
     """The column `graph_id` names each node's graph. A graph's label is on any of its rows."""
     reading = Reading(files, [node_id, graph_id, *ignore])
     (key, owner), edge_sheet = reading.others[:2], reading.open_beside(edges, [])
+    reading.sheet.require_values([key, owner])
     rows = graph_files.member_rows(reading.sheet, reading.rows, key, owner)
     schema, table = reading.find_schema(rows)
     features = NodeFeatures.of(schema, table)

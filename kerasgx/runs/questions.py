@@ -103,6 +103,7 @@ class Questions(ABC):
     def chunks(self, times: int = 1) -> Iterator[Chunk]:
         """The file in chunks of `times` the usual size."""
         for rows in self.sheet.chunks(*self._chunk_size(times)):
+            self.sheet.require_values(self.sheet.wanted)
             usable = self.sheet.usable(rows)
             pairs = zip(self._names, self.sheet.wanted, strict=True)
             needed = pd.DataFrame({name: usable[found] for name, found in pairs})

@@ -102,6 +102,7 @@ class Reading:
         self._group = sheet.column(files.group) if files.group else None
         time = sheet.column(files.time) if files.time else None
         self.rows = rows = without_stray_header(sheet, sheet.read(), self.targets[0])
+        sheet.require_values(filter(None, [*self.targets, self._group, time]))
         self._groups = holdout.read_groups(rows[self._group]) if self._group else None
         self._times = holdout.read_times(sheet, rows[time], self._types) if time else None
         self._test_groups: set[str] = set()
@@ -118,6 +119,7 @@ class Reading:
     def find_schema(self, rows: pd.DataFrame) -> tuple[TableSchema, pd.DataFrame]:
         """What the columns are that no option names, and the rows as the model will read them."""
         names = [name for name in rows if name not in self.sheet.wanted]
+        self.sheet.require_values(names)
         # The model will be asked about new groups, so it has no use for those that it knows.
         types = ({self._group: "identifier"} if self._group else {}) | self._types
         schema, table = user_files.find_schema(self.sheet, rows[names], types)
@@ -135,6 +137,7 @@ class Reading:
         names = [*self.targets, *columns]
         sheet = self.open_beside(self.files.test, names, self.sheet.has_header)
         whole = sheet.read()
+        sheet.require_values(sheet.wanted)
         if self._group in whole:
             self._test_groups = set(holdout.read_groups(whole[self._group]).dropna())
         rows = whole[sheet.wanted].set_axis(names, axis=1)

@@ -31,6 +31,7 @@ KINDS = ("number", "date", "time", "category", TEXT, IDENTIFIER, *NOTATIONS)
 
 _SAMPLE_ROWS = 2_000
 _ID_FROM_ROWS = 20
+_LONGER_THAN_AMOUNTS = 10**14
 _NAME_OF_CODES = re.compile(r"(^| )(id|code|zip|zipcode|postcode|cd)$|[^ -~](id|コード)$|郵便番号")
 _NAME_OF_IDS = re.compile(
     r"(^| )(uuid|key|no|nr|number|#)$|^(index|idx|row|level 0|index level 0|unnamed \d+)$|番号$"
@@ -80,10 +81,11 @@ def find_kinds(
     for finder, column in zip(finders, found, strict=True):
         if isinstance(column, str):
             findings.left_out[finder.name] = column
-            continue
-        if isinstance(column, NumberColumn) and finder.proven_decimal is None:
-            column = finder.settled(column, usual_decimal, findings.doubts)
-        findings.columns.append(column)
+        elif isinstance(column, NumberColumn) and finder.proven_decimal is None:
+            findings.columns.append(finder.settled(column, usual_decimal))
+        else:
+            findings.columns.append(column)
+        findings.doubts += finder.doubts
     return findings
 
 
@@ -93,6 +95,7 @@ class _Finder:
     def __init__(self, name: str, values: pd.Series, kind: str | None) -> None:
         self.name, self._values, self._kind = name, values, kind
         self.proven_decimal: str | None = None
+        self.doubts: list[str] = []
         self._ambiguous: NumberCells | None = None
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
         self._words = " ".join(re.split(r"[\s_.:-]+", words.casefold())).strip()
@@ -133,6 +136,11 @@ class _Finder:
             return EMPTY if len(sample) == len(cells) and cells.nunique() < 2 else "category"
         if not _are_codes(sample) and (kind := _kind_of_measure(numbers)):
             return kind
+        if len(units := _several_units(numbers)) > 1:
+            self.doubts.append(
+                f"Column {self.name!r} mixes the units {' and '.join(units)}, so it is not read as "
+                "numbers. Convert them to one."
+            )
         if not _are_mostly_single(cells):
             return "category"
         has_words = sample.str.contains(r"\S \S+ \S|[ぁ-ん].*[ぁ-ん]").mean() > 0.5
@@ -153,14 +161,14 @@ class _Finder:
         notation = Notation.of(cells, decimal or cells.likely_decimal("."))
         return NumberColumn(self.name, notation=notation), notation.read(cells)
 
-    def settled(self, column: NumberColumn, usual: str, doubts: list[str]) -> NumberColumn:
+    def settled(self, column: NumberColumn, usual: str) -> NumberColumn:
         """The column with a decimal mark that its own cells do not prove."""
         cells = self._ambiguous
         if cells is None:
             return replace(column, notation=replace(column.notation, decimal=usual))
         decimal, position = cells.likely_decimal(usual), cells.is_ambiguous.argmax()
         other = other_mark(decimal)
-        doubts.append(
+        self.doubts.append(
             f"Column {self.name!r} could be read in two ways. {cells.cells.iloc[position]!r} is "
             f"taken for {cells.values[decimal][position]:g}. If it is "
             f"{cells.values[other][position]:g}, pass `--type {self.name}=number-{DECIMALS[other]}`"
@@ -185,8 +193,8 @@ class _Finder:
         # In a sorted file a row number gives the label away, and in any other it is noise.
         steps = np.diff(numbers)
         counts_rows = (steps > 0).all() or (np.diff(np.sort(numbers)) == 1).all()
-        is_time = _NAME_OF_TIMES.search(self._words)
-        return IDENTIFIER if counters_are_ids and counts_rows and not is_time else column
+        is_id = (counters_are_ids and counts_rows) or numbers.min() >= _LONGER_THAN_AMOUNTS
+        return IDENTIFIER if is_id and not _NAME_OF_TIMES.search(self._words) else column
 
     def _dates(self, order: str | None) -> DateColumn:
         values = self._values
@@ -216,6 +224,12 @@ def _kind_of_measure(numbers: NumberCells) -> str | None:
         if _are_mostly(cells, is_read, dates.is_blank):
             return kind
     return None
+
+
+def _several_units(numbers: NumberCells) -> list[str]:
+    """The units that each go with many different amounts, as kg does and the LDK of 2LDK does not."""
+    amounts = numbers.cells[numbers.is_number].groupby(numbers.units[numbers.is_number]).nunique()
+    return [str(unit) for unit in amounts.index[amounts >= 10] if unit]
 
 
 def _are_mostly(cells: pd.Series, is_read: np.ndarray, is_blank: np.ndarray) -> bool:

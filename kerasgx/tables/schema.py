@@ -194,8 +194,9 @@ class TableSchema(Schema):
     def summary(self) -> str:
         rows = [(one.name, one.kind, one.describe()) for one in self.columns]
         if len(rows) > _COLUMNS_SHOWN:
-            rest = [row for row in rows if row[1:] != ("number", "")][:_COLUMNS_SHOWN]
-            rows = [*rest, (f"{len(rows) - len(rest):,} more", "", "")]
+            special = [row for row in rows if row[1:] != ("number", "")][:_COLUMNS_SHOWN]
+            kinds = {kind for name, kind, how in rows if (name, kind, how) not in special}
+            rows = [*special, (f"{len(rows) - len(special):,} others", "/".join(sorted(kinds)), "")]
         rows += [(name, kind, "not used") for name, kind in self.left_out.items()]
         if not rows:
             return ""

@@ -1,6 +1,7 @@
 """A workbook gives the sheet and the values that its author sees."""
 
 import datetime
+import re
 import zipfile
 
 import openpyxl
@@ -64,13 +65,29 @@ def test_cells_are_as_they_show(tmp_path):
         [None, 7, datetime.datetime(2025, 1, 2, 3, 4), "#DIV/0!"],
         [1.234, datetime.time(9, 30), "=1+1", True],
     ]
-    cells, [note] = read(saved(tmp_path, {"a": rows}, style))
-    assert cells == [
+    sheet = Sheet(saved(tmp_path, {"a": rows}, style), ["x"])
+    assert sheet.read().to_numpy().tolist() == [
         ["east", "7%", "01234", "one\ntwo"],
         ["east", "7", "2025-01-02 03:04:00", "#DIV/0!"],
         ["1.2340", "09:30:00", "", "True"],
     ]
-    assert "column 'c': 1 cell with a formula but no stored value" in note
+    sheet.require_values(["x", "b", "d"])
+    with pytest.raises(ValueError, match=r"'c' of .* formulas with no stored value, from line 5"):
+        sheet.require_values(["c"])
+
+
+def test_a_formula_whose_value_is_empty_text_has_a_value(tmp_path):
+    def computed(name, content):
+        return re.sub(
+            rb'<c r="B2"><f>(.*?)</f><v ?/>',
+            rb'<c r="B2" t="str"><f>\1</f><v></v>',
+            content.replace(b"<v></v>", b"<v/>"),
+        )
+
+    path = rewritten(saved(tmp_path, {"a": [["x", "y"], [1, '=IF(A2>1,"a","")']]}), computed)
+    sheet = Sheet(path, ["x", "y"])
+    assert sheet.read().to_numpy().tolist() == [["1", ""]]
+    sheet.require_values(["y"])
 
 
 def test_a_strict_workbook_is_read(tmp_path):

@@ -43,6 +43,7 @@ def kind_of(name, values, **hints):
         ("education_num", DISTINCT % 9, "number"),
         ("zip", [f"{x % 50:05}" for x in DISTINCT], "category"),
         ("card", [f"4{x:015}" for x in DISTINCT], "identifier"),
+        ("card", 4 * 10**15 + DISTINCT, "identifier"),
         ("ticket", [f"PC {x}" if x % 4 == 0 else str(x) for x in DISTINCT], "identifier"),
         ("remark", [f"it came after {x} days" for x in DISTINCT], "text"),
         ("weight", ["ask"] * 25 + AMOUNTS[25:], "number"),
@@ -66,6 +67,14 @@ def test_a_file_loses_the_column_that_counts_its_rows():
     assert kind_of("kunde", np.sort(DISTINCT), in_file=True) == "identifier"
     assert kind_of("year", np.arange(1950, 2020), in_file=True) == "number"
     assert kind_of("size", np.arange(50)) == "number"
+
+
+def test_mixed_units_are_named_and_not_added_up():
+    schema = learned(pd.DataFrame({"x": [f"{x} {'kg' if int(x) % 2 else 'g'}" for x in AMOUNTS]}))
+    assert (schema.columns[0].kind, "mixes the units g and kg" in schema.doubts[0]) == (
+        "category",
+        True,
+    )
 
 
 def test_types_overrule():
