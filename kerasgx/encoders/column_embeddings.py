@@ -7,7 +7,7 @@ import tensorflow as tf
 from kerasgx.encoders.columns import ColumnEncoder
 from kerasgx.encoders.encoder import Tensors
 from kerasgx.graphs.batching import in_batches
-from kerasgx.tables.features import Features
+from kerasgx.tables.features import Features, spread_of
 
 _FEWEST_ROWS_NEEDED, _MOST_ROWS_NEEDED = 10, 200
 
@@ -91,8 +91,8 @@ class ColumnEmbeddings(ColumnEncoder):
             values = values if len(values) else np.zeros(1)
             own = find_knots(values, self._pieces)
             knots[slot] = np.pad(own, (0, self._pieces + 1 - len(own)), "edge")
-            is_flag = self.features.signals[index].part == "missing" or not np.ptp(values)
-            moments[:, slot] = values.mean(), 1 if is_flag else values.std()
+            is_flag = self.features.signals[index].part == "missing"
+            moments[:, slot] = values.mean(), 1 if is_flag else spread_of(values)
             pieces, fractions = np.divmod(np.interp(values, own, np.arange(len(own))), 1)
             counts, within = (
                 np.bincount(pieces.astype(int), weights, self._pieces + 1)

@@ -132,7 +132,7 @@ class Features:
                 continue
             if self.all[own[0]].code is None:
                 means[own] = known.mean()
-                scales[own] = known.std() if self.is_measure[own] and np.ptp(known) else 1
+                scales[own] = spread_of(known) if self.is_measure[own[0]] else 1
             else:
                 codes = self._first[own].astype(int)
                 shares = np.bincount(known.astype(int), minlength=codes[-1] + 1) / len(known)
@@ -153,6 +153,12 @@ class Features:
                 block, fill = self.of(values[:, None], np, own), fills[own] * self.is_measure[own]
                 blocks.append(sparse.csr_array(np.where(np.isnan(block), fill, block)))
         return sparse.hstack(blocks, "csr", signals.dtype)
+
+
+def spread_of(values: np.ndarray) -> float:
+    """The standard deviation, or 1 if there is none. Rounding alone gives equal values one."""
+    spread = float(values.std())
+    return spread if spread and np.ptp(values) else 1.0
 
 
 def _signals_of(position: int, column: Column) -> list[Signal]:

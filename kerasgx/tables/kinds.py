@@ -227,7 +227,7 @@ def _kind_of_measure(numbers: NumberCells) -> str | None:
 
 
 def _several_units(numbers: NumberCells) -> list[str]:
-    """The units that each go with many different amounts, as kg does and the LDK of 2LDK does not."""
+    """The units that each go with many amounts, as kg does and the LDK of 2LDK does not."""
     amounts = numbers.cells[numbers.is_number].groupby(numbers.units[numbers.is_number]).nunique()
     return [str(unit) for unit in amounts.index[amounts >= 10] if unit]
 
