@@ -46,9 +46,9 @@ def write_files(kind, size, folder):
 def read(kind, size):
     """The arguments of `fit` and of `evaluate`."""
     import kerasgx as gx
-    from kerasgx.runs import preparing
+    from kerasgx.runs import preparing, reading
 
-    files = preparing.Files(Path("rows.csv"))
+    files = reading.Files(Path("rows.csv"))
     if kind == "graph":
         graphs = gx.datasets.load("mutagenicity")[:size]
         return (graphs[size // 5 :],), (graphs[: size // 5],)

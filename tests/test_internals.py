@@ -15,7 +15,7 @@ from kerasgx.layers import internals
 # A named tuple's methods, and Jupyter's, are public in spite of their underscores.
 PUBLIC = {"_replace", "_asdict", "_repr_png_"}
 # The last is pygraphviz's, in a module that must work without TensorFlow.
-NOT_THEIRS = {"_num_nodes", "_counts", "_lines", "_may_read_format_1", "_graphviz"}
+NOT_THEIRS = {"_num_nodes", "_notes", "_may_read_format_1", "_graphviz"}
 
 
 def test_no_other_module_uses_a_private_name():

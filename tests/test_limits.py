@@ -19,7 +19,6 @@ MESSAGES = [
     "at most 2,000 an example",
     "5,000 tokens",
     "from 1 to 20,000",
-    "the limit is 1,000",
     "unpacks to more than 1,073,741,824 bytes",
 ]
 

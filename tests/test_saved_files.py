@@ -104,14 +104,19 @@ def test_the_client_understands_an_export_of_format_1(name):
 
 
 def test_a_run_of_format_1_reads_numbers_as_it_did(tmp_path, capsys):
-    def answers(text):
-        (tmp_path / "a.csv").write_text(text)
-        assert cli.run(["predict", str(tmp_path), str(tmp_path / "a.csv")]) == 0
+    def answers(text=None, name="a.csv"):
+        if text:
+            (tmp_path / name).write_text(text)
+        assert cli.run(["predict", str(tmp_path), str(tmp_path / name)]) == 0
         return pd.read_csv(io.StringIO(capsys.readouterr().out)).probability.tolist()
 
     (tmp_path / "model.keras").write_bytes((SAVED / "1/TableClassifier.keras").read_bytes())
     (tmp_path / "run.json").write_text('{"format_version": 1, "kind": "table"}')
     assert answers("size;kind\n1,250;a\n5%;a\n") == answers("size,kind\n1.25,a\n5,a\n")
+    with pd.ExcelWriter(tmp_path / "a.xlsx", engine="openpyxl") as book:
+        pd.DataFrame({"size": [0.5], "kind": "a"}).to_excel(book, index=False)
+        book.book.active["A2"].number_format = "0%"
+    assert answers(name="a.xlsx") == answers("size,kind\n0.5,a\n")
 
 
 def test_nodes_with_no_features_in_a_run_of_format_1(tmp_path):

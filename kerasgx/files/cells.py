@@ -42,7 +42,10 @@ def plain(cell: str) -> str:
 
 def as_id(cell: str) -> str:
     """Spreadsheets and pandas write 7 as 7.0. With three zeros it may be seven thousand."""
-    return re.sub(r"^(-?\d+)[.,](?!000$)0+$", r"\1", cell.strip())
+    cell = cell.strip()
+    if cell.endswith("0") and re.match(AMBIGUOUS_NUMBER, cell[:-1]) and cell[-4:] != "0000":
+        return cell[:-1]  # The zero that `as_cell` adds.
+    return re.sub(r"^(-?\d+)[.,](?!000$)0+$", r"\1", cell)
 
 
 def is_no_label(cell: str) -> bool:

@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from kerasgx.files.cells import plain
 from kerasgx.files.sheet import PROBLEM, Sheet
 from kerasgx.graphs import Graph
 from kerasgx.runs import graph_files, user_files
@@ -121,19 +120,11 @@ class Questions(ABC):
 
     def _typed(self, rows: pd.DataFrame, schema: TableSchema) -> pd.DataFrame:
         is_start = self._schema is None
-        self._schema = self._schema or user_files.in_notations(schema, self._types(rows, schema))
+        if self._schema is None:
+            if self._settings["format_version"] == 1:
+                schema = user_files.as_in_format_1(schema, self.sheet, rows)
+            self._schema = user_files.in_notations(schema, self._asked.types)
         return user_files.typed_rows(self.sheet, rows, self._schema, is_start)
-
-    def _types(self, rows: pd.DataFrame, schema: TableSchema) -> dict[str, str]:
-        names = {plain(column.name): column.name for column in schema.columns}
-        types = {names.get(plain(name), name): kind for name, kind in self._asked.types.items()}
-        if self._settings["format_version"] > 1 or self.sheet.usual_decimal == ".":
-            return types
-        # Format 1 did not record notations, so the file has to tell.
-        numbers = [column.name for column in schema.columns if column.kind == "number"]
-        return {
-            name: "number-comma" for name in numbers if rows[name].str.contains(",").any()
-        } | types
 
 
 class _Texts(Questions):

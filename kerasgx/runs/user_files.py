@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import pandas as pd
 
+from kerasgx.files.cells import plain
 from kerasgx.files.sheet import Sheet
 from kerasgx.tables.columns import UNREADABLE, Column, DateColumn, Limits, NumberColumn, Problems
 from kerasgx.tables.kinds import NOTATIONS
+from kerasgx.tables.numbers import Notation
 from kerasgx.tables.schema import MAX_CATEGORIES, TableSchema, refuse_unreadable
 from kerasgx.text.parser import MAX_CHARACTERS
 
@@ -62,7 +64,9 @@ def typed_rows(
 def in_notations(schema: TableSchema, types: Mapping[str, str]) -> TableSchema:
     """The schema for a file that writes some numbers or dates otherwise than training did."""
     columns = {column.name: column for column in schema.columns}
-    for name, kind in types.items():
+    names = {plain(name): name for name in columns}
+    for typed, kind in types.items():
+        name = names.get(plain(typed), typed)
         column = columns.get(name)
         if column is None:
             raise ValueError(f"The model has no column {name!r}. It has: {list(columns)}")
@@ -76,3 +80,17 @@ def in_notations(schema: TableSchema, types: Mapping[str, str]) -> TableSchema:
                 f"The model reads {name!r} as a {column.kind}. For {kind}, train again."
             )
     return TableSchema(list(columns.values()))
+
+
+def as_in_format_1(schema: TableSchema, sheet: Sheet, rows: pd.DataFrame) -> TableSchema:
+    """A run of format 1 did not record notations, and took them from the file that it was given."""
+
+    def as_then(column: Column) -> Column:
+        if not isinstance(column, NumberColumn):
+            return column
+        has_comma = sheet.usual_decimal == "," and rows[column.name].str.contains(",").any()
+        # It saw the fraction that a workbook stores for a percentage.
+        percent = 0.01 if sheet.view.worksheet else 1.0
+        return replace(column, notation=Notation("," if has_comma else ".", percent=percent))
+
+    return TableSchema(list(map(as_then, schema.columns)))

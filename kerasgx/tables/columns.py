@@ -248,7 +248,7 @@ class TimeColumn(Measure):
 
 def category_key(name: str) -> str:
     """What the spellings of one category share: Tokyo and tokyo, or 1 and 1.0."""
-    return as_id(plain(name))
+    return as_id(plain(name)).removesuffix(" 00:00:00")
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,7 @@ class NumberCells:
         is_bare = cells.str.match(_BARE).to_numpy(bool) & (cells != ".").to_numpy(bool)
         codes, distinct = pd.factorize(cells[~is_bare])
         others = distinct.tolist()
-        parts = pd.DataFrame(map(_take_apart, others), columns=_Parts._fields)
+        parts = pd.DataFrame(map(_take_apart, others), columns=["digits", "factor", "unit"])
         digits, factors = cells, np.ones(len(cells))
         self.units = np.full(len(cells), "", object)
         self.is_blank = np.zeros(len(cells), bool)

@@ -69,6 +69,12 @@ def test_a_file_loses_the_column_that_counts_its_rows():
     assert kind_of("size", np.arange(50)) == "number"
 
 
+def test_a_typed_value_is_the_category_that_its_text_is():
+    schema = learned(pd.DataFrame({"x": ["1.125", "2025-01-02"] * 2}), {"x": "category"})
+    rows, _ = schema.examples({"x": [1.125, pd.Timestamp("2025-01-02")]})
+    assert [row["x"] for row in rows] == ["1.125", "2025-01-02"]
+
+
 def test_mixed_units_are_named_and_not_added_up():
     schema = learned(pd.DataFrame({"x": [f"{x} {'kg' if int(x) % 2 else 'g'}" for x in AMOUNTS]}))
     assert (schema.columns[0].kind, "mixes the units g and kg" in schema.doubts[0]) == (
