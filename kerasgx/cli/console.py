@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from kerasgx.files import staged
+from kerasgx.files import format_suffix, staged
 
 _WARNINGS_SHOWN = 20
 
@@ -46,7 +46,7 @@ def in_brief(error: Exception) -> str:
 
 def asks_for_json(path: Path | None) -> bool:
     """Whether the name of a file for explanations asks for JSON Lines. A table's is refused."""
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix if path else ""
+    suffix = format_suffix(path) if path else ""
     if suffix in (".csv", ".tsv", ".xlsx", ".parquet"):
         raise ValueError(f"Explanations are written as .html or .jsonl, and not as {suffix}.")
     return suffix in (".jsonl", ".ndjson", ".json")

@@ -1,5 +1,5 @@
 """Users' files as rows of cells with their line numbers, and safe writing."""
 
-from kerasgx.files.writing import PathLike, staged
+from kerasgx.files.writing import PathLike, format_suffix, staged
 
-__all__ = ["PathLike", "staged"]
+__all__ = ["PathLike", "format_suffix", "staged"]

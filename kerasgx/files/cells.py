@@ -35,6 +35,11 @@ def as_cell(value: Any) -> str:
     return str(value)
 
 
+def without_midnight(cell: str) -> str:
+    """A date that was stored with a time of 00:00:00, as the date alone."""
+    return cell.removesuffix(" 00:00:00")
+
+
 def plain(cell: str) -> str:
     """What two spellings of one name share."""
     return " ".join(unicodedata.normalize("NFKC", cell).casefold().split())

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 
 from kerasgx.files.cells import AMBIGUOUS_NUMBER
-from kerasgx.files.writing import staged
+from kerasgx.files.writing import format_suffix, staged
 
 Rows = Sequence[Sequence[str]]
 
@@ -34,7 +34,7 @@ def as_text(cell: str) -> str:
 
 def check_format(path: Path) -> None:
     """Refuses a name that promises a format which cannot be written."""
-    suffix = _suffix(path)
+    suffix = format_suffix(path)
     if suffix in _REFUSED or (suffix in (".xlsx", ".parquet") and is_packed(path)):
         raise ValueError(
             f"Cannot write {path.name}. End its name in .csv, .tsv, .xlsx, .parquet or .jsonl."
@@ -44,10 +44,6 @@ def check_format(path: Path) -> None:
 def is_packed(path: Path) -> bool:
     """Whether the name asks for gzip."""
     return path.suffix.lower() == ".gz"
-
-
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def open_text(path: Path, encoding: str = "utf-8") -> TextIO:
@@ -63,13 +59,15 @@ def write_rows(path: Path | None, columns: Sequence[str], chunks: Iterable[Rows]
         return
     check_format(path)
     with staged(path) as draft:
-        if write := _TYPED_WRITERS.get(_suffix(path)):
+        if write := _TYPED_WRITERS.get(format_suffix(path)):
             with tempfile.TemporaryFile(dir=draft.parent) as spool:
                 write(draft, *_typed(spool, columns, chunks))
         else:
             # Excel reads UTF-8 only after a byte order mark.
             with open_text(draft, "utf-8-sig") as file:
-                _write_delimited(file, "\t" if _suffix(path) == ".tsv" else ",", columns, chunks)
+                _write_delimited(
+                    file, "\t" if format_suffix(path) == ".tsv" else ",", columns, chunks
+                )
 
 
 def _write_delimited(

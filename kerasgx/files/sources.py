@@ -12,7 +12,7 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import IO
 
-from kerasgx.files import PathLike, records, workbooks
+from kerasgx.files import PathLike, format_suffix, records, workbooks
 from kerasgx.files.decoding import find_encodings, lines_of
 from kerasgx.files.records import Record
 
@@ -57,7 +57,7 @@ class Source:
                     self._copy(packed)
             except (EOFError, gzip.BadGzipFile, zlib.error) as error:
                 raise ValueError(f"{self.name} is not a whole gzip file. Copy it again.") from error
-        self._suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        self._suffix = format_suffix(path)
 
     def _copy(self, stream: IO[bytes] | BufferedIOBase) -> None:
         with tempfile.NamedTemporaryFile(prefix="kerasgx-", delete=False) as copy:

@@ -13,6 +13,11 @@ from kerasgx import interrupts
 PathLike = str | os.PathLike[str]
 
 
+def format_suffix(path: Path) -> str:
+    """The suffix that names a file's format, in lower case: `.csv` for `a.CSV.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 @contextmanager
 def staged(path: PathLike) -> Iterator[Path]:
     """Yields a temporary path, which replaces `path` if the block ends without an error.

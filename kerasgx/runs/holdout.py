@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from kerasgx.files.cells import as_cell
+from kerasgx.files.cells import as_cell, without_midnight
 from kerasgx.files.sheet import Sheet
 from kerasgx.splits import hashed, hold_out_by_key, hold_out_groups, joined_keys
 from kerasgx.tables.columns import Measure, category_key
@@ -51,5 +51,5 @@ def latest(times: pd.Series) -> tuple[np.ndarray, str]:
         raise ValueError(f"--time needs different times, but column {times.name!r} has only one.")
     misses = (counts.cumsum().iloc[:-1] - _TEST_SHARE * len(times)).abs()
     start = misses.idxmin()
-    held, shown = (times >= start).to_numpy(), as_cell(start).removesuffix(" 00:00:00")
+    held, shown = (times >= start).to_numpy(), without_midnight(as_cell(start))
     return held, f"The test is on the {held.sum():,} rows whose {times.name!r} is {shown} or later."

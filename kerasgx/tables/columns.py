@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from kerasgx.files.cells import as_cell, as_id, plain
+from kerasgx.files.cells import as_cell, as_id, plain, without_midnight
 from kerasgx.tables.dates import DAY, DateCells, as_seconds, calendar_part
 from kerasgx.tables.numbers import PERCENT, Notation, NumberCells, other_mark
 
@@ -248,7 +248,7 @@ class TimeColumn(Measure):
 
 def category_key(name: str) -> str:
     """What the spellings of one category share: Tokyo and tokyo, or 1 and 1.0."""
-    return as_id(plain(name)).removesuffix(" 00:00:00")
+    return without_midnight(as_id(plain(name)))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from kerasgx import drawing
 from kerasgx.attribution.results.explanation import Explanation
-from kerasgx.files.cells import as_cell
+from kerasgx.files.cells import as_cell, without_midnight
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +49,7 @@ class TableExplanation(Explanation):
 def _as_json(value: Any) -> float | str | None:
     if isinstance(value, float | str | None):
         return value
-    return as_cell(value).removesuffix(" 00:00:00")
+    return without_midnight(as_cell(value))
 
 
 def _shown(value: Any) -> str:
