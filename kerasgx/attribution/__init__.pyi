@@ -13,7 +13,10 @@ from .metrics.faithfulness import sufficiency as sufficiency
 from .metrics.overviews import overview as overview
 from .results.explanation import Explanation as Explanation
 from .results.graph_explanation import GraphExplanation as GraphExplanation
+from .results.image_explanation import ImageExplanation as ImageExplanation
 from .results.maps import AttentionMaps as AttentionMaps
+from .results.mixed_explanation import MixedExplanation as MixedExplanation
+from .results.series_explanation import SeriesExplanation as SeriesExplanation
 from .results.table_explanation import TableExplanation as TableExplanation
 from .results.text_explanation import TextExplanation as TextExplanation
 from .weights.path_strengths import WeightPaths as WeightPaths

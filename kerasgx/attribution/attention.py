@@ -9,13 +9,18 @@ import tensorflow as tf
 
 from kerasgx import drawing
 from kerasgx.attribution.any_model.model_inputs import ArrayStructure, ModelInputs
+from kerasgx.attribution.any_model.tracer.layer_taps import splits_texts
+from kerasgx.attribution.any_model.tracer.words import words_in
 from kerasgx.attribution.explaining import subject_of
 from kerasgx.attribution.results.maps import AttentionMaps
 from kerasgx.attribution.subjects.hub_subject import HubSubject, is_hub_classifier
+from kerasgx.attribution.subjects.own.graph_batch import as_edge_scores
+from kerasgx.attribution.subjects.own.row_batch import SEQUENCE_ATTENTION
 from kerasgx.attribution.subjects.row_subject import attention_matrices
 from kerasgx.attribution.subjects.subject import ZooModel
-from kerasgx.attribution.taps import layers_in, recorded_attention
-from kerasgx.layers import SeqSelfAttention
+from kerasgx.attribution.taps import Call, layers_in, recorded, recorded_attention
+from kerasgx.layers import GraphAttention
+from kerasgx.layers.internals import text_rules
 
 MAX_TOKENS = 5_000
 
@@ -27,15 +32,16 @@ def attention_maps(
 
     Args:
         model: A text model from `gx.models`, a KerasHub BERT or DistilBERT classifier, or any Keras
-            model with `MultiHeadAttention` or `SeqSelfAttention` layers.
-        example: For the first two a text. For any other model its inputs, as a batch of one.
-        tokens: For any other model: labels for the positions.
+            model with `MultiHeadAttention`, `SeqSelfAttention` or `GraphAttention` layers.
+        example: For the first two a text. For any other model its inputs, for one example.
+        tokens: For any other model: labels for the positions. By default they are the words that
+            it splits a text into, the ids that it embeds, or else numbers.
 
     Returns:
         The maps, which can be drawn.
 
     Raises:
-        ValueError: If the model has no such attention, or a text has more than 5,000 tokens.
+        ValueError: If the model has no such attention, or there are over 5,000 tokens or nodes.
 
     Example:
         >>> model = gx.models.TextAttentionClassifier.from_data(["good", "bad"], [1, 0])
@@ -50,18 +56,66 @@ def attention_maps(
         assert isinstance(subject, HubSubject)
         return AttentionMaps(*subject.attention(example))
 
-    inputs = ModelInputs.read(model, example, "example")
-    if len(inputs) != 1:
+    return _of_own_model(model, example, tokens)
+
+
+def _of_own_model(model: keras.Model, example: Any, tokens: Sequence[str] | None) -> AttentionMaps:
+    of_graphs = layers_in(model, GraphAttention)
+    inputs = ModelInputs.read(model, example, "example", allow_single=True, by_rows=not of_graphs)
+    readers = [*filter(splits_texts, layers_in(model)), *layers_in(model, keras.layers.Embedding)]
+    with (
+        recorded_attention([*layers_in(model, SEQUENCE_ATTENTION), *of_graphs]) as calls,
+        recorded(of_graphs, "prepare") as graphs,
+        recorded(readers) as read,
+    ):
+        model(inputs.for_model([tf.constant(array) for array in inputs.arrays]), training=False)
+    if len(inputs) != 1 and not (graphs and graphs[0].given.ndim == 2):
         raise ValueError(f"`example` must be a batch of one. Received: {len(inputs)} rows")
-    layers = layers_in(model, (keras.layers.MultiHeadAttention, SeqSelfAttention))
-    with recorded_attention(layers) as calls:
-        model(inputs.pack([tf.constant(array) for array in inputs.arrays]), training=False)
-    if not calls or any(scores.shape.rank > 4 for _, scores in calls):
-        raise ValueError("`model` must run MultiHeadAttention or SeqSelfAttention on a sequence.")
-    maps = [np.reshape(scores, (-1, *scores.shape[-2:])) for _, scores in calls]
+    if not calls or any(tf.is_tensor(scores) and scores.ndim > 4 for _, scores in calls):
+        raise ValueError(
+            "`model` must run MultiHeadAttention or SeqSelfAttention on a sequence, or "
+            "GraphAttention."
+        )
+    sizes = iter(call.given.shape[-2] for call in graphs)
+    maps = [
+        _as_matrices(scores, next(sizes) if isinstance(layer, GraphAttention) else None)
+        for layer, scores in calls
+    ]
     length = maps[0].shape[-1]
-    drawing.check_count("tokens", length if tokens is None else len(tokens), length, "positions")
-    return AttentionMaps(list(map(str, range(length) if tokens is None else tokens)), maps)
+    if tokens is not None:
+        drawing.check_count("tokens", len(tokens), length, "positions")
+        return AttentionMaps(list(map(str, tokens)), maps)
+    words = _words_or_ids(read, length)
+    # Padding that nothing attends to would only fill the picture.
+    if all(x.shape[1:] == (length, length) and not x[..., len(words) :].any() for x in maps):
+        return AttentionMaps(words, [x[:, : len(words), : len(words)] for x in maps])
+    return AttentionMaps(words + ["[padding]"] * (length - len(words)), maps)
+
+
+def _as_matrices(scores: Any, num_nodes: int | None) -> np.ndarray:
+    """`(heads, queries, keys)`."""
+    if num_nodes is None:
+        return np.reshape(scores, (-1, *scores.shape[-2:]))
+    if num_nodes > MAX_TOKENS:
+        raise ValueError(f"A map may have {MAX_TOKENS:,} nodes. Received: {num_nodes:,}")
+    edges, by_head = as_edge_scores(scores)
+    matrices = np.zeros((by_head.shape[1], num_nodes, num_nodes), np.float32)
+    matrices[:, edges[:, 1], edges[:, 0]] = by_head.T
+    return matrices
+
+
+def _words_or_ids(calls: list[Call], length: int) -> list[str]:
+    """What the model split or embedded to get a sequence of this length, or else the positions."""
+    for call in calls:
+        if splits_texts(call.layer):
+            if call.result.shape[-1] == length and not text_rules(call.layer)[2]:
+                words = words_in(call.layer, call.given).values.numpy()[:length]
+                return [word.decode(errors="replace") for word in words]
+        elif np.size(call.given) == length:
+            ids = np.ravel(call.given).astype(int)
+            if not np.array_equal(ids, np.arange(length)):
+                return list(map(str, ids))
+    return list(map(str, range(length)))
 
 
 def _of_text_model(model: Any, text: object) -> AttentionMaps:

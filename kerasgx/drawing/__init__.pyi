@@ -7,8 +7,11 @@ from .dense import dense_network as dense_network
 from .heat_maps import heat_map as heat_map
 from .highlights import highlight as highlight
 from .neighbourhoods import neighbourhood as neighbourhood
+from .overlays import overlay as overlay
 from .picture import Picture as Picture
 from .scatter import predicted_against_true as predicted_against_true
+from .series import series_map as series_map
+from .stacks import stacked as stacked
 from .style import Caption as Caption
 from .style import check_count as check_count
 from .style import saved as saved

@@ -4,11 +4,14 @@ Look here first when a new version breaks a test. `tests/test_internals.py` chec
 that no other module has any. It is in this package because the layers import no other.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any
 
 import keras
 import tensorflow as tf
+from tensorflow.python.framework import op_callbacks
 
 Variables = Mapping[str, Any]
 """One layer's saved arrays, under the keys "0", "1" and so on."""
@@ -37,6 +40,41 @@ def calls_by_depth(model: keras.Function) -> list[list[Any]]:
 def logits_behind(output: tf.Tensor) -> tf.Tensor:
     """What a Keras softmax or sigmoid was given. Probabilities near 1 have lost those digits."""
     return getattr(output, "_keras_logits", output)
+
+
+@contextmanager
+def watched_operations(watch: Callable[[tf.Operation], Any]) -> Iterator[None]:
+    """Shows `watch` each operation that this thread adds to the graph that is being traced.
+
+    It may return tensors to use in place of the operation's outputs, and does not see operations
+    of its own. Nothing public looks inside a layer's `call`, where users' look-ups happen.
+    """
+    graph = tf.compat.v1.get_default_graph()
+
+    def callback(kind: str, inputs: Any, attrs: Any, outputs: Any, **where: Any) -> Any:
+        return watch(outputs[0].op) if where.get("graph") is graph and outputs else None
+
+    op_callbacks.add_op_callback(callback)
+    try:
+        yield
+    finally:
+        op_callbacks.remove_op_callback(callback)
+
+
+def text_rules(layer: keras.layers.TextVectorization) -> tuple[Any, Any, Any]:
+    """How it standardises and splits, and its widths of n-grams. Its config has the vocabulary too."""
+    return layer._standardize, layer._split, layer._ngrams
+
+
+def split_words(layer: keras.layers.TextVectorization, texts: tf.Tensor) -> Any:
+    """The words that it finds, before it forms n-grams. Only their ids come out in public."""
+    without_ngrams = SimpleNamespace(**vars(layer) | {"_ngrams": None})
+    return type(layer)._preprocess(without_ngrams, texts)
+
+
+def token_ids(layer: keras.layers.TextVectorization, tokens: tf.Tensor) -> tf.Tensor:
+    """Each token's place in the vocabulary, which in most output modes it does not give."""
+    return layer._lookup_layer._lookup_dense(tokens)
 
 
 def restored_epoch(model: keras.Model) -> int:

@@ -44,6 +44,14 @@ class Adjacency:
             present = ops.logical_and(present, both_real)
         self._node_axis = len(adjacency.shape) - 2
         self.present = present[..., None]
+        self.gates: Tensor | None = None
+        """`(..., N, N)` factors of the messages, by which explanations turn edges down."""
+
+    def ends(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The graph, source and target of each entry, in the shape of `gates`."""
+        shape = tf.shape(self.present)[:-1]
+        places = tf.reshape(tf.range(tf.reduce_prod(shape)), shape)
+        return places // shape[-1] ** 2, places % shape[-1], places // shape[-1] % shape[-1]
 
     def at_sources(self, nodes: Tensor) -> Tensor:
         return ops.expand_dims(nodes, self._node_axis)
@@ -64,6 +72,8 @@ class Adjacency:
 
     def aggregate(self, weights: Tensor, nodes: Tensor, edge_terms: Tensor | None = None) -> Tensor:
         """Each target's weighted sum of its sources' `nodes` (plus `edge_terms`)."""
+        if self.gates is not None:
+            weights *= ops.cast(self.gates, weights.dtype)[..., None]
         total = ops.einsum("...tsh,...shu->...thu", weights, nodes)
         if edge_terms is not None:
             total += ops.sum(weights[..., None] * edge_terms, axis=-3)
@@ -185,14 +195,17 @@ class EdgeList:
             messages += edge_terms
         return self._sum_at_targets(ops.expand_dims(weights, -1) * messages)
 
+    def ends(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The graph, source and target of each entry, in the shape of `gates`."""
+        size = self._node_shape[-1]
+        return self.targets // size, self.sources % size, self.targets % size
+
     def report(self, weights: Tensor) -> EdgeScores:
-        columns = [self.sources, self.targets]
-        if len(self._node_shape) == 2:
-            size = self._node_shape[1]
-            columns = [self.targets // size, self.sources % size, self.targets % size]
+        columns = self.ends() if len(self._node_shape) == 2 else (self.sources, self.targets)
         rows = tf.where(self.present[:, 0])[:, 0]
         return EdgeScores(
-            ops.take(ops.stack(columns, axis=1), rows, axis=0), ops.take(weights, rows, axis=0)
+            ops.take(ops.stack(list(columns), axis=1), rows, axis=0),
+            ops.take(weights, rows, axis=0),
         )
 
 

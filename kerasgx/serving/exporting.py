@@ -14,7 +14,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.attribution.any_model.model_inputs import ArrayStructure, ModelInputs
+from kerasgx.attribution.any_model.model_inputs import ArrayStructure, Keys, ModelInputs
+from kerasgx.attribution.any_model.job import Job, ensure_built
+from kerasgx.attribution.any_model.gradients import chosen
+from kerasgx.attribution.subjects.subject import refuse_options
 from kerasgx.attribution.taps import layers_in
 from kerasgx.encoders.string_ids import StringIds
 from kerasgx.files import PathLike
@@ -43,6 +46,10 @@ def export(
     base: PathLike,
     *,
     example: Inputs | ArrayStructure | None = None,
+    baseline: ArrayStructure | None = None,
+    background: ArrayStructure | None = None,
+    output: str | int | None = None,
+    fixed: Keys | None = None,
     max_tokens: int = 5_000,
     max_values: int = 2**24,
     max_steps: int = 512,
@@ -55,6 +62,8 @@ def export(
         example: A few inputs, as `predict` takes them. They check the export, and are written into
             it as the sample and warm-up requests. By default they are made up, which a subclassed
             model of your own does not allow.
+        baseline, background, output, fixed: For explanations of a model of your own, as for
+            `integrated_gradients`. They are built into the export.
         max_tokens, max_values, max_steps: The most tokens in a text, values in a request and
             integration steps that the server will take on.
 
@@ -69,11 +78,13 @@ def export(
         >>> gx.serving.export(wine_model, "models/wine").as_posix()
         'models/wine/1'
     """
-    if not model.built:
+    if not model.built and (example is None or isinstance(model, Model)):
         raise ValueError("`model` must be built: train it, or load its weights, first.")
     limits = Limits(max_tokens, max_values, max_steps)
+    options = {"baseline": baseline, "background": background, "output": output, "fixed": fixed}
+    options = {name: value for name, value in options.items() if value is not None}
     plan = _plan_for_zoo if isinstance(model, Model) else _plan_for_own
-    description, signatures, sample, compare = plan(model, example, limits)
+    description, signatures, sample, compare = plan(model, example, limits, options)
     text = json.dumps(
         description | {"protocol": PROTOCOL, "limits": asdict(limits)}, ensure_ascii=False
     )
@@ -95,9 +106,9 @@ def export(
     with tempfile.TemporaryDirectory(dir=base, prefix=".kerasgx-") as temporary:
         draft = Path(temporary, "export")
         root, traced = _traced(model, signatures, limits)
-        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        how = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         try:
-            tf.saved_model.save(root, str(draft), traced, options)
+            tf.saved_model.save(root, str(draft), traced, how)
             write_companions(draft, base, samples, text)
         except (tf.errors.ResourceExhaustedError, tf.errors.OutOfRangeError) as error:
             # TensorFlow's names for a full disk and a file that is too large.
@@ -122,7 +133,8 @@ class _Plan(NamedTuple):
     """Gives pairs of served and local outputs."""
 
 
-def _plan_for_zoo(model: Model, example: Any, limits: Limits) -> _Plan:
+def _plan_for_zoo(model: Model, example: Any, limits: Limits, options: dict[str, Any]) -> _Plan:
+    refuse_options(options)
     schema = model.schema
     signatures = _SIGNATURES[schema.kind](model, limits)
     description = Description(schema, model.task, model.calibration.rule()).as_json()
@@ -141,17 +153,22 @@ def _plan_for_zoo(model: Model, example: Any, limits: Limits) -> _Plan:
     return _Plan(description, signatures, sample, compare)
 
 
-def _plan_for_own(model: keras.Model, example: Any, limits: Limits) -> _Plan:
-    example = keras_signatures.made_up_example(model) if example is None else example
-    inputs = ModelInputs.read(model, example, "example")
+def _plan_for_own(
+    model: keras.Model, example: Any, limits: Limits, options: dict[str, Any]
+) -> _Plan:
+    given = keras_signatures.made_up_example(model) if example is None else example
+    inputs = ModelInputs.read(model, given, "example")
+    ensure_built(model, inputs)
+    if options and example is not None:
+        Job(model, inputs, *chosen(model, inputs, **options)).verify()
     sample = keras_signatures.sample_request(inputs)
 
     def compare(session: InSession) -> Any:
         served = session.call("serving_default", keras_signatures.sample_request(inputs))
-        outputs = model(inputs.pack([tf.constant(x) for x in inputs.arrays]), training=False)
+        outputs = model(inputs.for_model([tf.constant(x) for x in inputs.arrays]), training=False)
         return ((served[name], x) for name, x in keras_signatures.named_outputs(outputs).items())
 
-    signatures = keras_signatures.keras_signatures(model, inputs, limits)
+    signatures = keras_signatures.keras_signatures(model, inputs, limits, options)
     return _Plan({"kind": OWN_MODEL}, signatures, sample, compare)
 
 

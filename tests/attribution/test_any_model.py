@@ -84,12 +84,11 @@ def test_layer_names_another_way_in():
     encode = layers.Lambda(lambda ids: ops.one_hot(ids, 5), name="encode")
     total = layers.Lambda(lambda x: ops.sum(x, 1))
     model = keras.Sequential([keras.Input((2,), dtype="int32"), encode, total, head])
-    with pytest.raises(ValueError, match="pass `layer=`"):
-        gx.integrated_gradients(model, [[1, 4]])
     with pytest.raises(ValueError, match="'encode'"):
         gx.integrated_gradients(model, [[1, 4]], layer="encod")
-    result = gx.integrated_gradients(model, [[1, 4]], layer="encode")
-    assert_allclose(result.attributions, head.kernel.numpy()[[1, 4]].T, atol=1e-6)
+    for layer in (None, "encode"):
+        result = gx.integrated_gradients(model, [[1, 4]], layer=layer)
+        assert_allclose(result.attributions, head.kernel.numpy()[[1, 4]].T, atol=1e-6)
 
 
 def test_masks_and_named_inputs_stay_fixed():

@@ -6,6 +6,7 @@ import weakref
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -59,7 +60,8 @@ def test_a_monomial_is_shared_by_its_exponents(x):
 
 
 def test_fixed_steps_are_not_refined_and_a_miss_is_flagged():
-    result = gx.integrated_gradients(POLYNOMIAL, [[0.0, 0.0, 2.0]], steps=1)
+    with pytest.warns(UserWarning, match="1 of 1 examples"):
+        result = gx.integrated_gradients(POLYNOMIAL, [[0.0, 0.0, 2.0]], steps=1)
     # One point, at the middle: 2 * 4 * 1**3, where the integral is 16.
     assert_allclose(result.attributions, [[0, 0, 8]])
     assert (result.steps[0], result.completeness_gap[0], result.converged[0]) == (1, 8, False)
@@ -70,7 +72,8 @@ def test_steps_are_added_example_by_example():
     result = gx.integrated_gradients(model, x, tolerance=1e-3)
     assert result.steps[0] == 8 < result.steps[1]
     assert_allclose(result.attributions, np.tanh(x), rtol=1.1e-3)
-    limited = gx.integrated_gradients(model, x, tolerance=1e-3, max_steps=12)
+    with pytest.warns(UserWarning, match="the first is number 1"):
+        limited = gx.integrated_gradients(model, x, tolerance=1e-3, max_steps=12)
     assert (limited.steps.tolist(), limited.converged.tolist()) == ([8, 12], [True, False])
 
 
@@ -155,7 +158,8 @@ def test_new_lengths_are_not_traced_again():
     calls = []
 
     def total(x):
-        calls.append(x.shape)
+        if not tf.executing_eagerly():
+            calls.append(x.shape)
         return keras.ops.sum(x * x, axis=(1, 2))
 
     x = keras.Input((None, 2))

@@ -1,4 +1,5 @@
 import shlex
+from collections import OrderedDict
 
 import keras
 import numpy as np
@@ -69,3 +70,23 @@ def test_a_text_vectorization_goes_into_the_export(tmp_path):
     texts = np.array([["good bad"]], object)
     served = InSession(export(model, tmp_path)).call("serving_default", {"text": texts})
     assert_allclose(served["outputs"], model(tf.constant(texts)), atol=1e-6)
+
+
+def test_a_baseline_and_an_output_are_built_into_the_export(tmp_path):
+    inputs = [keras.Input((1,), name="amount"), keras.Input((1,), dtype="string", name="country")]
+    encode = keras.layers.StringLookup(vocabulary=["US", "NG"], output_mode="one_hot")
+    head = keras.layers.Dense(1, use_bias=False)
+    score = head(keras.layers.concatenate([inputs[0], encode(inputs[1])]))
+    head.set_weights([np.array([[1.0], [0], [0], [10]])])
+    model = keras.Model(inputs, OrderedDict(score=score, box=-score))
+    folder = export(model, tmp_path, baseline={"country": "US", "amount": -1}, output="score")
+    request = {"amount": np.ones((1, 1), "float32"), "country": np.array([["NG"]], object)}
+    session = InSession(folder)
+    assert [session.call("serving_default", request)[key] for key in ("score", "box")] == [11, -11]
+    answer = session.call("explain", request | {"target": [-1], "max_steps": [8]})
+    found = [
+        answer[key].item() for key in ("amount_scores", "country_scores", "delta", "converged")
+    ]
+    assert_allclose(found, [2, 10, 12, True], 1e-5)
+    with pytest.raises(ValueError, match="may name only the model's inputs"):
+        export(model, tmp_path, baseline={"county": "US"}, output="score")

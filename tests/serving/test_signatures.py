@@ -88,6 +88,8 @@ def test_a_model_of_one_s_own_is_served_and_explained(server, own_model):
         gx.integrated_gradients(own_model, arrays, [0, 1]).attributions[0],
         atol=1e-5,
     )
+    first, second = gx.explain(own_model, arrays, [0, 1])
+    assert_allclose(answer["edges_scores"], [[*first.scores, 0], second.scores[::-1]], atol=1e-5)
     answer = server.post("own", signature_name="attention", inputs=inputs)["outputs"]
     assert (np.shape(answer["words"]), len(answer["links_edges"])) == ((2, 4, 4), 3)
 

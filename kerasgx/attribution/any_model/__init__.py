@@ -1,1 +1,1 @@
-"""Integrated gradients for a Keras model that is not from the zoo."""
+"""A Keras model that is not from the zoo, as a function of gates at its own inputs."""

@@ -1,24 +1,20 @@
 """Integrated gradients (Sundararajan et al., 2017) for any Keras model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import keras
 import numpy as np
 
-from kerasgx.attribution.any_model.keras_model import DifferentiableModel
-from kerasgx.attribution.any_model.model_inputs import ArrayStructure, ModelInputs
-from kerasgx.attribution.integral.array_integral import PathIntegral
-from kerasgx.attribution.integral.path_integral import Paths
-from kerasgx.attribution.integral.quadrature import MAX_STEPS, Quadrature
+from kerasgx.attribution.any_model.baselines import Baseline
+from kerasgx.attribution.any_model.gated_model import Choices
+from kerasgx.attribution.any_model.input_gating import InputGating
+from kerasgx.attribution.any_model.job import Job, ensure_built
+from kerasgx.attribution.any_model.model_inputs import ArrayStructure, Keys, ModelInputs
+from kerasgx.attribution.integral.paths import Arrays
+from kerasgx.attribution.integral.quadrature import MAX_STEPS, Quadrature, warn_of_misses
 from kerasgx.attribution.results.explanation import PREDICTED
-
-_LIGHT_WEIGHTS, _LIGHT_VALUES = 100_000, 1_000
-
-_Traces = tuple[DifferentiableModel, PathIntegral]
-_TRACED: WeakKeyDictionary[keras.Model, dict[Any, _Traces]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -33,12 +29,12 @@ class Attributions:
     """
 
     attributions: Any
-    """The scores, in the structure and shapes of the inputs."""
+    """The scores, in the structure and shapes of the inputs, or in the shape of an inner layer."""
     target: np.ndarray
     outputs: np.ndarray
     """`f` for every class, at the input."""
     delta: np.ndarray
-    """`f(input) - f(baseline)` for the target."""
+    """`f(input) - f(baseline)` for the target, from plain calls of the model."""
     completeness_gap: np.ndarray
     """`|sum(attributions) - delta|`."""
     steps: np.ndarray
@@ -47,7 +43,9 @@ class Attributions:
     baseline: Any
     """`"zeros"`, or the `baseline` or `background` that was given."""
     tokens: Any
-    """Like `attributions`: for strings that a `TextVectorization` splits, their tokens."""
+    """Like `attributions`: for strings that a `TextVectorization` splits, their words."""
+    fixed: list[str]
+    """The names of the inputs that were held as they are. Their zeros are not scores."""
 
 
 def integrated_gradients(
@@ -60,40 +58,40 @@ def integrated_gradients(
     background: ArrayStructure | None = None,
     output: str | int | None = None,
     layer: keras.Layer | str | None = None,
-    fixed: str | int | Iterable[str | int] = (),
+    fixed: Keys = (),
     steps: int | None = None,
     max_steps: int = MAX_STEPS,
     chunk_size: int | None = None,
 ) -> Attributions:
     """Shares `f(inputs) - f(baseline)` out among the input values, where `f` is the model's output.
 
-    Ids get one score each, at their `Embedding`; strings before a `TextVectorization` one a token.
-    Inputs that no gradient reaches, and those named "mask" or "..._mask", stay as they are and
-    get zeros.
+    Ids, categories and binned values get one score each, and texts one a word. Masks, edges and
+    other inputs that no gradient reaches are held as they are, and listed in `fixed`.
 
     Args:
         model: A Sequential, Functional or subclassed model that is built.
-        inputs: An array, or a list or dict of arrays, with one example a row.
+        inputs: What its `predict` takes.
         target: An index into the output, or one for each example; by default that of its largest
             value. One sigmoid unit `p` counts as two classes, `1 - p` and `p`.
-        baseline: Values in the structure of `inputs` that broadcast to them. By default zeros,
-            and for ids a zero embedding.
-        tolerance: Steps are doubled, example by example, until the completeness gap is at most
+        baseline: Values that broadcast to the inputs, by name or in their order; for images also
+            `"blur"` or `"black_and_white"`. By default zeros, and for ids a look-up of zeros.
+        tolerance: Steps are added, example by example, until the completeness gap is at most
             `tolerance * |delta| + 1e-4`.
         background: Instead of `baseline`: a sample of examples, each of which serves as one. The
             result is the mean over them (expected gradients).
         output: The name or position of the output to explain, if there are several.
-        layer: The layer, or its name, whose output stands for its input, in place of `Embedding`s.
-        fixed: Names or positions of more inputs to leave as they are, such as a float adjacency.
+        layer: An inner layer, or its name, whose outputs get the scores. If it takes ids, they do.
+        fixed: Names or positions of more inputs to hold, such as an adjacency that you multiply by.
         steps: A fixed number of Gauss-Legendre steps instead.
-        max_steps: Where doubling stops. An example that still misses is not `converged`.
-        chunk_size: Path points in one batch; by default set from the size of an example.
+        max_steps: The most steps for an example. One that still misses is not `converged`.
+        chunk_size: Path points in one batch; by default set from the size of the model.
 
     Returns:
         The scores, in the structure of `inputs`, with the check of each example.
 
     Raises:
-        ValueError: If the inputs, baseline, target, output or layer do not suit the model.
+        ValueError: If the inputs, baseline, target, output or layer do not suit the model, or
+            if the path does not end where plain calls of the model do.
 
     Example:
         >>> linear = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1, use_bias=False)])
@@ -102,63 +100,47 @@ def integrated_gradients(
         [[6.0, -4.0]]
     """
     rule = Quadrature(tolerance, steps, max_steps, chunk_size).rule()
-    if not model.built:
-        raise ValueError("`model` must be built: train it, or load its weights, first.")
-    if baseline is not None and background is not None:
-        raise ValueError("Pass `baseline` or `background`, not both.")
     given = ModelInputs.read(model, inputs)
-    function, integral = _traced(model, given, held_inputs(given, fixed), layer, output)
-
-    moving, still = function.split(given.arrays)
-    if background is not None:
-        starts, _ = function.split(ModelInputs.read(model, background, "background").arrays)
-    elif baseline is not None:
-        starts, _ = function.split(given.like(baseline))
-    else:
-        starts = [np.zeros((1, *x.shape[1:]), x.dtype) for x in moving]
-    if (shapes := [x.shape[1:] for x in starts]) != [x.shape[1:] for x in moving]:
-        raise ValueError(
-            f"A baseline must have the shapes of an example, {[x.shape[1:] for x in moving]}, "
-            f"after any embedding. Received: {shapes}"
-        )
-    paths = Paths(moving, starts, still, 1 if background is None else len(starts[0]))
-    result = integral(paths, _read_target(target, len(given)), rule, chunk_size)
+    ensure_built(model, given)
+    job = Job(model, given, *chosen(model, given, baseline, background, output, layer, fixed))
+    result = job.integrate(_read_target(target, len(given)), rule, chunk_size)
     if result.target.max() >= (classes := result.outputs.shape[1]):
         raise ValueError(f"`target` must be from 0 to {classes - 1}. Received: target={target}")
+    warn_of_misses(result.converged)
 
-    scores = function.at_inputs(result.attributions, given.arrays)
     used = next(value for value in (background, baseline, "zeros") if value is not None)
-    tokens = given.pack(function.tokens(given.arrays))
-    return Attributions(given.pack(scores), *result[1:], used, tokens)
+    if not isinstance(job.gating, InputGating):
+        return Attributions(result.attributions[0], *result[1:], used, None, job.held_names)
+    scores, tokens = _by_input(job.gating, given.arrays, result.attributions)
+    return Attributions(
+        given.for_user(scores), *result[1:], used, given.for_user(tokens), job.held_names
+    )
 
 
-def held_inputs(inputs: ModelInputs, fixed: Any = ()) -> frozenset[int]:
-    masks = [name for name in inputs.names if name.lower().rpartition("_")[2] == "mask"]
-    return inputs.positions(fixed) | inputs.positions(masks)
+def chosen(
+    model: keras.Model,
+    inputs: ModelInputs,
+    baseline: Any = None,
+    background: Any = None,
+    output: str | int | None = None,
+    layer: keras.Layer | str | None = None,
+    fixed: Keys = (),
+) -> tuple[Baseline, Choices]:
+    """The user's arguments, checked against these inputs."""
+    held = inputs.held(fixed)
+    start = Baseline.read(model, inputs, baseline, background, held)
+    return start, Choices(output, layer, held, tuple(sorted(start.values)), start.is_fill)
 
 
-def _traced(
-    model: keras.Model, inputs: ModelInputs, held: frozenset[int], layer: Any, output: Any
-) -> _Traces:
-    """Traces anew only for a shape that the last trace does not cover, and then for both."""
-    kinds = tuple((array.dtype, array.ndim) for array in inputs.arrays)
-    layers = tuple(map(id, model.layers))
-    key = (str(inputs.structure), kinds, layers, held, layer, output)
-    cache = _TRACED.setdefault(model, {})
-    earlier = cache[key][0].specs if key in cache else None
-    if earlier and all(
-        size in (None, given)
-        for spec, array in zip(earlier, inputs.arrays, strict=True)
-        for size, given in zip(spec.shape.as_list(), array.shape, strict=True)
-    ):
-        return cache[key]
-    specs = inputs.specs()
-    if earlier:
-        specs = [a.most_specific_common_supertype([b]) for a, b in zip(specs, earlier, strict=True)]
-    function = DifferentiableModel(model, inputs, specs, held, layer, output)
-    light = model.count_params() < _LIGHT_WEIGHTS and inputs.arrays[0][:1].size < _LIGHT_VALUES
-    cache[key] = function, PathIntegral(function.outputs, *function.split_specs(), light)
-    return cache[key]
+def _by_input(gating: InputGating, inputs: Arrays, parts: Arrays) -> tuple[Arrays, list[Any]]:
+    """Each input's scores and, if it is a text, its words."""
+    scores = dict(zip(gating.scored, parts, strict=True))
+    scores |= {source: np.zeros(inputs[source].shape, gating.dtype) for source in gating.held}
+    tokens = {
+        source: np.where(known | (words == ""), words, "[UNK]")
+        for source, (words, known) in gating.words(inputs).items()
+    }
+    return [scores[i] for i in range(len(inputs))], [tokens.get(i) for i in range(len(inputs))]
 
 
 def _read_target(target: Any, count: int) -> np.ndarray:

@@ -1,143 +1,250 @@
-"""The arrays that a user gives for any Keras model, checked against what it declares."""
+"""The arrays that a user gives for any Keras model, matched by name to what it declares."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 from numpy.typing import ArrayLike
 
-from kerasgx.attribution.integral.path_integral import Arrays
+from kerasgx.attribution.any_model import given_values as given
+from kerasgx.attribution.any_model.given_values import Place
+from kerasgx.attribution.integral.paths import Arrays
 
-ArrayStructure = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike]
-"""An array, or a list or dict of arrays, as a Keras model takes them."""
+ArrayStructure = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike] | Iterable[object]
+"""What a Keras model's `predict` takes: arrays, a DataFrame or a data set."""
+Keys = str | int | Iterable[str | int]
+"""Names or positions of inputs."""
+
+
+class Slot(NamedTuple):
+    """One of a model's inputs."""
+
+    name: str
+    shape: tuple[int | None, ...] | None = None
+    """As the model declares it, which a subclassed one does not."""
+    dtype: str | None = None
 
 
 @dataclass(frozen=True)
 class ModelInputs:
-    """A model's inputs as a flat list of arrays, and the structure that they came in."""
+    """A model's inputs as a flat list of arrays, in the model's own order, types and ranks."""
 
-    structure: Any
     arrays: Arrays
-    names: list[str]
-    shapes: list[tuple[int | None, ...]]
-    """As the model declares them, or else as given; the batch axis is free."""
+    slots: list[Slot]
+    structure: Any
+    """How the model takes them, with a `Place` for each."""
+    given_structure: Any
+    """How the user gave them."""
+    given_shapes: list[tuple[int, ...]]
+    columns: list[Any] | None = None
+    """Those of a DataFrame that is a single input."""
+    is_single: bool = False
+    """Whether the user gave one example, with no axis of examples."""
 
     @classmethod
-    def read(cls, model: keras.Model, inputs: Any, argument: str = "inputs") -> "ModelInputs":
-        inputs = _lists_to_arrays(inputs)
-        leaves = keras.tree.flatten_with_path(inputs)
-        declared = _declared(model, inputs, len(leaves), argument)
-        arrays: Arrays = []
-        names, shapes = [], []
-        for (path, value), tensor in zip(leaves, declared, strict=True):
-            name = f"`{argument}" + "".join(f"[{key!r}]" for key in path) + "`"
-            array = _checked(np.asarray(value), name, tensor, model.variable_dtype)
-            if arrays and len(array) != len(arrays[0]):
+    def read(
+        cls,
+        model: keras.Model,
+        inputs: Any,
+        argument: str = "inputs",
+        *,
+        allow_single: bool = False,
+        by_rows: bool = True,
+    ) -> "ModelInputs":
+        """Checks them. Without `by_rows` they may differ in length, as nodes and edges do."""
+        inputs = given.gathered(inputs, argument)
+        slots, structure, inputs = _slots_of(model, inputs, allow_single)
+        values, given_structure = matched(slots, structure, inputs, argument)
+        labels = [
+            f"`{argument}`" if len(slots) == 1 else f"`{argument}[{x.name!r}]`" for x in slots
+        ]
+        arrays = list(map(given.as_array, values, labels))
+        is_single = allow_single and all(map(_lacks_rows, arrays, slots))
+        is_table = (
+            len(slots) == 1 and hasattr(values[0], "keys") and arrays[0].ndim + is_single == 2
+        )
+        checked = [
+            _checked(array[None] if is_single else array, label, slot, model, by_rows)
+            for array, label, slot in zip(arrays, labels, slots, strict=True)
+        ]
+        for array, label in zip(checked, labels, strict=True):
+            if by_rows and len(array) != len(checked[0]):
                 raise ValueError(
-                    f"{name} must have one row for each example. Received: shape {array.shape}"
+                    f"{label} must have one row for each example. Received: shape {array.shape}"
                 )
-            arrays.append(array)
-            keyed = tensor is None or (path and isinstance(path[-1], str))
-            names.append(str(path[-1] if path else 0) if keyed else tensor.name)
-            shapes.append((None, *(array if tensor is None else tensor).shape[1:]))
-        return cls(keras.tree.map_structure(lambda _: 0, inputs), arrays, names, shapes)
+        columns = list(values[0].keys()) if is_table else None
+        shapes = [array.shape for array in arrays]
+        return cls(checked, slots, structure, given_structure, shapes, columns, is_single)
 
     def __len__(self) -> int:
         return len(self.arrays[0])
 
+    @property
+    def names(self) -> list[str]:
+        return [slot.name for slot in self.slots]
+
     def specs(self) -> list[tf.TensorSpec]:
-        dtypes = ["string" if array.dtype == object else array.dtype for array in self.arrays]
-        return list(map(tf.TensorSpec, self.shapes, dtypes))
+        """The axis of examples is free, and so are those that the model declares to be."""
+        specs = []
+        for array, slot in zip(self.arrays, self.slots, strict=True):
+            sizes = (slot.shape or array.shape)[1:]
+            shape = [size and own for size, own in zip(sizes, array.shape[1:], strict=True)]
+            dtype = "string" if array.dtype == object else array.dtype
+            specs.append(tf.TensorSpec([None, *shape], dtype))
+        return specs
 
-    def pack(self, values: list[Any]) -> Any:
-        """One value an input, in the structure of the inputs."""
-        return (
-            values[0]
-            if self.structure == 0
-            else keras.tree.pack_sequence_as(self.structure, values)
-        )
+    def for_model(self, values: Sequence[Any]) -> Any:
+        """One value an input, in the structure that the model takes."""
+        return given.filled(self.structure, values)
 
-    def positions(self, wanted: str | int | Iterable[str | int]) -> frozenset[int]:
-        """Of the inputs with these names or positions."""
+    def for_user(self, values: Sequence[Any]) -> Any:
+        """One array an input, in the structure and shapes that the user gave."""
+        shaped = [
+            value.reshape(shape)
+            if np.shape(value) == array.shape and array.dtype != object
+            else value
+            for value, array, shape in zip(values, self.arrays, self.given_shapes, strict=True)
+        ]
+        return given.filled(self.given_structure, shaped)
+
+    def of_rows(self, rows: Any) -> "ModelInputs":
+        return replace(self, arrays=[array[rows] for array in self.arrays])
+
+    def held(self, fixed: Keys = ()) -> frozenset[int]:
+        """The positions of the inputs that `fixed` names, and of those that are called masks."""
         known: dict[Any, int] = {key: i for i, name in enumerate(self.names) for key in (i, name)}
-        listed = [wanted] if isinstance(wanted, str | int) else list(wanted)
+        listed = [fixed] if isinstance(fixed, str | int) else list(fixed)
         if unknown := [key for key in listed if key not in known]:
             raise ValueError(
                 f"`fixed` must hold positions or names of the inputs {self.names}. "
                 f"Received: {unknown}"
             )
-        return frozenset(known[key] for key in listed)
+        masks = [name for name in self.names if name.lower().rpartition("_")[2] == "mask"]
+        return frozenset(known[key] for key in [*listed, *masks])
 
-    def like(self, baseline: Any) -> Arrays:
-        """`baseline` in the shapes of the inputs."""
-        values = keras.tree.flatten(baseline)
-        if np.isscalar(baseline):
-            values *= len(self.arrays)
-        elif len(self.arrays) == 1:
-            values = keras.tree.flatten(_lists_to_arrays(baseline))
-        try:
-            arrays = [
-                np.broadcast_to(np.asarray(value, array.dtype), array.shape)
-                for value, array in zip(values, self.arrays, strict=True)
-            ]
-        except ValueError as error:
+
+def declared_inputs(model: keras.Model) -> Any:
+    """A Sequential or Functional model's `KerasTensor`s, in their structure; or None."""
+    tensors = getattr(model, "inputs", None)
+    if tensors is None:
+        return None
+    return tensors[0] if isinstance(model, keras.Sequential) else model.input
+
+
+def by_name(values: Any) -> dict[str, Any] | None:
+    """The values of a dict, DataFrame or Series by their names, which nested ones join with dots."""
+    if not hasattr(values, "keys"):
+        return None
+    return {".".join(map(str, path)): leaf for path, leaf in given.leaves(dict(values))}
+
+
+def matched(slots: list[Slot], structure: Any, values: Any, argument: str) -> tuple[list[Any], Any]:
+    """The value for each input, and the structure that they came in."""
+    names, named = [slot.name for slot in slots], by_name(values)
+    if len(slots) == 1 and given.is_one_array(values) and names[0] not in (named or ()):
+        return [values], Place(0)
+    if named is not None:
+        if missing := [name for name in names if name not in named]:
             raise ValueError(
-                f"`baseline` must broadcast to the shapes {[a.shape for a in self.arrays]}. "
-                f"Received: shapes {[np.shape(value) for value in values]}"
-            ) from error
-        if not all(np.isfinite(array).all() for array in arrays if array.dtype.kind == "f"):
-            raise ValueError("`baseline` must be finite. Received: NaN or infinity")
-        return arrays
-
-
-def _lists_to_arrays(values: Any) -> Any:
-    """Nested lists of plain values are one array, not a structure of many inputs."""
-    if isinstance(values, dict):
-        return {name: _lists_to_arrays(value) for name, value in values.items()}
-    if not isinstance(values, list | tuple):
-        return np.asarray(values)
-    return np.asarray(values) if all(map(np.isscalar, keras.tree.flatten(values))) else values
-
-
-def _declared(model: keras.Model, inputs: Any, count: int, argument: str) -> list[Any]:
-    """A Sequential or Functional model's inputs, in the order of the flattened `inputs`."""
-    declared = getattr(model, "inputs", None)
-    if declared is None:
-        return [None] * count
-    names = [tensor.name for tensor in declared]
-    if len(declared) != count:
+                f"`{argument}` must have the model's inputs {names}, and lacks {missing}. "
+                f"Received: {list(named)}"
+            )
+        places = {name: Place(names.index(name)) for name in named if name in names}
+        return [named[name] for name in names], structure if isinstance(structure, dict) else places
+    if isinstance(values, list | tuple) and len(slots) == 1 < len(values):
+        return [values], Place(0)
+    # Keras gives a list to a dict of inputs in the order of their names.
+    order = [place.position for place in keras.tree.flatten(structure)]
+    is_flat = isinstance(values, list | tuple) and len(values) == len(slots)
+    listed = list(values) if is_flat else [leaf for _, leaf in given.leaves(values)]
+    if len(listed) != len(slots):
         raise ValueError(
             f"`{argument}` must hold one array for each of the model's inputs {names}. "
-            f"Received: {count} values"
+            f"Received: {len(listed)} values"
         )
-    if isinstance(inputs, dict) and sorted(inputs) == sorted(names):
-        return sorted(declared, key=lambda tensor: tensor.name)
-    return list(declared)
+    came_in = given.filled(
+        given.numbered([None] * len(slots) if is_flat else values), [Place(i) for i in order]
+    )
+    return [listed[order.index(i)] for i in range(len(slots))], came_in
 
 
-def _checked(array: np.ndarray, name: str, declared: Any, float_dtype: str) -> np.ndarray:
-    if array.ndim == 0 or len(array) == 0:
-        raise ValueError(
-            f"{name} must have one row for each example. Received: shape {array.shape}"
+def _slots_of(model: keras.Model, inputs: Any, allow_single: bool) -> tuple[list[Slot], Any, Any]:
+    """The model's inputs and their structure. If it declares none, they are as given."""
+    declared = declared_inputs(model)
+    if declared is None:
+        is_table = given.is_pandas(inputs, "DataFrame") or (
+            allow_single and given.is_pandas(inputs, "Series")
         )
-    is_text = array.dtype.kind in "USO" and all(isinstance(x, str | bytes) for x in array.flat)
-    wants_text = is_text if declared is None else declared.dtype == "string"
-    if is_text != wants_text or not (is_text or array.dtype.kind in "biuf"):
-        kind = "strings" if wants_text else "numbers"
-        raise TypeError(f"{name} must hold {kind}. Received: dtype {array.dtype}")
-    if not is_text and not np.isfinite(array).all():
+        if is_table and _takes_columns(model, inputs):
+            inputs = dict(inputs)
+        found = given.leaves(inputs)
+        slots = [Slot(".".join(map(str, path or [0]))) for path, _ in found]
+        return slots, given.numbered(inputs), inputs
+    slots = [
+        Slot(
+            ".".join(map(str, path)) if any(isinstance(key, str) for key in path) else x.name,
+            tuple(x.shape),
+            x.dtype,
+        )
+        for path, x in given.leaves(declared)
+    ]
+    return slots, given.numbered(declared), inputs
+
+
+def _takes_columns(model: keras.Model, table: Any) -> bool:
+    """Whether a model that declares no inputs was built on a dict."""
+    shapes = (model.get_build_config() or {}).values()
+    return any(isinstance(x, dict) and not x.keys().isdisjoint(table.keys()) for x in shapes)
+
+
+def _lacks_rows(array: np.ndarray, slot: Slot) -> bool:
+    if array.ndim == 0 or slot.shape is None:
+        return array.ndim == 0
+    shape = slot.shape[1:]
+    # A vector for an input of one value is a column, and so is a stack of grey images.
+    is_column = shape[-1:] == (1,) and (array.ndim == 1 or array.shape[-1] != 1)
+    return array.ndim == len(shape) and not is_column
+
+
+def converted(array: np.ndarray, label: str, dtype: Any) -> np.ndarray:
+    """`array` in an input's type, which for strings is `object`."""
+    if (array.dtype == object) != (dtype == object) or array.dtype.kind not in "biufO":  # noqa: E721
+        kind = "strings" if dtype == object else "numbers"  # noqa: E721
+        raise TypeError(f"{label} must hold {kind}. Received: dtype {array.dtype}")
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
         where = np.argwhere(~np.isfinite(array))[0].tolist()
-        raise ValueError(f"{name} must be finite. Received: {array[tuple(where)]} at {where}")
-    dtype: Any = float_dtype if array.dtype.kind == "f" else array.dtype
-    if declared is not None:
-        dtype, shape = declared.dtype, (None, *declared.shape[1:])
-        if shape == (None, 1) and array.ndim == 1 and is_text:
-            array = array[:, None]
-        if len(shape) != array.ndim or any(
-            size not in (None, given) for size, given in zip(shape, array.shape, strict=True)
-        ):
-            raise ValueError(f"{name} must have shape {shape}. Received: {array.shape}")
-    return array.astype(object if is_text else dtype, copy=False)
+        raise ValueError(f"{label} must be finite. Received: {array[tuple(where)]} at {where}")
+    result = array.astype(dtype, copy=False)
+    if result is not array and result.dtype.kind in "iu" and (abs(result - array * 1.0) >= 1).any():
+        raise ValueError(f"{label} must fit {dtype}. Received: {array.min()} to {array.max()}")
+    return result
+
+
+def _checked(
+    array: np.ndarray, label: str, slot: Slot, model: keras.Model, by_rows: bool
+) -> np.ndarray:
+    if by_rows and (array.ndim == 0 or len(array) == 0):
+        raise ValueError(
+            f"{label} must have one row for each example. Received: shape {array.shape}"
+        )
+    if slot.shape is None:
+        return converted(
+            array, label, model.variable_dtype if array.dtype.kind == "f" else array.dtype
+        )
+    shape, given_shape = (None, *slot.shape[1:])[: len(slot.shape)], array.shape
+    # As Keras does, add or drop a last axis of size 1.
+    if array.ndim == len(shape) - 1 and shape[-1] == 1:
+        array = array[..., None]
+    elif array.ndim == len(shape) + 1 and array.shape[-1] == 1:
+        array = array[..., 0]
+    # A Sequential model that was built by a call has that call's sizes, and takes others too.
+    sizes = [None] * len(shape) if isinstance(model, keras.Sequential) else shape
+    if len(shape) != array.ndim or any(
+        size not in (None, own) for size, own in zip(sizes, array.shape, strict=True)
+    ):
+        raise ValueError(f"{label} must have shape {shape}. Received: {given_shape}")
+    dtype = slot.dtype
+    return converted(array, label, np.dtype(object if dtype == "string" else dtype))

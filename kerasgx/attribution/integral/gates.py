@@ -5,25 +5,16 @@ Every method and every measure of trust is stated once, in these terms.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import tensorflow as tf
 
 from kerasgx.attribution.integral.array_integral import PathIntegral
-from kerasgx.attribution.integral.path_integral import (
-    Goal,
-    Integral,
-    Outputs,
-    Paths,
-    chunk_size,
-    integrate,
-    map_chunks,
-    take,
-)
+from kerasgx.attribution.integral.path_integral import Goal, Integral, Integrator
+from kerasgx.attribution.integral.paths import Outputs, Paths, chunk_size, ends_of
 from kerasgx.attribution.integral.quadrature import Rule
-from kerasgx.tracing import Traced
 
 Forward = Callable[[tf.Tensor, Any], tf.Tensor]
 """(gates, fixed) -> a model's outputs, `(rows, outputs)`."""
@@ -44,7 +35,7 @@ class Quantity(NamedTuple):
 
     def along(self, forward: Forward) -> Outputs:
         """The quantity as a function of the gates."""
-        return lambda moving, fixed: self.of(forward(moving[0], fixed))
+        return lambda gates, fixed, _: self.of(forward(gates[0], fixed))
 
 
 def integrate_gates(
@@ -57,37 +48,54 @@ def integrate_gates(
     max_steps: tf.Tensor,
 ) -> Integral:
     """What `Gated.integrate` computes, for use inside another graph."""
-    paths, outputs = Paths([gates], [tf.zeros_like(gates[:1])], fixed), quantity.along(forward)
-    return integrate(outputs, paths, target, rule, max_steps=max_steps, goal=quantity.goal)
+    paths, outputs = Paths([gates], fixed), quantity.along(forward)
+    chunk = chunk_size((gates, fixed))
+    ends = ends_of(outputs, paths, chunk)
+    return Integrator(outputs, quantity.goal).whole(paths, ends, target, rule, chunk, max_steps)
+
+
+class GateFunction(Protocol):
+    """The explained quantity as a function of gates, and of what is fixed for a batch."""
+
+    def choose(self, explained: np.ndarray) -> Any:
+        """The output to explain for each example, if the user names none."""
+
+    def evaluate(self, gates: np.ndarray, rows: np.ndarray, fixed: Any) -> np.ndarray:
+        """The quantity for the examples at `rows`, which may repeat, under these gates."""
+
+    def integrate(
+        self, gates: np.ndarray, fixed: Any, target: np.ndarray, rule: Rule, chunk: int | None
+    ) -> Integral:
+        """Integrates from closed gates to these."""
 
 
 class GatedFunction:
-    """The explained quantity under any gates. Each use is traced when first needed, just once."""
+    """The `GateFunction` of a `Forward`."""
 
     def __init__(
         self, forward: Forward, quantity: Quantity, fixed: Any, gate_rank: int = 2
     ) -> None:
-        outputs, gates = quantity.along(forward), tf.TensorSpec([None] * gate_rank)
-        self.choose = quantity.choose
-        self.integral = PathIntegral(outputs, [gates], fixed, goal=quantity.goal)
-        owners = tf.TensorSpec([None], "int32")
-        self.evaluate = Traced(partial(_evaluate, outputs), gates, owners, fixed)
+        specs = Paths([tf.TensorSpec([None] * gate_rank)], fixed)
+        self._quantity = quantity
+        self._integral = PathIntegral(quantity.along(forward), specs, quantity.goal)
 
+    def choose(self, explained: np.ndarray) -> Any:
+        return self._quantity.choose(explained)
 
-def _evaluate(outputs: Outputs, gates: tf.Tensor, owners: tf.Tensor, fixed: Any) -> tf.Tensor:
-    """`owners` holds the row of `fixed` that each row of gates is for."""
+    def evaluate(self, gates: np.ndarray, rows: np.ndarray, fixed: Any) -> np.ndarray:
+        return self._integral.evaluate(Paths([gates], fixed), rows)
 
-    def some(rows: tf.Tensor) -> tf.Tensor:
-        return outputs([tf.gather(gates, rows)], take(fixed, tf.gather(owners, rows)))
-
-    return map_chunks(tf.size(owners), chunk_size((gates, fixed)), some)
+    def integrate(
+        self, gates: np.ndarray, fixed: Any, target: np.ndarray, rule: Rule, chunk: int | None
+    ) -> Integral:
+        return self._integral(Paths([gates], fixed), target, rule, chunk)
 
 
 @dataclass(frozen=True)
 class Gated:
     """A padded batch of examples, ready to have its gates turned."""
 
-    function: GatedFunction
+    function: GateFunction
     fixed: Any
     positions: np.ndarray
     """Where its rows stand among all examples."""
@@ -105,9 +113,8 @@ class Gated:
 
     def explained(self, gates: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The quantity for the examples at `rows`, which may repeat, under these gates."""
-        return self.function.evaluate(gates, rows, self.fixed).numpy()
+        return self.function.evaluate(gates, rows, self.fixed)
 
     def integrate(self, target: np.ndarray, rule: Rule, chunk: int | None = None) -> Integral:
         """Integrates from closed gates to open ones."""
-        paths = Paths([self.open_gates], [np.zeros_like(self.open_gates[:1])], self.fixed)
-        return self.function.integral(paths, target, rule, chunk)
+        return self.function.integrate(self.open_gates, self.fixed, target, rule, chunk)

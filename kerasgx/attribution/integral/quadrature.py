@@ -1,5 +1,7 @@
 """How finely a path is integrated."""
 
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -12,29 +14,27 @@ from kerasgx.layers.checks import check_count
 
 MAX_STEPS = 4096
 FIRST_STEPS = 8
-# Finding more Gauss-Legendre points than this takes longer than using them.
-_PANEL_STEPS = 256
 
 
 class Rule(NamedTuple):
-    """Rounds of ever more points on (0, 1), end to end. An example stops at its first success."""
+    """The points on (0, 1) that every example gets, and how far to go on where they miss."""
 
     alphas: tf.Tensor
     weights: tf.Tensor
-    bounds: tf.Tensor
-    """Round i has the points from `bounds[i]` to `bounds[i + 1]`."""
+    max_steps: tf.Tensor
     tolerance: tf.Tensor
 
     @classmethod
-    def of(cls, rounds: list[tuple[np.ndarray, np.ndarray]], tolerance: float) -> "Rule":
-        alphas, weights = (np.concatenate(parts) for parts in zip(*rounds, strict=True))
-        bounds = np.cumsum([0, *(len(points) for points, _ in rounds)], dtype=np.int32)
+    def of(
+        cls, alphas: np.ndarray, weights: np.ndarray, max_steps: int, tolerance: float
+    ) -> "Rule":
+        values = alphas, weights, np.int32(max_steps), np.float64(tolerance)
         with tf.init_scope():
-            return cls(*map(tf.constant, (alphas, weights, bounds, np.float64(tolerance))))
+            return cls(*map(tf.constant, values))
 
 
 _VECTOR = tf.TensorSpec([None], "float64")
-RULE_SPEC = Rule(_VECTOR, _VECTOR, tf.TensorSpec([None], "int32"), tf.TensorSpec([], "float64"))
+RULE_SPEC = Rule(_VECTOR, _VECTOR, tf.TensorSpec([], "int32"), tf.TensorSpec([], "float64"))
 
 
 @dataclass(frozen=True)
@@ -61,28 +61,24 @@ class Quadrature:
 
 @lru_cache(64)
 def _rule(quadrature: Quadrature) -> Rule:
-    if quadrature.steps is not None:
-        return Rule.of([_gauss_legendre(quadrature.steps)], quadrature.tolerance)
-    counts = [min(FIRST_STEPS, quadrature.max_steps)]
-    while counts[-1] < quadrature.max_steps:
-        counts.append(min(2 * counts[-1], quadrature.max_steps))
-    return Rule.of([_in_panels(count) for count in counts], quadrature.tolerance)
+    """Gauss-Legendre's n points are exact for polynomials of degree below 2n."""
+    points, weights = roots_legendre(quadrature.steps or min(FIRST_STEPS, quadrature.max_steps))
+    most = quadrature.steps or quadrature.max_steps
+    return Rule.of((points + 1) / 2, weights / 2, most, quadrature.tolerance)
+
+
+def warn_of_misses(converged: Sequence[bool | None] | np.ndarray) -> None:
+    """One warning for all examples of a public call. None stands for a method with no check."""
+    if len(missed := np.flatnonzero(np.equal(converged, False))):  # type: ignore[arg-type]
+        warnings.warn(
+            f"The scores of {len(missed):,} of {len(converged):,} examples (the first is number "
+            f"{missed[0]}) do not add up to the change in the model's output, and have `converged` "
+            "set to False. The output jumps on the way from the baseline, or needs more steps.",
+            stacklevel=3,
+        )
 
 
 @cache
 def end_point() -> Rule:
     """The gradient at the input alone, which gives gradient x input."""
-    return Rule.of([(np.ones(1), np.ones(1))], 0)
-
-
-@cache
-def _gauss_legendre(steps: int) -> tuple[np.ndarray, np.ndarray]:
-    """Points and weights on (0, 1); exact for polynomials of degree below `2 * steps`."""
-    points, weights = roots_legendre(steps)
-    return (points + 1) / 2, weights / 2
-
-
-def _in_panels(steps: int) -> tuple[np.ndarray, np.ndarray]:
-    panels = -(-steps // _PANEL_STEPS)
-    points, weights = _gauss_legendre(steps // panels)
-    return (np.arange(panels)[:, None] + points).ravel() / panels, np.tile(weights / panels, panels)
+    return Rule.of(np.ones(1), np.ones(1), 1, 0)

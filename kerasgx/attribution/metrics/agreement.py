@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import spearmanr
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from kerasgx.attribution.explaining import explain_examples, new_subject
+from kerasgx.attribution.explaining import examples_behind, explain_examples, new_subject
 from kerasgx.attribution.integral.quadrature import Quadrature
 from kerasgx.attribution.results.explanation import Explanation
 from kerasgx.drawing import check_count
@@ -68,7 +68,7 @@ class Randomised:
     def correlations(self, explanations: Sequence[Explanation]) -> np.ndarray:
         if len(methods := {why.method for why in explanations}) != 1:
             raise ValueError(f"`explanations` must be by one method. Received: {methods}")
-        examples, labels = zip(*((why.example, why.label) for why in explanations), strict=True)
+        examples, labels = examples_behind(explanations), [why.label for why in explanations]
         with keras.StatelessScope(self._weights):
             others = explain_examples(
                 self._subject, examples, labels, methods.pop(), Quadrature(0.05)

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from kerasgx import drawing
-from kerasgx.attribution.explaining import Nodes, explain_examples, subject_of
-from kerasgx.attribution.integral.quadrature import Quadrature
+from kerasgx.attribution.any_model.model_inputs import ArrayStructure
+from kerasgx.attribution.explaining import Nodes, explain_examples, read_examples, subject_of
+from kerasgx.attribution.integral.quadrature import Quadrature, warn_of_misses
 from kerasgx.attribution.metrics.agreement import Randomised, rationale_agreement
 from kerasgx.attribution.metrics.faithfulness import FRACTIONS, deletion_curve, insertion_curve
 from kerasgx.inputs import Inputs
@@ -45,12 +46,13 @@ class Comparison:
 
 def compare_explanations(
     model: keras.Model,
-    examples: Inputs,
+    examples: Inputs | ArrayStructure,
     *,
     node: Nodes = None,
     methods: Sequence[str] | None = None,
     rationales: Sequence[Sequence[bool]] | None = None,
     randomise: bool = True,
+    **options: object,
 ) -> Comparison:
     """Measures each method on these examples, for what the model predicts.
 
@@ -62,6 +64,7 @@ def compare_explanations(
         methods: By default all that the model has.
         rationales: Known reasons, as for `rationale_agreement`.
         randomise: False leaves out the randomisation check, which doubles the time.
+        **options: For a model of your own: `baseline`, `output` and so on, as for `explain`.
 
     Returns:
         A table with a row for each method, and a plot of the curves.
@@ -77,13 +80,14 @@ def compare_explanations(
         ['occlusion', 'random']
     """
     subject = subject_of(model)
-    listed, _ = subject.examples(examples, node)
+    listed, _ = read_examples(subject, examples, node, options)
     if not listed:
         raise ValueError("`examples` must hold at least one example. Received: none")
     randomised = Randomised(model) if randomise else None
     rows, deletions, insertions = {}, {}, {}
-    for method in methods or subject.methods:
+    for method in methods or subject.methods_for(listed):
         whys = explain_examples(subject, listed, None, method, Quadrature())
+        warn_of_misses([why.converged for why in whys])
         deletion = deletions[method] = deletion_curve(model, whys).mean(axis=0)
         insertion = insertions[method] = insertion_curve(model, whys).mean(axis=0)
         row = rows[method] = {
@@ -99,6 +103,6 @@ def compare_explanations(
             row["randomised_correlation"] = pd.Series(randomised.correlations(whys)).mean()
     table = pd.DataFrame(rows).T.rename_axis("method")
     plot = drawing.faithfulness_curves(
-        np.array(FRACTIONS), deletions, insertions, subject.task.measured
+        np.array(FRACTIONS), deletions, insertions, subject.task_for(listed).measured
     )
     return Comparison(table.sort_values("comprehensiveness", ascending=False), plot)

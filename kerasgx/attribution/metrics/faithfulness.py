@@ -1,6 +1,6 @@
 """Does the model depend on what an explanation ranks highest?
 
-To delete a token, column or edge is to close its gate, as at the baseline. What is measured is a
+To delete a token, column, pixel or edge is to close its gate, as at the baseline. What is measured is a
 classifier's probability of the explained class. For a regressor it is how far the prediction still
 lies from the baseline's, on the side of the whole example's, in the target's unit.
 """
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import keras
 import numpy as np
 
-from kerasgx.attribution.explaining import subject_of
+from kerasgx.attribution.explaining import examples_behind, subject_of
 from kerasgx.attribution.results.explanation import Explanation
 
 FRACTIONS = (0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
@@ -126,10 +126,10 @@ def _curve(
 ) -> np.ndarray:
     if not len(fractions) or not all(0 <= fraction <= 1 for fraction in fractions):
         raise ValueError(f"Fractions must be from 0 to 1. Received: {fractions}")
-    subject = subject_of(model)
-    task, curves = subject.task, np.zeros((len(explanations), len(fractions)))
-    for gated in subject.batches([why.example for why in explanations]):
+    curves = np.zeros((len(explanations), len(fractions)))
+    for gated in subject_of(model).batches(examples_behind(explanations)):
         whys = [explanations[position] for position in gated.positions]
+        task = whys[0].task
         if [len(why.scores) for why in whys] != gated.counts.tolist():
             raise ValueError("`explanations` must come from this model: it reads them differently.")
         rows, targets = np.arange(len(whys)), [task.names.index(why.label) for why in whys]

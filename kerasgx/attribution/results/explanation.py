@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 PREDICTED = -1
 """As a target: whichever output the model's task chooses."""
-UNSIGNED_METHODS = ("attention", "attention_output", "random")
+UNSIGNED_METHODS = ("attention", "attention_output", "grad_cam", "random")
 
 Target = Label | Sequence[Label | None] | np.ndarray | None
 """The class, label or regression target to explain, or a list of them. None is the predicted."""
@@ -29,10 +29,11 @@ ScoreFields = dict[str, Any]
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Explanation(ABC):
-    """What `gx.explain` returns: one score for each token, column or edge.
+    """What `gx.explain` returns: one score for each token, column, pixel or edge.
 
     A classifier's scores are in log-odds, and positive ones speak for `label`. A regressor's are in
-    the target's unit, and add up to `prediction - baseline`. Attention has no sign.
+    the target's unit, and add up to `prediction - baseline`. For a model of your own, they are in
+    the unit of its output. Attention and Grad-CAM have no sign.
 
     Example:
         >>> why = gx.explain(wine_model, wine_table.iloc[0])
@@ -52,6 +53,12 @@ class Explanation(ABC):
     steps: int | None = None
     converged: bool | None = None
     """Whether they do, within the tolerance. If not, drawings say so."""
+    fixed: tuple[str, ...] = ()
+    """The inputs of your own model that were held as they are, and so have no scores."""
+    source: Any = None
+    """For a model of your own: its inputs and their baseline, which measures of trust run again."""
+    part_name: str | None = None
+    """Its key, if it is one of the `parts` of a `MixedExplanation`."""
 
     @property
     @abstractmethod
@@ -126,11 +133,14 @@ class Explanation(ABC):
 
     def summary(self) -> str:
         """One line with the answer and the strongest scores."""
-        names, places = self.names, self.decimals
-        strongest = np.argsort(-np.abs(self.scores), kind="stable")[:4]
-        listed = ", ".join(f"{names[i]!r} {self.scores[i]:+,.{places}f}" for i in strongest)
+        strongest = sorted(self._headlines(), key=lambda pair: -abs(pair[1]))[:4]
+        listed = ", ".join(f"{name!r} {x:+,.{self.decimals}f}" for name, x in strongest)
         flag = " (not converged)" if self.converged is False else ""
         return f"{self.label} {self.task.word(self.label, self._value)}{flag}: {listed}"
+
+    def _headlines(self) -> list[tuple[str, float]]:
+        """The (name, score) pairs from which `summary` chooses."""
+        return list(zip(self.names, self.scores.tolist(), strict=True))
 
     def to_frame(self) -> pd.DataFrame:
         """One row a score: what it is for, `weight`, `rank`, `normalized` and `highlighted`.
@@ -148,7 +158,7 @@ class Explanation(ABC):
         checks = ("method", "delta", "completeness_gap", "steps", "converged")
         scores = [dict(zip([*columns, "score"], row, strict=True)) for row in rows]
         about = {"label": self.label} | self._facts | {name: getattr(self, name) for name in checks}
-        return about | {"scores": scores}
+        return about | ({"fixed": list(self.fixed)} if self.fixed else {}) | {"scores": scores}
 
     def to_html(self) -> str:
         """An HTML fragment."""
@@ -167,6 +177,10 @@ class Explanation(ABC):
                 f"Scores sum to {total} of {delta} {unit} "
                 f"(gap {self.completeness_gap:.2g}, {self.steps} steps)"
             )
+        if self.part_name is not None:
+            check = f"{self.part_name}: {self.scores.sum():+,.{self.decimals}f} in all"
+        elif self.fixed:
+            check += f". Held fixed: {', '.join(self.fixed)}"
         return drawing.Caption(
             str(self.label),
             self.task.word(self.label, self._value),
@@ -248,7 +262,7 @@ def paired_with_targets(
     indices = {name: index for index, name in enumerate(task.names)} | {None: PREDICTED}
     if len(targets) != len(examples) or any(one not in indices for one in targets):
         raise ValueError(
-            f"`target` must be one of {list(task.names)}, or {len(examples)} of them. "
+            f"`target` must be one of {list(task.names)!r:.500}, or {len(examples)} of them. "
             f"Received: {target!r:.200}"
         )
     return examples, np.array([indices[one] for one in targets], "int32"), single

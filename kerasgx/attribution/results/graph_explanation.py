@@ -43,6 +43,7 @@ class GraphExplanation(Explanation):
     feature_scores: np.ndarray | None
     """`(nodes, features)`, for the gradient methods. Its rows add up to `node_scores`."""
     node_delta: float | None
+    feature_names: Sequence[str] | None = None
 
     @property
     def example(self) -> tuple[Graph, int | None]:
@@ -76,7 +77,8 @@ class GraphExplanation(Explanation):
 
     def contributions(self) -> list[tuple[str, float]]:
         totals = self._feature_totals()
-        return [(f"feature {i}", float(totals[i])) for i in np.flatnonzero(totals)]
+        names = self.feature_names or [f"feature {i}" for i in range(len(totals))]
+        return [(names[i], float(totals[i])) for i in np.flatnonzero(totals)]
 
     def to_frame(self, kind: str = "edges") -> pd.DataFrame:
         """As for any explanation, with one row for each of `"edges"`, `"nodes"` or `"features"`."""
@@ -85,7 +87,8 @@ class GraphExplanation(Explanation):
         if kind == "nodes":
             return ranked_frame({"node": self._ids(self.nodes)}, self.node_scores)
         if kind == "features":
-            return ranked_frame({"feature": range(self.graph.num_features)}, self._feature_totals())
+            names = self.feature_names or range(self.graph.num_features)
+            return ranked_frame({"feature": names}, self._feature_totals())
         raise ValueError(f"`kind` must be 'edges', 'nodes' or 'features'. Received: {kind=}")
 
     def to_dict(self) -> dict[str, Any]:

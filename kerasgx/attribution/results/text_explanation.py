@@ -73,4 +73,5 @@ class TextExplanation(Explanation):
         return drawing.token_graph(self.tokens, self.scores, self.graph.links(), self._caption())
 
     def _repr_html_(self) -> str:
-        return self.to_html() + (super().to_html() if len(self.graph.edges) else "")
+        # Adding to a `Markup` would escape the picture.
+        return "".join([self.to_html(), super().to_html() if len(self.graph.edges) else ""])

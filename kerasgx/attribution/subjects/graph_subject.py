@@ -37,22 +37,34 @@ def feature_outputs(model: ZooModel, gates: tf.Tensor, fields: Tensors) -> tf.Te
     return edge_outputs(model, None, fields | {"features": features})
 
 
-def attention_flow(model: ZooModel, fields: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
-    """Follows attention back from the answer: each edge's flow, and where it ends at the nodes.
+def followed_back(share: tf.Tensor, calls: list[tuple[Any, Any]]) -> tuple[list[Any], tf.Tensor]:
+    """Follows attention back from the nodes' shares of the answer.
 
     A residual layer keeps half of a node's share with the node (Abnar and Zuidema, 2020).
+
+    Args:
+        calls: Each layer that ran, with its `EdgeScores` for one graph.
+
+    Returns:
+        For each call the flow along its edges, and each node's share where the flows end.
     """
+    flows: list[tf.Tensor] = []
+    for layer, (links, scores) in reversed(calls):
+        kept, attention = 0.5 * layer.residual, tf.reduce_mean(tf.cast(scores, "float32"), axis=1)
+        flows.insert(0, (1 - kept) * tf.gather(share, links[:, 1]) * attention)
+        share = tf.tensor_scatter_nd_add(kept * share, links[:, :1], flows[0])
+    return flows, share
+
+
+def attention_flow(model: ZooModel, fields: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
+    """The attention that flows along each edge of padded fields, and that ends at each node."""
     with recorded_attention(model.network.attention_layers) as calls:
         edge_outputs(model, None, fields)
     share = model.encoder.read_from(fields)
     share /= tf.reduce_sum(share, axis=1, keepdims=True)
     places, listed = model.encoder.unpadded(fields)
-    share, flows = tf.gather_nd(share, places), tf.zeros_like(listed[:, 0], "float32")
-    for layer, (links, scores) in reversed(calls):
-        kept, attention = 0.5 * layer.residual, tf.reduce_mean(tf.cast(scores, "float32"), axis=1)
-        flow = (1 - kept) * tf.gather(share, links[:, 1]) * attention
-        share = tf.tensor_scatter_nd_add(kept * share, links[:, :1], flow)
-        flows += flow[: tf.size(flows)]
+    by_layer, share = followed_back(tf.gather_nd(share, places), calls)
+    flows = tf.add_n([flow[: tf.shape(listed)[0]] for flow in by_layer])
     return (
         tf.scatter_nd(listed, flows, tf.shape(fields["edges"], "int64")[:2]),
         tf.scatter_nd(places, share, tf.shape(fields["real"], "int64")),

@@ -89,7 +89,7 @@ class HubSubject(Subject):
             self._logits(None, fixed)
         return [scores for _, scores in calls]
 
-    def examples(self, inputs: Any, node: Any) -> tuple[list[Any], bool]:
+    def _examples(self, inputs: Any, node: Any) -> tuple[list[Any], bool]:
         refuse_node(node)
         return as_texts(inputs), isinstance(inputs, str)
 

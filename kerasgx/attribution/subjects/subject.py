@@ -1,7 +1,7 @@
 """What the methods need of any model, whatever it reads."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import tensorflow as tf
@@ -36,6 +36,15 @@ def quantity_of(model: ZooModel) -> Quantity:
     )
 
 
+def refuse_options(options: Mapping[str, Any]) -> None:
+    """Refuses a baseline or names for a model that has its own."""
+    if options:
+        raise ValueError(
+            f"`{next(iter(options))}` is for a Keras model of your own. This one has its own "
+            "baseline and names."
+        )
+
+
 class Subject(ABC):
     """One kind of model, behind gates. It holds what was traced, but must not keep the model."""
 
@@ -49,8 +58,20 @@ class Subject(ABC):
         """What the model's outputs mean."""
         return self._model.task
 
-    def examples(self, inputs: Any, node: Any) -> tuple[list[Any], bool]:
-        """What a user passed as a list of `Explanation.example`s, and whether it was just one."""
+    def task_for(self, examples: Sequence[Any]) -> Task:
+        """The same, where it depends on how the examples were asked about."""
+        return self.task
+
+    def methods_for(self, examples: Sequence[Any]) -> tuple[str, ...]:
+        """The methods that can explain these examples."""
+        return self.methods
+
+    def read(self, inputs: Any, node: Any, options: Mapping[str, Any]) -> tuple[list[Any], bool]:
+        """What a user passed as a list of examples, and whether it was just one."""
+        refuse_options(options)
+        return self._examples(inputs, node)
+
+    def _examples(self, inputs: Any, node: Any) -> tuple[list[Any], bool]:
         return self._model.schema.examples_to_explain(inputs, node)
 
     @abstractmethod

@@ -184,6 +184,8 @@ def _fold(steps: list[Any]) -> tuple[list[tuple[np.ndarray, np.ndarray]], list[_
 def _weights(layer: Any, num_inputs: int | None) -> tuple[np.ndarray, np.ndarray]:
     kernel = np.asarray(layer.kernel, float)
     bias = np.asarray(layer.bias, float) if layer.use_bias else np.zeros(layer.units)
+    if layer.quantization_mode not in (None, "float8"):
+        kernel = _real_kernel(layer) - bias
     if num_inputs not in (None, len(kernel)):
         raise ValueError(
             f"Layer {layer.name!r} takes {len(kernel)} inputs, but follows {num_inputs} units."
@@ -191,6 +193,21 @@ def _weights(layer: Any, num_inputs: int | None) -> tuple[np.ndarray, np.ndarray
     if not (np.isfinite(kernel).all() and np.isfinite(bias).all()):
         raise ValueError(f"Layer {layer.name!r} has weights that are NaN or infinite.")
     return kernel, bias
+
+
+def _real_kernel(layer: Any) -> np.ndarray:
+    """A quantised layer's kernel, with its bias in each row. `kernel` holds integer codes.
+
+    Each mode of quantising scales them in its own way, so the layer itself is asked.
+    """
+    activation, layer.activation = layer.activation, None
+    try:
+        size = layer.get_build_config()["input_shape"][-1]
+        return np.asarray(
+            layer.quantized_call(keras.ops.eye(size, dtype=layer.compute_dtype)), float
+        )
+    finally:
+        layer.activation = activation
 
 
 def _is_activation(step: Any) -> bool:

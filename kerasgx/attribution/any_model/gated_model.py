@@ -1,0 +1,135 @@
+"""A user's model behind gates, traced once and kept for as long as the model stays the same."""
+
+import operator
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from kerasgx.attribution.any_model.gating import Gating, refuse_stateful
+from kerasgx.attribution.any_model.input_gating import InputGating
+from kerasgx.attribution.any_model.layer_gating import LayerGating, find_layer
+from kerasgx.attribution.any_model.model_call import ModelCall
+from kerasgx.attribution.any_model.model_inputs import ModelInputs
+from kerasgx.attribution.any_model.plain_calls import PlainCalls, runs_own_code
+from kerasgx.attribution.integral.array_integral import PathIntegral
+from kerasgx.attribution.integral.paths import Ends, Paths
+from kerasgx.attribution.taps import layers_in
+
+_LIGHT_WEIGHTS, _LIGHT_VALUES = 100_000, 1_000
+
+
+class Choices(NamedTuple):
+    """What the user has chosen that a trace depends on. Inputs go by their positions."""
+
+    output: str | int | None = None
+    layer: keras.Layer | str | None = None
+    held: frozenset[int] = frozenset()
+    with_baseline: tuple[int, ...] = ()
+    is_fill: bool = False
+    """Whether the baseline is meant only for the inputs that turn out to be scored."""
+
+    def gating(self, model: keras.Model, inputs: ModelInputs, specs: list[tf.TensorSpec]) -> Gating:
+        return self.for_call(ModelCall(model, inputs.structure, self.output), inputs.names, specs)
+
+    def for_call(self, call: ModelCall, names: list[str], specs: list[tf.TensorSpec]) -> Gating:
+        layer = None if self.layer is None else find_layer(call.model, self.layer)
+        movable = [source for source in range(len(specs)) if source not in self.held]
+        given = list(self.with_baseline)
+        gating = InputGating(call, specs, names, movable, given, layer)
+        if self.is_fill and (scored := [x for x in given if x in gating.scored]) != given:
+            gating = InputGating(call, specs, names, movable, scored, layer)
+        if not gating.scored:
+            lost = [f"{names[x]!r} goes through {kind}" for x, kind in gating.found.lost.items()]
+            raise ValueError(
+                f"No gradient reaches any of the inputs {names}, so none can be scored. "
+                f"{'; '.join(lost) or 'They are all held, used as masks, or stopped'}. "
+                "For ids, pass `layer=` to name the layer that turns them into floats."
+            )
+        return LayerGating(gating, layer) if layer and gating.behind_layer else gating
+
+
+class GatedModel:
+    """A gating with its integral, which plain calls of the model check."""
+
+    def __init__(self, model: keras.Model, inputs: ModelInputs, make: Callable[[], Gating]) -> None:
+        self._layers = layers_in(model)
+        refuse_stateful(self._layers)
+        self.gating = make()
+        self.plain = PlainCalls(self.gating)
+        self.calls_eagerly = runs_own_code([model, *self._layers])
+        """Whether the plain calls are made anew each time, outside any trace."""
+        specs = self.gating.specs
+        if self.calls_eagerly:
+            matrix = tf.TensorSpec([None, None], "float64")
+            specs = specs._replace(fixed=specs.fixed | {"plain": Ends(matrix, matrix)})
+        light = model.count_params() < _LIGHT_WEIGHTS and inputs.arrays[0][:1].size < _LIGHT_VALUES
+        self.integral = PathIntegral(self.gating.outputs, specs, check=self._check, light=light)
+        self._state = self._state_of(model)
+
+    def paths(self, inputs: list[np.ndarray], baselines: list[np.ndarray], each: int) -> Paths:
+        paths = self.gating.paths(inputs, baselines, each)
+        if not self.calls_eagerly:
+            return paths
+        ends = self.plain.ends(paths, self.gating.chunk_size(inputs))
+        return paths._replace(fixed=paths.fixed | {"plain": Ends(*(x.numpy() for x in ends))})
+
+    def covers(self, model: keras.Model, inputs: ModelInputs) -> bool:
+        """Whether the trace takes these shapes, and the model's layers are set as they were."""
+        state = self._state_of(model)
+        return (
+            len(state) == len(self._state)
+            and all(map(operator.is_, state, self._state))
+            and all(
+                size in (None, own)
+                for spec, array in zip(self.gating.input_specs, inputs.arrays, strict=True)
+                for size, own in zip(spec.shape.as_list(), array.shape, strict=True)
+            )
+        )
+
+    def _state_of(self, model: keras.Model) -> list[Any]:
+        """What a trace has baked in, such as activations and the means of a `Normalization`.
+
+        Users' own layers may hold anything, even the model. Eager calls notice their changes.
+        """
+        if self.calls_eagerly:
+            stock = [layer for layer in self._layers if not runs_own_code([layer])]
+        else:
+            stock = self._layers
+        return [*model.layers, *(value for layer in stock for value in vars(layer).values())]
+
+    def _check(self, paths: Paths, own: Ends, chunk: tf.Tensor) -> tuple[Ends, tf.Tensor]:
+        plain = paths.fixed["plain"] if self.calls_eagerly else self.plain.ends(paths, chunk)
+        return self.plain.trusted(plain, own)
+
+
+class Traces:
+    """The gated forms of models. It keeps no model alive."""
+
+    def __init__(self) -> None:
+        self._by_model: WeakKeyDictionary[keras.Model, dict[Hashable, GatedModel]]
+        self._by_model = WeakKeyDictionary()
+
+    def of(self, model: keras.Model, inputs: ModelInputs, choices: Any) -> GatedModel:
+        """Traces anew only for a shape that the last trace does not cover, and then for both."""
+        kinds = tuple((array.dtype, array.ndim) for array in inputs.arrays)
+        key, known = (str(inputs.structure), kinds, choices), self._by_model.setdefault(model, {})
+        if key in known and known[key].covers(model, inputs):
+            return known[key]
+        specs = inputs.specs()
+        if key in known:
+            earlier = known[key].gating.input_specs
+            specs = [
+                a.most_specific_common_supertype([b]) for a, b in zip(specs, earlier, strict=True)
+            ]
+        known[key] = GatedModel(model, inputs, lambda: choices.gating(model, inputs, specs))
+        return known[key]
+
+    def forget(self, model: keras.Model) -> None:
+        self._by_model.pop(model, None)
+
+
+TRACES = Traces()

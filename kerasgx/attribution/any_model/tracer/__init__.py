@@ -1,0 +1,1 @@
+"""Following a model's inputs through its operations, to put gates where they become floats."""

@@ -1,0 +1,161 @@
+"""Paths from closed gates to open ones, and a model's values and gradients along them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+CHUNK_VALUES = 2**20
+CHUNK_POINTS = 2048
+# A path starts a hair away from its baseline, so that a mask that a model makes from the zeros of
+# a hidden layer is the same there as everywhere else on it.
+_AJAR = 1e-20
+_MATRIX = tf.TensorSpec((None, None), "float64")
+
+Arrays = list[np.ndarray]
+Tensors = list[tf.Tensor]
+Outputs = Callable[[Tensors, Any, Tensors], tf.Tensor]
+"""(gates, fixed, starts) -> `(rows, outputs)`."""
+
+
+class Paths(NamedTuple):
+    """`each` paths for every example, along which all its gates open at the same pace."""
+
+    gates: Any
+    """Arrays with a row an example, as they are at the end: 1, or 0 for padding."""
+    fixed: Any
+    """What stays the same along an example's paths."""
+    starts: Any = ()
+    """What closed gates stand for. Path p has row `p % rows`, so that rows can be shared."""
+    each: Any = 1
+
+    def context(self, paths: tf.Tensor) -> tuple[Any, Tensors]:
+        """(fixed, starts) of the paths with these numbers."""
+        starts = [tf.gather(start, paths % tf.shape(start)[0]) for start in self.starts]
+        return take(self.fixed, paths // self.each), starts
+
+    def opened(self, paths: tf.Tensor, alphas: tf.Tensor) -> Tensors:
+        """The gates of these paths, each as far open as its alpha says."""
+        return [
+            gates * tf.reshape(tf.cast(alphas, gates.dtype), [-1] + [1] * (gates.shape.rank - 1))
+            for gates in take(self.gates, paths // self.each)
+        ]
+
+    def like_gates(self, flat: tf.Tensor) -> Tensors:
+        """`(rows, all gates)` values in the shapes of the gates."""
+        sizes = [tf.shape(gates)[1:] for gates in self.gates]
+        parts = tf.split(flat, tf.stack([tf.reduce_prod(x) for x in sizes]), 1, len(sizes))
+        return [
+            tf.ensure_shape(
+                tf.reshape(part, tf.concat([tf.shape(flat)[:1], size], 0)), (None, *gates.shape[1:])
+            )
+            for part, size, gates in zip(parts, sizes, self.gates, strict=True)
+        ]
+
+
+class Ends(NamedTuple):
+    """The outputs at each example's input, and their mean at its baselines."""
+
+    at_inputs: Any
+    at_baselines: Any
+
+
+class Points(NamedTuple):
+    """Places on paths, whose values and gradients are summed with weights into `count` slots."""
+
+    examples: tf.Tensor
+    alphas: tf.Tensor
+    weights: tf.Tensor
+    slots: tf.Tensor
+    count: tf.Tensor
+
+
+def take(tensors: Any, rows: tf.Tensor) -> Any:
+    return tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), tensors)
+
+
+def flattened(tensors: Tensors) -> tf.Tensor:
+    """`(rows, values)`."""
+    return tf.concat([tf.reshape(x, (tf.shape(x)[0], values_in_a_row(x))) for x in tensors], 1)
+
+
+def values_in_a_row(tensors: Any) -> tf.Tensor:
+    return tf.add_n([tf.reduce_prod(tf.shape(x)[1:]) for x in tf.nest.flatten(tensors)])
+
+
+def chunk_size(tensors: Any) -> tf.Tensor:
+    """How many points of these sizes to run at once."""
+    return tf.clip_by_value(
+        CHUNK_VALUES // tf.maximum(values_in_a_row(tensors), 1), 1, CHUNK_POINTS
+    )
+
+
+def in_chunks(count: tf.Tensor, size: tf.Tensor, step: Callable[..., Any], state: Any) -> Any:
+    """`state = step(rows, state)` for `size` rows at a time, one chunk after another."""
+
+    def body(start: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
+        return start + size, step(tf.range(start, tf.minimum(start + size, count)), state)
+
+    return tf.while_loop(lambda start, _: start < count, body, (0, state), parallel_iterations=1)[1]
+
+
+def map_chunks(
+    count: tf.Tensor,
+    size: tf.Tensor,
+    function: Callable[..., tf.Tensor],
+    spec: tf.TensorSpec = _MATRIX,
+) -> tf.Tensor:
+    """The results of `function(rows)`, joined, in the type and shape of `spec`."""
+
+    def step(rows: tf.Tensor, parts: tf.TensorArray) -> tf.TensorArray:
+        return parts.write(rows[0] // size, tf.cast(function(rows), spec.dtype))
+
+    parts = tf.TensorArray(spec.dtype, -(-count // size), infer_shape=False)
+    return tf.ensure_shape(in_chunks(count, size, step, parts).concat(), spec.shape)
+
+
+def ends_of(outputs: Outputs, paths: Paths, chunk: tf.Tensor) -> Ends:
+    """The outputs with all gates open, and with all closed."""
+    count = tf.shape(paths.gates[0])[0]
+
+    def evaluate(rows: tf.Tensor) -> tf.Tensor:
+        numbers = tf.where(rows < count, rows * paths.each, rows - count)
+        return outputs(
+            paths.opened(numbers, tf.where(rows < count, 1.0, _AJAR)), *paths.context(numbers)
+        )
+
+    found = map_chunks(count * (1 + paths.each), chunk, evaluate)
+    return Ends(
+        found[:count], tf.reduce_mean(tf.reshape(found[count:], (count, paths.each, -1)), 1)
+    )
+
+
+def sums_at(
+    outputs: Outputs, paths: Paths, target: tf.Tensor, points: Points, chunk: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """For each slot: the target's output, and `(slots, all gates)` gradients of that.
+
+    Each point counts with its weight, and is the mean over its example's paths.
+    """
+
+    def add(rows: tf.Tensor, totals: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+        examples, alphas, weights, slots = take(points[:4], rows // paths.each)
+        numbers = examples * paths.each + rows % paths.each
+        gates = paths.opened(numbers, alphas)
+        y = outputs(gates, *paths.context(numbers))
+        weights /= tf.cast(paths.each, weights.dtype)
+        chosen = tf.one_hot(tf.gather(target, examples), tf.shape(y)[1], True, False)
+        shares = tf.where(chosen, tf.cast(weights, y.dtype)[:, None], 0)
+        gradients = tf.gradients(y, gates, shares, unconnected_gradients="zero")
+        values = weights * tf.cast(tf.reduce_sum(tf.where(chosen, y, 0), axis=1), weights.dtype)
+        return (
+            tf.tensor_scatter_nd_add(totals[0], slots[:, None], values),
+            tf.tensor_scatter_nd_add(totals[1], slots[:, None], flattened(gradients)),
+        )
+
+    zeros = (
+        tf.zeros([points.count], "float64"),
+        tf.zeros([points.count, values_in_a_row(paths.gates)], paths.gates[0].dtype),
+    )
+    return in_chunks(tf.size(points.alphas) * paths.each, chunk, add, zeros)

@@ -1,0 +1,59 @@
+"""An explanation of an example that has inputs of several kinds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kerasgx import drawing
+from kerasgx.attribution.results.explanation import Explanation
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MixedExplanation(Explanation):
+    """The scores of all its `parts`, one after another. Together they add up to `delta`.
+
+    Example:
+        >>> photo, age = keras.Input((4, 4, 3), name="photo"), keras.Input((1,), name="age")
+        >>> both = keras.layers.concatenate([keras.layers.Flatten()(photo), age])
+        >>> model = keras.Model([photo, age], keras.layers.Dense(1)(both))
+        >>> why = gx.explain(model, {"photo": np.ones((4, 4, 3)), "age": 40})
+        >>> list(why.parts), why.parts["columns"].names
+        (['photo', 'columns'], ['age = 40'])
+    """
+
+    parts: dict[str, Explanation]
+    """One for each image, text or series, by the name of its input, and one for all "columns"."""
+
+    @property
+    def example(self) -> dict[str, Any]:
+        return {name: part.example for name, part in self.parts.items()}
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{key}: {name}" for key, part in self.parts.items() for name in part.names]
+
+    def contributions(self) -> list[tuple[str, float]]:
+        return [
+            (f"{key}: {name}", score)
+            for key, part in self.parts.items()
+            for name, score in part.contributions()
+        ]
+
+    def to_html(self) -> str:
+        parts = [part.to_html() for part in self.parts.values()]
+        return "".join([drawing.bars_html(*self._totals(), self._caption()), *parts])
+
+    def _totals(self) -> tuple[list[str], np.ndarray]:
+        return list(self.parts), np.array([part.scores.sum() for part in self.parts.values()])
+
+    def _headlines(self) -> list[tuple[str, float]]:
+        return list(zip(*self._totals(), strict=True))
+
+    def _describe(self) -> dict[str, Any]:
+        pairs = [(key, name) for key, part in self.parts.items() for name in part.names]
+        return {"input": [key for key, _ in pairs], "name": [name for _, name in pairs]}
+
+    def _drawing(self) -> drawing.Chart:
+        parts: list[Any] = [part.draw() for part in self.parts.values()]
+        return drawing.stacked([drawing.bars(*self._totals(), self._caption()), *parts])

@@ -1,0 +1,46 @@
+"""How the output of a user's own model is worded. It is explained as it stands."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kerasgx.tasks import Classification, Regression, Task
+from kerasgx.tasks.labels import Label
+
+
+@dataclass(frozen=True)
+class Probabilities(Classification):
+    """The output of a softmax or a sigmoid."""
+
+    def from_explained(self, explained: np.ndarray) -> np.ndarray:
+        return explained
+
+    def unit(self, name: Label, value: float, delta: float) -> str:
+        return f"in probability, from a baseline of {self.word(name, abs(value - delta))}"
+
+    def decimals(self, name: Label) -> int:
+        return 3
+
+
+@dataclass(frozen=True)
+class Values(Regression):
+    """Any other output, logits too."""
+
+    means: tuple[float, ...] = ()
+    spreads: tuple[float, ...] = ()
+    places: int = 2
+
+    def from_explained(self, explained: np.ndarray) -> np.ndarray:
+        return explained
+
+    def decimals(self, name: Label) -> int:
+        return self.places
+
+
+def scaled_to(task: Task, scores: np.ndarray) -> Task:
+    """Nothing is known of an output's unit, so the scores' own size sets their decimals."""
+    size = np.abs(scores).sum()
+    if not isinstance(task, Values) or not 0 < size < math.inf:
+        return task
+    return replace(task, places=int(np.clip(2 - math.floor(math.log10(size)), 0, 8)))

@@ -1,0 +1,1 @@
+"""Users' own Keras models, behind the same interface as the zoo's."""
