@@ -8,6 +8,7 @@ Arguments choose among the models: mlp, cnn, bilstm.
 import pickle
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -61,6 +62,7 @@ def prepare(name, path):
     import kerasgx as gx
 
     keras.utils.set_random_seed(0)
+    warnings.simplefilter("ignore")
     model, (x, y) = build(name, gx.layers.BiLSTM), data(name)
     model.compile("adam", keras.losses.SparseCategoricalCrossentropy(True))
     model.fit(x, y, epochs=2 if name == "bilstm" else 10, verbose=0)

@@ -1,5 +1,7 @@
 """An image beside the same image with its scores laid over it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.colors import to_rgb
 from scipy.ndimage import gaussian_filter
@@ -14,13 +16,14 @@ _SMOOTHED_FROM, _SMOOTHING = 96, 1 / 100
 _FULL_COLOUR_PERCENTILE = 99.5
 
 
-def overlay(image: np.ndarray, scores: np.ndarray, caption: style.Caption) -> Chart:
+def overlay(
+    image: np.ndarray, scores: np.ndarray, caption: style.Caption, notes: Sequence[str] = ()
+) -> Chart:
     """`image` is `(height, width, channels)`, in any range. The scores' grid may be coarser."""
     shown, (height, width) = _displayable(image), image.shape[:2]
-    notes = []
     if caption.signed and max(scores.shape) >= _SMOOTHED_FROM:
         scores = gaussian_filter(scores, _SMOOTHING * max(scores.shape))
-        notes.append("Colours are smoothed over neighbouring pixels")
+        notes = [*notes, "Colours are smoothed over neighbouring pixels"]
     sizes = np.abs(scores)
     strengths = np.minimum(
         sizes / (np.percentile(sizes, _FULL_COLOUR_PERCENTILE) or sizes.max() or 1), 1

@@ -156,9 +156,7 @@ def test_inputs_of_several_kinds_add_up_and_held_ones_are_listed(transformer, cn
     model = keras.Model(inputs, head(layers.concatenate(parts)) * inputs["scale"])
     why = gx.explain(model, {"age": 3, "photo": IMAGES[0], "note": "go", "scale": 2}, fixed="scale")
     assert (list(why.parts), why.fixed) == (["photo", "note", "columns"], ("scale",))
-    assert why.parts["columns"].scores == pytest.approx(
-        6 * head.kernel.numpy()[0], 1e-4
-    )
+    assert why.parts["columns"].scores == pytest.approx(6 * head.kernel.numpy()[0], 1e-4)
     assert why.scores.sum() == pytest.approx(why.delta, rel=0.01)
     assert why.to_frame().iloc[-1, :2].tolist() == ["columns", "age = 3"]
     assert "Held fixed: scale" in why.to_html()

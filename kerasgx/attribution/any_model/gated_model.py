@@ -16,6 +16,8 @@ from kerasgx.attribution.any_model.model_call import ModelCall
 from kerasgx.attribution.any_model.model_inputs import ModelInputs
 from kerasgx.attribution.any_model.plain_calls import PlainCalls, runs_own_code
 from kerasgx.attribution.integral.array_integral import PathIntegral
+from kerasgx.attribution.integral.path_integral import Integral
+from kerasgx.attribution.integral.quadrature import Rule
 from kerasgx.attribution.integral.paths import Ends, Paths
 from kerasgx.attribution.taps import layers_in
 
@@ -74,8 +76,15 @@ class GatedModel:
         paths = self.gating.paths(inputs, baselines, each)
         if not self.calls_eagerly:
             return paths
-        ends = self.plain.ends(paths, self.gating.chunk_size(inputs))
-        return paths._replace(fixed=paths.fixed | {"plain": Ends(*(x.numpy() for x in ends))})
+        # Eager calls are slow, so they wait until an integral needs them.
+        nothing = np.zeros((len(inputs[0]), 0))
+        return paths._replace(fixed=paths.fixed | {"plain": Ends(nothing, nothing)})
+
+    def integrate(self, paths: Paths, target: np.ndarray, rule: Rule, chunk: int) -> Integral:
+        if self.calls_eagerly:
+            ends = Ends(*(x.numpy() for x in self.plain.ends(paths, chunk)))
+            paths = paths._replace(fixed=paths.fixed | {"plain": ends})
+        return self.integral(paths, target, rule, chunk)
 
     def covers(self, model: keras.Model, inputs: ModelInputs) -> bool:
         """Whether the trace takes these shapes, and the model's layers are set as they were."""

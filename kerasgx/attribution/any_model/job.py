@@ -65,10 +65,10 @@ class Job:
         chunk = chunk if self.gating.call.takes_batches else None
         with self._explained_errors():
             with suppress(EndsDisagreeError):
-                return self._function.integral(self.paths, target, rule, chunk or self._chunk)
+                return self._function.integrate(self.paths, target, rule, chunk or self._chunk)
             self._trace_anew()
             try:
-                return self._function.integral(self.paths, target, rule, chunk or self._chunk)
+                return self._function.integrate(self.paths, target, rule, chunk or self._chunk)
             except EndsDisagreeError as error:
                 fault = self._fault()
                 cause = self._cause(*fault) if fault else self._unsteady(error.example)

@@ -169,7 +169,8 @@ class Explanation(ABC):
         return drawing.saved(self._drawing(), path)
 
     def _caption(self) -> drawing.Caption:
-        check = f"By {self.method.replace('_', ' ')}, which has no check"
+        method = "Grad-CAM" if self.method == "grad_cam" else self.method.replace("_", " ")
+        check = f"By {method}, which has no check"
         if self.delta is not None:
             total, delta = (f"{x:+,.{self.decimals}f}" for x in (self.scores.sum(), self.delta))
             unit = self.task.unit(self.label, self._value, self.delta)

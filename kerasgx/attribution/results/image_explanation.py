@@ -8,6 +8,7 @@ import numpy as np
 from kerasgx import drawing
 from kerasgx.attribution.results.explanation import Explanation
 
+_BLIND_SPOT = 'Compared with zeros, so pixels near 0 cannot score. baseline="blur" sees them'
 _NINTHS = (
     *("top left", "top", "top right"),
     *("left", "centre", "right"),
@@ -30,6 +31,8 @@ class ImageExplanation(Explanation):
     """`(height, width, channels)`."""
     grid: tuple[int, int]
     """The rows and columns of the scores: the image's own, or an inner layer's."""
+    is_from_zeros: bool = False
+    """Whether the baseline is the default, against which a pixel of zeros cannot score."""
 
     @property
     def example(self) -> np.ndarray:
@@ -61,4 +64,5 @@ class ImageExplanation(Explanation):
         return {"row": rows, "column": columns}
 
     def _drawing(self) -> drawing.Chart:
-        return drawing.overlay(self.image, self.heat_map, self._caption())
+        notes = [_BLIND_SPOT] if self.is_from_zeros and self.signed else []
+        return drawing.overlay(self.image, self.heat_map, self._caption(), notes)

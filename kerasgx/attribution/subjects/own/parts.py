@@ -64,7 +64,8 @@ def parts_of(job: Job, names: Names) -> list[list[Part]]:
                 _ids(name, names.words(x), *own) for x, *own in zip(arrays, *padding, strict=True)
             ]
         elif is_image(job, source):
-            parts = [_image(name, x, x.shape) for x in arrays]
+            is_from_zeros = source not in gating.with_baseline
+            parts = [_image(name, x, x.shape, is_from_zeros=is_from_zeros) for x in arrays]
         elif arrays.ndim == 3 and arrays.dtype != object and not are_ids:
             parts = [_series(name, x, features) for x in arrays]
         else:
@@ -121,7 +122,11 @@ def upright(image: np.ndarray) -> np.ndarray:
 
 
 def _image(
-    name: str, image: np.ndarray, shape: tuple[int, ...], is_last: bool | None = None
+    name: str,
+    image: np.ndarray,
+    shape: tuple[int, ...],
+    is_last: bool | None = None,
+    is_from_zeros: bool = False,
 ) -> Part:
     """`shape` is that of the gates, which at an inner layer is not the image's."""
     is_last = len(shape) == 2 or (channels_are_last((1, *shape)) if is_last is None else is_last)
@@ -132,7 +137,7 @@ def _image(
     return Part(
         name,
         np.broadcast_to(units[..., None] if is_last and len(shape) == 3 else units, shape),
-        partial(ImageExplanation, upright(image), (grid[0], grid[1])),
+        partial(ImageExplanation, upright(image), (grid[0], grid[1]), is_from_zeros),
         patches=rows * (columns[-1] + 1) + columns,
     )
 

@@ -1,6 +1,7 @@
 """Finding standardised words again in the text as it was typed."""
 
 import re
+from dataclasses import replace
 from itertools import accumulate
 
 from kerasgx.text import TextGraph
@@ -28,5 +29,5 @@ def located(text: str, words: list[str]) -> TextGraph:
                 break
             spans.append(found.span())
         else:
-            return TextGraph.unlinked(text, spans[1:])
+            return replace(TextGraph.unlinked(text, spans[1:]), words=tuple(words))
     return joined(words)
