@@ -99,7 +99,7 @@ class Baseline:
                 continue
             if not self.is_background and len(value) > 1:
                 value = value.repeat(self.each, axis=0)
-            if tf.is_tensor(x):
+            if isinstance(x, tf.Tensor):
                 rows = tf.constant(value, x.dtype)
                 found = tf.broadcast_to(rows, tf.concat([[len(value)], tf.shape(x)[1:]], 0))
                 starts.append(tf.ensure_shape(found, x.shape))

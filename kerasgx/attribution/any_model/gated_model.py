@@ -15,10 +15,10 @@ from kerasgx.attribution.any_model.layer_gating import LayerGating, find_layer
 from kerasgx.attribution.any_model.model_call import ModelCall
 from kerasgx.attribution.any_model.model_inputs import ModelInputs
 from kerasgx.attribution.any_model.plain_calls import PlainCalls, runs_own_code
-from kerasgx.attribution.integral.array_integral import PathIntegral
+from kerasgx.attribution.integral.array_integral import Check, PathIntegral
 from kerasgx.attribution.integral.path_integral import Integral
 from kerasgx.attribution.integral.quadrature import Rule
-from kerasgx.attribution.integral.paths import Ends, Paths
+from kerasgx.attribution.integral.paths import Ends, Paths, at_closed_gates, ends_of
 from kerasgx.attribution.taps import layers_in
 
 _LIGHT_WEIGHTS, _LIGHT_VALUES = 100_000, 1_000
@@ -69,7 +69,9 @@ class GatedModel:
             matrix = tf.TensorSpec([None, None], "float64")
             specs = specs._replace(fixed=specs.fixed | {"plain": Ends(matrix, matrix)})
         light = model.count_params() < _LIGHT_WEIGHTS and inputs.arrays[0][:1].size < _LIGHT_VALUES
-        self.integral = PathIntegral(self.gating.outputs, specs, check=self._check, light=light)
+        self.integral = PathIntegral(
+            self.gating.outputs, specs, check=Check(self._ends, self.plain.agree), light=light
+        )
         self._state = self._state_of(model)
 
     def paths(self, inputs: list[np.ndarray], baselines: list[np.ndarray], each: int) -> Paths:
@@ -110,9 +112,14 @@ class GatedModel:
             stock = self._layers
         return [*model.layers, *(value for layer in stock for value in vars(layer).values())]
 
-    def _check(self, paths: Paths, own: Ends, chunk: tf.Tensor) -> tuple[Ends, tf.Tensor]:
+    def _ends(self, paths: Paths, chunk: Any) -> Ends:
+        # The path is in float32, and 16 bits are too rough to check its total against.
+        if self.plain.is_mixed:
+            return ends_of(self.gating.outputs, paths, chunk)
         plain = paths.fixed["plain"] if self.calls_eagerly else self.plain.ends(paths, chunk)
-        return self.plain.trusted(plain, own)
+        if not self.gating.has_inner_baseline:
+            return plain
+        return Ends(plain.at_inputs, at_closed_gates(self.gating.outputs, paths, chunk))
 
 
 class Traces:

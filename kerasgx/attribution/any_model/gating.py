@@ -14,7 +14,7 @@ from kerasgx.attribution.integral.paths import CHUNK_POINTS, Paths, Tensors
 
 # Points run fastest in batches whose activations stay near the processor's cache. A large network
 # still gains from a few points at once, as long as there is memory for them.
-_CACHED_VALUES, _FEW_POINTS, _MOST_VALUES = 2**23, 8, 2**28
+_CACHED_VALUES, _FEW_POINTS, _MOST_VALUES = 2**22, 8, 2**28
 
 
 class Gating(ABC):
@@ -51,7 +51,7 @@ class Gating(ABC):
         """How many points to run at once, by the size of the model's activations."""
         if not self.call.takes_batches:
             return 1
-        in_graph = tf.is_tensor(inputs[0])
+        in_graph = isinstance(inputs[0], tf.Tensor)
         lengths = [
             tf.cast(tf.shape(x)[axis], "float32") if in_graph else x.shape[axis]
             for x, spec in zip(inputs, self.input_specs, strict=True)

@@ -61,7 +61,7 @@ class InputGating(Gating):
         return [source for source in range(len(self.input_specs)) if source not in self.scored]
 
     def paths(self, inputs: list[Any], baselines: list[Any], each: int) -> Paths:
-        in_graph = tf.is_tensor(inputs[0])
+        in_graph = isinstance(inputs[0], tf.Tensor)
         real = {
             source: tf.cast(own != "", self.dtype) if in_graph else (own != "").astype(self.dtype)
             for source, (own, _) in self.words(inputs).items()
@@ -77,7 +77,7 @@ class InputGating(Gating):
         """By input: the word of each gate, or "", and whether the model knows that word."""
         if not self.splitters:
             return {}
-        if tf.is_tensor(inputs[0]):
+        if isinstance(inputs[0], tf.Tensor):
             return self._words_of(*inputs)
         found = self._words(*inputs)
         decoded = np.vectorize(bytes.decode, [object], excluded=["errors"])

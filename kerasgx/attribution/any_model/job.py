@@ -63,6 +63,8 @@ class Job:
     def integrate(self, target: np.ndarray, rule: Rule, chunk: int | None = None) -> Integral:
         """Integrates every example."""
         chunk = chunk if self.gating.call.takes_batches else None
+        if self._function.plain.is_mixed:
+            self.verify()
         with self._explained_errors():
             with suppress(EndsDisagreeError):
                 return self._function.integrate(self.paths, target, rule, chunk or self._chunk)

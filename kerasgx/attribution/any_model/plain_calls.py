@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from kerasgx.attribution.any_model.gating import Gating
 from kerasgx.attribution.any_model.model_call import in_half_precision
-from kerasgx.attribution.integral.paths import Ends, Paths, Tensors, map_chunks, take
+from kerasgx.attribution.integral.paths import Ends, Paths, Tensors, map_chunks, mean_of_paths, take
 
 _ROUNDING, _ROUNDING_IN_HALF_PRECISION, _NEGLIGIBLE = 1e-3, 5e-2, 1e-5
 
@@ -18,14 +18,14 @@ class PlainCalls:
 
     def __init__(self, gating: Gating) -> None:
         self._gating, model = gating, gating.call.model
-        self._is_mixed = bool(in_half_precision(model))
-        is_rough = self._is_mixed or model.compute_dtype in ("float16", "bfloat16")
+        self.is_mixed = bool(in_half_precision(model))
+        is_rough = self.is_mixed or model.compute_dtype in ("float16", "bfloat16")
         self._rounding = _ROUNDING_IN_HALF_PRECISION if is_rough else _ROUNDING
 
     def ends(self, paths: Paths, chunk: Any) -> Ends:
         """If the baseline exists only inside the model, its end is left at zero."""
         call: Callable[[Tensors], tf.Tensor] = self._gating.call
-        if not tf.executing_eagerly():
+        if not tf.executing_eagerly() and chunk is not None:
             # The model is called in two places of the graph, and need be traced only once for both.
             traced = tf.function(call.__call__, [self._gating.input_specs], autograph=False)
             call = traced.get_concrete_function()
@@ -39,8 +39,7 @@ class PlainCalls:
         found = map_chunks(
             owners * paths.each, chunk, lambda rows: call(self.baseline(paths, rows))
         )
-        means = tf.reduce_mean(tf.reshape(found, (owners, paths.each, -1)), axis=1)
-        return Ends(at_inputs, means + tf.zeros_like(at_inputs))
+        return Ends(at_inputs, mean_of_paths(found, paths.each) + tf.zeros_like(at_inputs))
 
     def baseline(self, paths: Paths, numbers: tf.Tensor) -> Tensors:
         """The inputs at which these paths start."""
@@ -60,7 +59,7 @@ class PlainCalls:
             plain = Ends(plain.at_inputs, own.at_baselines)
         agree = self.agree(tf.concat(plain, axis=1), tf.concat(own, axis=1))
         # The path is in float32, and 16 bits are too rough to check its total against.
-        return own if self._is_mixed else plain, agree
+        return own if self.is_mixed else plain, agree
 
     def agree(self, plain: tf.Tensor, own: tf.Tensor) -> tf.Tensor:
         """Whether each row is the same in both, but for rounding."""

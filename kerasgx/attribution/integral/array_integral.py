@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -17,6 +17,8 @@ from kerasgx.attribution.integral.paths import (
     chunk_size,
     ends_of,
     map_chunks,
+    mean_of_paths,
+    take,
 )
 from kerasgx.attribution.integral.quadrature import RULE_SPEC, Rule
 from kerasgx.graphs.batching import in_batches
@@ -25,8 +27,14 @@ from kerasgx.tracing import Traced
 _ONE_THREAD = "SINGLE_THREADED_EXECUTOR"
 _NUMBER, _VECTOR = tf.TensorSpec([], "int32"), tf.TensorSpec([None], "int32")
 
-Check = Callable[[Paths, Ends, tf.Tensor], tuple[Ends, tf.Tensor]]
-"""(paths, their own ends, chunk) -> the ends to trust, and whether each example's agree."""
+
+class Check(NamedTuple):
+    """Ends that come from elsewhere than the function that is integrated."""
+
+    ends: Callable[[Paths, Any], Ends]
+    """It also takes the size of a chunk."""
+    agree: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+    """Whether each row of such outputs equals the function's own."""
 
 
 class EndsDisagreeError(ValueError):
@@ -42,8 +50,8 @@ class PathIntegral:
 
     Args:
         specs: The `TensorSpec`s of the paths.
-        light: Whether the model is so small that, for one example, handing its operations to
-            threads would take longer than running them. That takes a trace of its own.
+        light: Whether the model is so small that, for one example, loops and threads would take
+            longer than its operations. That takes a trace of its own.
     """
 
     def __init__(
@@ -59,23 +67,27 @@ class PathIntegral:
         matrix, flags = tf.TensorSpec([None, None], "float64"), tf.TensorSpec([None], "bool")
         found = Integral(specs.gates, _VECTOR, matrix, exact, exact, _VECTOR, flags)
 
-        def first_round(own: Integrator, paths: Paths, target: Any, rule: Rule, chunk: Any) -> Any:
-            chunk = _or_by_size(chunk, paths)
-            ends, agree = ends_of(outputs, paths, chunk), tf.constant([True])
+        find_ends = partial(ends_of, outputs) if check is None else check.ends
+
+        def first_round(paths: Paths, target: Any, rule: Rule, chunk: Any = None) -> Integral:
+            chunk = None if chunk is None else _or_by_size(chunk, paths)
+            return integrator.first_round(paths, find_ends(paths, chunk), target, rule, chunk)
+
+        def refined(paths: Paths, first: Integral, rule: Rule, chunk: Any) -> Any:
+            chunk, strays = _or_by_size(chunk, paths), tf.zeros([0], "int32")
             if check is not None:
-                ends, agree = check(paths, ends, chunk)
-            return own.first_round(paths, ends, target, rule, chunk), agree
+                strays = _strays(outputs, check, paths, first, chunk)
+            # No number of steps mends a path that ends elsewhere.
+            max_steps = tf.where(tf.size(strays) > 0, 0, rule.max_steps)
+            return integrator.refined(
+                paths, first, rule._replace(max_steps=max_steps), chunk
+            ), strays
 
-        def refined(paths: Paths, first: Integral, rule: Rule, chunk: Any) -> Integral:
-            return integrator.refined(paths, first, rule, _or_by_size(chunk, paths))
-
-        # A trace suits only the executor that it was made under.
-        self._first_round = {
-            executor: Traced(partial(first_round, own), specs, _VECTOR, RULE_SPEC, _NUMBER)
-            for executor, own in (("", integrator), (_ONE_THREAD, Integrator(outputs, goal)))
-        }
+        self._first_round = Traced(first_round, specs, _VECTOR, RULE_SPEC, _NUMBER)
+        self._in_one_chunk = Traced(first_round, specs, _VECTOR, RULE_SPEC)
         self._refined = Traced(refined, specs, found, RULE_SPEC, _NUMBER)
         self._evaluate = Traced(partial(_evaluate, outputs), specs, _VECTOR, _NUMBER)
+        self._is_checked = check is not None
         self._light = light and not tf.config.list_logical_devices("GPU")
 
     def __call__(
@@ -97,13 +109,17 @@ class PathIntegral:
     def _run(
         self, paths: Paths, target: np.ndarray, rule: Rule, chunk: int, rows: np.ndarray
     ) -> Integral:
-        executor = _ONE_THREAD if self._light and len(target) * paths.each == 1 else ""
-        with tf.experimental.function_executor_type(executor):
-            found, agree = self._first_round[executor](paths, target, rule, chunk)
-        if not (agree := agree.numpy()).all():
-            raise EndsDisagreeError(int(rows[agree.argmin()]))
-        if not found.converged.numpy().all() and int(rule.max_steps) > rule.alphas.shape[0]:
-            found = self._refined(paths, found, rule, chunk)
+        if self._light and len(target) * paths.each == 1 and rule.alphas.shape[0] <= chunk:
+            with tf.experimental.function_executor_type(_ONE_THREAD):
+                found = self._in_one_chunk(paths, target, rule)
+        else:
+            found = self._first_round(paths, target, rule, chunk)
+        if not found.converged.numpy().all() and (
+            self._is_checked or int(rule.max_steps) > rule.alphas.shape[0]
+        ):
+            found, strays = self._refined(paths, found, rule, chunk)
+            if len(strays):
+                raise EndsDisagreeError(int(rows[int(strays[0])]))
         parts, *rest = found
         return Integral([part.numpy() for part in parts], *(x.numpy() for x in rest))
 
@@ -128,6 +144,20 @@ def _in_parts(paths: Paths, chunk: int) -> Iterator[tuple[np.ndarray, Paths]]:
         yield from ((rows, paths_of(paths, rows)) for rows in in_batches(everyone, size))
 
 
+def _strays(outputs: Outputs, check: Check, paths: Paths, first: Integral, chunk: Any) -> tf.Tensor:
+    """The examples that missed because their paths have other ends than the check's.
+
+    Scores that add up to the check's `delta` have shown that their path is right.
+    """
+    missed = tf.cast(tf.where(~first.converged)[:, 0], "int32")
+    own = ends_of(outputs, paths, chunk, missed)
+    at_inputs, target, delta = take((first.outputs, first.target, first.delta), missed)
+    chosen = tf.one_hot(target, tf.shape(at_inputs)[1], True, False)
+    wanted = [at_inputs, tf.where(chosen, at_inputs - delta[:, None], 0)]
+    found = [own.at_inputs, tf.where(chosen, own.at_baselines, 0)]
+    return tf.boolean_mask(missed, ~check.agree(tf.concat(wanted, 1), tf.concat(found, 1)))
+
+
 def _or_by_size(chunk: tf.Tensor, paths: Paths) -> tf.Tensor:
     return tf.where(chunk > 0, chunk, chunk_size((paths.gates, paths.fixed)))
 
@@ -140,4 +170,4 @@ def _evaluate(outputs: Outputs, paths: Paths, examples: tf.Tensor, chunk: tf.Ten
 
     count = tf.size(examples)
     found = map_chunks(count * paths.each, _or_by_size(chunk, paths), some)
-    return tf.reduce_mean(tf.reshape(found, (count, paths.each, -1)), axis=1)
+    return mean_of_paths(found, paths.each)

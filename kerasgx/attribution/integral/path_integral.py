@@ -49,7 +49,7 @@ class Integrator:
     """Integrates the gradient of the target's output, averaged over each example's paths.
 
     Throughout, `target` is an output's index, or `PREDICTED`, for each example, and `chunk` is how
-    many points run at once.
+    many points run at once, or None for all.
     """
 
     def __init__(self, outputs: Outputs, goal: Goal = LARGEST_OUTPUT) -> None:
@@ -116,7 +116,7 @@ class Integrator:
             new = refine(along, Wanted(*(tf.gather_nd(x, places) for x in wanted)), panels, gates)
             return tuple(map(tf.tensor_scatter_nd_update, found, (places, places), new))
 
-        at_once = tf.maximum(_KEPT_VALUES // width // most, 1)
+        at_once = tf.maximum(_KEPT_VALUES // width // tf.maximum(most, 1), 1)
         found = flattened(first.attributions), first.steps
         scores, steps = in_chunks(tf.shape(pending)[0], at_once, some, found)
         return self._checked(paths, scores, first.target, first.outputs, first.delta, steps, rule)
@@ -140,6 +140,8 @@ class Integrator:
 
     def _sums_at(self, *arguments: Any) -> tuple[tf.Tensor, tf.Tensor]:
         """`sums_at`. Tracing a model's gradient takes long, so both rounds share one trace."""
+        if arguments[-1] is None:
+            return sums_at(self._outputs, *arguments)
         tensors = [tf.convert_to_tensor(value) for value in tf.nest.flatten(arguments)]
         if self._sums is None:
             structure = tf.nest.map_structure(lambda _: 0, arguments)

@@ -30,6 +30,10 @@ class Paths(NamedTuple):
     """What closed gates stand for. Path p has row `p % rows`, so that rows can be shared."""
     each: Any = 1
 
+    def numbers(self, examples: tf.Tensor) -> tf.Tensor:
+        """The numbers of all paths of these examples."""
+        return tf.reshape(examples[:, None] * self.each + tf.range(self.each), [-1])
+
     def context(self, paths: tf.Tensor) -> tuple[Any, Tensors]:
         """(fixed, starts) of the paths with these numbers."""
         starts = [tf.gather(start, paths % tf.shape(start)[0]) for start in self.starts]
@@ -92,7 +96,12 @@ def chunk_size(tensors: Any) -> tf.Tensor:
 
 
 def in_chunks(count: tf.Tensor, size: tf.Tensor, step: Callable[..., Any], state: Any) -> Any:
-    """`state = step(rows, state)` for `size` rows at a time, one chunk after another."""
+    """`state = step(rows, state)` for `size` rows at a time, one chunk after another.
+
+    A size of None takes all at once, without the loop, which costs more than a small model does.
+    """
+    if size is None:
+        return step(tf.range(count), state)
 
     def body(start: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
         return start + size, step(tf.range(start, tf.minimum(start + size, count)), state)
@@ -107,6 +116,8 @@ def map_chunks(
     spec: tf.TensorSpec = _MATRIX,
 ) -> tf.Tensor:
     """The results of `function(rows)`, joined, in the type and shape of `spec`."""
+    if size is None:
+        return tf.cast(function(tf.range(count)), spec.dtype)
 
     def step(rows: tf.Tensor, parts: tf.TensorArray) -> tf.TensorArray:
         return parts.write(rows[0] // size, tf.cast(function(rows), spec.dtype))
@@ -115,20 +126,34 @@ def map_chunks(
     return tf.ensure_shape(in_chunks(count, size, step, parts).concat(), spec.shape)
 
 
-def ends_of(outputs: Outputs, paths: Paths, chunk: tf.Tensor) -> Ends:
-    """The outputs with all gates open, and with all closed."""
-    count = tf.shape(paths.gates[0])[0]
+def ends_of(outputs: Outputs, paths: Paths, chunk: Any, examples: tf.Tensor | None = None) -> Ends:
+    """The outputs of all or some examples with their gates open, and with them closed."""
+    examples = tf.range(tf.shape(paths.gates[0])[0]) if examples is None else examples
+    count, starts = tf.size(examples), paths.numbers(examples)
+    numbers = tf.concat([examples * paths.each, starts], 0)
+    found = _outputs_at(outputs, paths, numbers, tf.range(tf.size(numbers)) < count, chunk)
+    return Ends(found[:count], mean_of_paths(found[count:], paths.each))
 
+
+def at_closed_gates(outputs: Outputs, paths: Paths, chunk: Any) -> tf.Tensor:
+    """`Ends.at_baselines` alone."""
+    numbers = tf.range(tf.shape(paths.gates[0])[0] * paths.each)
+    return mean_of_paths(_outputs_at(outputs, paths, numbers, numbers < 0, chunk), paths.each)
+
+
+def mean_of_paths(outputs: tf.Tensor, each: Any) -> tf.Tensor:
+    """A row for each example, from one for each of its paths."""
+    return tf.reduce_mean(tf.reshape(outputs, (-1, each, tf.shape(outputs)[1])), axis=1)
+
+
+def _outputs_at(
+    outputs: Outputs, paths: Paths, numbers: tf.Tensor, is_open: tf.Tensor, chunk: Any
+) -> tf.Tensor:
     def evaluate(rows: tf.Tensor) -> tf.Tensor:
-        numbers = tf.where(rows < count, rows * paths.each, rows - count)
-        return outputs(
-            paths.opened(numbers, tf.where(rows < count, 1.0, _AJAR)), *paths.context(numbers)
-        )
+        own, alphas = tf.gather(numbers, rows), tf.where(tf.gather(is_open, rows), 1.0, _AJAR)
+        return outputs(paths.opened(own, alphas), *paths.context(own))
 
-    found = map_chunks(count * (1 + paths.each), chunk, evaluate)
-    return Ends(
-        found[:count], tf.reduce_mean(tf.reshape(found[count:], (count, paths.each, -1)), 1)
-    )
+    return map_chunks(tf.size(numbers), chunk, evaluate)
 
 
 def sums_at(
