@@ -1,11 +1,13 @@
-"""The MLP and CNN of `benchmarks/explain_any.py`, explained by Xplique."""
+"""The MLP and CNN of `benchmarks/explain_any.py`, and a ResNet-50, explained by Xplique."""
 
 import pickle
 from pathlib import Path
 
+import keras
 import numpy as np
 from xplique.attributions import IntegratedGradients
 
+from benchmarks import explain_images
 from benchmarks.explain_any import build, measure
 
 
@@ -28,3 +30,13 @@ def explain(path):
         return scores, within
 
     return measure(attribute) | {"steps": steps}
+
+
+def images(folder):
+    model = keras.saving.load_model(f"{folder}/model.keras")
+
+    def attribute(x, target, steps):
+        explainer = IntegratedGradients(model, batch_size=8, steps=steps, reducer=None)
+        return explainer(x, np.eye(1000, dtype="float32")[[target]]).numpy()[0], steps
+
+    return explain_images.measure(folder, attribute, explain_images.doubling())

@@ -60,7 +60,6 @@ class BiLSTM(keras.layers.Bidirectional):
         """Runs the layer. The class's docstring has the arguments and the result."""
         if under_xla() or self.compute_dtype == "float64" or tf.config.list_logical_devices("GPU"):
             return super().call(sequences, mask=mask, training=training)
-        real = ops.ones_like(sequences[..., 0], "bool") if mask is None else ops.cast(mask, "bool")
         outputs = []
         for layer in (self.forward_layer, self.backward_layer):
             x, cell = sequences, layer.cell
@@ -68,9 +67,9 @@ class BiLSTM(keras.layers.Bidirectional):
                 x = keras.random.dropout(x, self.dropout, (None, 1, None), cell.seed_generator)
             weights = [cell.kernel.value, cell.bias.value[None], cell.recurrent_kernel.value]
             kernel = tf.cast(tf.concat(weights, axis=0), "float32")
-            slots = _slots(real, layer.go_backwards)
-            states = lstm_scan(_packed(x, slots), kernel, self.return_sequences)
-            outputs.append(_unpacked(states, slots) if self.return_sequences else states)
+            order = _TimeOrder(mask, layer.go_backwards)
+            states = lstm_scan(order.packed(x), kernel, self.return_sequences)
+            outputs.append(order.unpacked(states) if self.return_sequences else states)
         return ops.cast(ops.concatenate(outputs, axis=-1), self.compute_dtype)
 
     def compute_output_shape(self, sequences_shape: Any) -> Any:
@@ -100,15 +99,28 @@ def _slots(real: Tensor, backwards: bool) -> Tensor:
     return tf.where(real, times * batch + tf.range(batch)[:, None], -1)
 
 
-def _packed(x: Tensor, slots: Tensor) -> Tensor:
-    """`(T, B, F + 1)`. The last feature, 1 at real steps, carries the bias."""
-    batch, length = tf.unstack(tf.shape(slots))
-    x = tf.concat([tf.cast(x, "float32"), tf.ones((batch, length, 1))], axis=-1)
-    packed = tf.math.unsorted_segment_sum(x, slots, length * batch)
-    return tf.reshape(packed, (length, batch, x.shape[-1]))
+class _TimeOrder:
+    """Turns `(B, T, F)` into the steps of one direction, and their states back."""
 
+    def __init__(self, mask: Tensor | None, backwards: bool) -> None:
+        self._slots = None if mask is None else _slots(ops.cast(mask, "bool"), backwards)
+        self._backwards = backwards
 
-def _unpacked(states: Tensor, slots: Tensor) -> Tensor:
-    """Padding takes its sequence's first state, which is zeros."""
-    first = tf.range(tf.shape(slots)[0])[:, None]
-    return tf.gather(tf.reshape(states, (-1, states.shape[-1])), tf.where(slots < 0, first, slots))
+    def packed(self, x: Tensor) -> Tensor:
+        """`(T, B, F + 1)`. The last feature, 1 at real steps, carries the bias."""
+        x = tf.cast(x, "float32")
+        x = tf.concat([x, tf.ones(tf.concat([tf.shape(x)[:2], [1]], 0))], axis=-1)
+        if self._slots is None:
+            steps = tf.transpose(x, (1, 0, 2))
+            return tf.reverse(steps, [0]) if self._backwards else steps
+        batch, length = tf.unstack(tf.shape(self._slots))
+        packed = tf.math.unsorted_segment_sum(x, self._slots, length * batch)
+        return tf.reshape(packed, (x.shape[1] or length, batch, x.shape[-1]))
+
+    def unpacked(self, states: Tensor) -> Tensor:
+        """Padding takes its sequence's first state, which is zeros."""
+        if self._slots is None:
+            return tf.transpose(tf.reverse(states, [0]) if self._backwards else states, (1, 0, 2))
+        first = tf.range(tf.shape(self._slots)[0])[:, None]
+        rows = tf.reshape(states, (-1, states.shape[-1]))
+        return tf.gather(rows, tf.where(self._slots < 0, first, self._slots))

@@ -9,6 +9,8 @@ from kerasgx.layers.neighbours import Tensor
 
 # A gradient that has faded to this share of its start, the square of float32's precision, is 0.
 _NEGLIGIBLE = float(np.finfo("float32").eps) ** 2
+# Up to this length, if it is known, the steps are written out. A loop costs more than small ones.
+_UNROLLED_STEPS = 64
 
 
 def lstm_scan(steps: Tensor, kernel: Tensor, every_step: bool) -> Tensor:
@@ -61,6 +63,24 @@ def _back_through_time(
     zeros, transposed = tf.zeros_like(states.h[0]), tf.transpose(recurrent)
     cells = tf.concat([zeros[None], states.cs], axis=0)
     unused = _unused_weights(units) | {"x": zeros[:, :0], "w": recurrent, "h_prev": zeros}
+    by_step = {name: getattr(states, name) for name in ("i", "f", "o", "ci", "co")}
+    by_step |= {"cs_prev": cells} | ({"upstream": upstream} if every_step else {})
+
+    def back(at_step: dict[str, Tensor], d_h: Tensor, d_c: Tensor) -> tuple[Tensor, ...]:
+        d_h = d_h + at_step.pop("upstream") if every_step else d_h
+        d_c, d_gate, *_ = tf.raw_ops.LSTMBlockCellGrad(
+            **at_step, **unused, cs=zeros, cs_grad=d_c, h_grad=d_h, use_peephole=False
+        )
+        return tf.matmul(d_gate, transposed), d_c, d_gate
+
+    d_h, d_c = zeros if every_step else upstream, zeros
+    if (known := states.h.shape[0]) and known <= _UNROLLED_STEPS:
+        listed = {name: tf.unstack(x, known + (x is cells)) for name, x in by_step.items()}
+        found = [zeros] * known
+        for t in reversed(range(known)):
+            d_h, d_c, found[t] = back({name: x[t] for name, x in listed.items()}, d_h, d_c)
+        return 0, tf.stack(found)
+
     floor = _NEGLIGIBLE * tf.reduce_max(tf.abs(upstream), axis=-1)
 
     def goes_on(t: Tensor, d_h: Tensor, d_c: Tensor, _: Any) -> Tensor:
@@ -71,20 +91,11 @@ def _back_through_time(
         return (t >= 0) & ~faded
 
     def step(t: Tensor, d_h: Tensor, d_c: Tensor, d_gates: Any) -> tuple[Any, ...]:
-        d_c, d_gate, *_ = tf.raw_ops.LSTMBlockCellGrad(
-            **{name: getattr(states, name)[t] for name in ("i", "f", "o", "ci", "co")},
-            cs_prev=cells[t],
-            cs=zeros,
-            cs_grad=d_c,
-            h_grad=d_h + upstream[t] if every_step else d_h,
-            use_peephole=False,
-            **unused,
-        )
-        return t - 1, tf.matmul(d_gate, transposed), d_c, d_gates.write(t, d_gate)
+        d_h, d_c, d_gate = back({name: x[t] for name, x in by_step.items()}, d_h, d_c)
+        return t - 1, d_h, d_c, d_gates.write(t, d_gate)
 
     d_gates = tf.TensorArray("float32", length, element_shape=(zeros.shape[0], 4 * units))
-    start = step(length - 1, zeros if every_step else upstream, zeros, d_gates)
-    t, *_, d_gates = tf.while_loop(goes_on, step, start)
+    t, *_, d_gates = tf.while_loop(goes_on, step, step(length - 1, d_h, d_c, d_gates))
     return t + 1, d_gates.gather(tf.range(t + 1, length))
 
 

@@ -124,8 +124,8 @@ class Job:
     def _unsteady(self, row: int) -> str:
         return (
             f"The model answers example {row} of {self.inputs.names} differently from call to "
-            "call, or in other company. Does it draw random numbers, keep a state, or mix the rows "
-            "of a batch?"
+            "call, or in other company. Does it draw random numbers, keep a state, mix the rows "
+            "of a batch, or magnify rounding errors, as a chaotic RNN does?"
         )
 
     def _is_culprit(self, row: int, source: int) -> bool:
