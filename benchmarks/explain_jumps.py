@@ -19,7 +19,7 @@ def flag(name):
     keras.utils.set_random_seed(0)
     ids = keras.Input((TOKENS,), dtype="int32")
     words = layers.Embedding(1000, 64, keras.initializers.RandomNormal(stddev=0.3))(ids)
-    gain = 5 if name == "chaos" else 1
+    gain = 3 if name == "chaos" else 1
     state = layers.LSTM(64, recurrent_initializer=keras.initializers.Orthogonal(gain))(words)
     output = layers.Dense(1)(state)
     if name == "threshold":

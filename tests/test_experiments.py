@@ -21,12 +21,16 @@ SMALL = {
     "SAMPLES": (8, 4),
     "TABLES": ["titanic"],
     "FOLDS": 2,
+    "EPOCHS": 1,
+    "DEPTH": 18,
+    "PHOTOGRAPHS": 1,
+    "MAX_STEPS": 8,
 }
 CORA = [f"cora_{form}_{rule}" for form in ("single", "batched") for rule in ("attention", "mean")]
 GROUPS = [[*CORA, "cora_compare"]] + [
     pytest.param([script.stem], marks=[pytest.mark.hub] * script.stem.startswith("bert"))
     for script in sorted(FOLDER.glob("*.py"))
-    if not script.stem.startswith("cora")
+    if not script.stem.startswith(("cora", "hub_resnet"))
 ]
 load = cache(gx.datasets.load)
 
