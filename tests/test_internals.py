@@ -58,6 +58,23 @@ def test_layers_and_their_calls_are_found():
     assert_allclose(internals.logits_behind(keras.activations.softmax(logits)), logits)
 
 
+def test_operations_are_seen_and_replaced_while_a_function_is_traced():
+    @tf.function
+    def doubled(x):
+        with internals.watched_operations(lambda op: [2 * y for y in op.outputs]):
+            watched = tf.negative(x)
+        return watched, tf.negative(x)
+
+    assert [float(x) for x in doubled(tf.constant(3.0))] == [-6, -3]
+
+
+def test_a_vectorizer_s_words_and_ids_are_found():
+    layer = keras.layers.TextVectorization(vocabulary=["a", "a b"], ngrams=2)
+    assert internals.text_rules(layer) == ("lower_and_strip_punctuation", "whitespace", (1, 2))
+    assert internals.split_words(layer, tf.constant(["A, b"])).to_list() == [[b"a", b"b"]]
+    assert internals.token_ids(layer, tf.constant(["a b", "c"])).numpy().tolist() == [3, 1]
+
+
 def test_keras_backups_and_running_averages_are_honoured(tmp_path):
     def stop(epoch, logs):
         if epoch == 2 and not stopped:

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerasgx import drawing
+from kerasgx.attribution.any_model.model_call import predicted
 from kerasgx.attribution.any_model.model_inputs import ArrayStructure, ModelInputs
 from kerasgx.attribution.any_model.tracer.layer_taps import splits_texts
 from kerasgx.attribution.any_model.tracer.words import words_in
@@ -68,7 +69,7 @@ def _of_own_model(model: keras.Model, example: Any, tokens: Sequence[str] | None
         recorded(of_graphs, "prepare") as graphs,
         recorded(readers) as read,
     ):
-        model(inputs.for_model([tf.constant(array) for array in inputs.arrays]), training=False)
+        predicted(model, inputs.for_model([tf.constant(array) for array in inputs.arrays]))
     if len(inputs) != 1 and not (graphs and graphs[0].given.ndim == 2):
         raise ValueError(f"`example` must be a batch of one. Received: {len(inputs)} rows")
     if not calls or any(tf.is_tensor(scores) and scores.ndim > 4 for _, scores in calls):

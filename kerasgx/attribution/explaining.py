@@ -14,8 +14,13 @@ import numpy as np
 from kerasgx import cluster
 from kerasgx.attribution.any_model.gated_model import TRACES, Traces
 from kerasgx.attribution.any_model.model_inputs import ArrayStructure, Keys
-from kerasgx.attribution.integral.quadrature import MAX_STEPS, Quadrature, warn_of_misses
-from kerasgx.attribution.results.explanation import Explanation, Target, paired_with_targets
+from kerasgx.attribution.integral.quadrature import MAX_STEPS, Quadrature
+from kerasgx.attribution.results.explanation import (
+    Explanation,
+    Target,
+    paired_with_targets,
+    warn_of_misses,
+)
 from kerasgx.attribution.results.table_explanation import TableExplanation
 from kerasgx.attribution.results.text_explanation import TextExplanation
 from kerasgx.attribution.subjects.graph_subject import GraphSubject

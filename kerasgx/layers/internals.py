@@ -62,7 +62,7 @@ def watched_operations(watch: Callable[[tf.Operation], Any]) -> Iterator[None]:
 
 
 def text_rules(layer: keras.layers.TextVectorization) -> tuple[Any, Any, Any]:
-    """How it standardises and splits, and its widths of n-grams. Its config has the vocabulary too."""
+    """How it standardises and splits, and its widths of n-grams. Its config copies functions."""
     return layer._standardize, layer._split, layer._ngrams
 
 

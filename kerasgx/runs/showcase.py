@@ -1,5 +1,6 @@
 """Examples for a report, explained by each method."""
 
+import warnings
 from collections.abc import Sequence
 from itertools import chain, islice
 from typing import Any
@@ -10,6 +11,7 @@ from kerasgx import progress
 from kerasgx.attribution import Explanation, TextExplanation
 from kerasgx.attribution.explaining import explain, explain_examples, subject_of
 from kerasgx.attribution.integral.quadrature import Quadrature
+from kerasgx.attribution.results.explanation import NotConvergedWarning
 from kerasgx.drawing.report import Example
 from kerasgx.feeds.feed import Feed
 from kerasgx.graphs.batching import in_batches
@@ -29,7 +31,9 @@ def explain_in_full(
     """Explains rows of a feed for `target`, or else for all that the model says about them."""
 
     def explained(some: np.ndarray, targets: Any) -> Any:
-        return explain(model, **feed.asking(some), target=targets, **options)
+        # The output flags each row, where a warning could name only its place in this chunk.
+        with warnings.catch_warnings(action="ignore", category=NotConvergedWarning):
+            return explain(model, **feed.asking(some), target=targets, **options)
 
     accounts, rule = [[why] for why in explained(rows, target)], model.calibration.rule()
     more = [

@@ -8,7 +8,12 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
-from kerasgx.attribution.results.explanation import Explanation, Target, paired_with_targets
+from kerasgx.attribution.results.explanation import (
+    Explanation,
+    Target,
+    paired_with_targets,
+    warn_of_misses,
+)
 from kerasgx.attribution.results.maps import AttentionMaps
 from kerasgx.inputs import Inputs
 from kerasgx.schema import Arrays
@@ -140,6 +145,7 @@ class Client:
                 EXPLANATIONS[self._schema.kind],
             )
             found = [make(self._schema, self._task, one, answers[i]) for i, one in enumerate(read)]
+            warn_of_misses([why.converged for why in found])
             return found[0] if single else found
 
         return self._with_latest(explain)

@@ -14,9 +14,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.attribution.any_model.model_inputs import ArrayStructure, Keys, ModelInputs
-from kerasgx.attribution.any_model.job import Job, ensure_built
 from kerasgx.attribution.any_model.gradients import chosen
+from kerasgx.attribution.any_model.job import Job, ensure_built
+from kerasgx.attribution.any_model.model_call import predicted
+from kerasgx.attribution.any_model.model_inputs import ArrayStructure, Keys, ModelInputs
 from kerasgx.attribution.subjects.subject import refuse_options
 from kerasgx.attribution.taps import layers_in
 from kerasgx.encoders.string_ids import StringIds
@@ -165,7 +166,7 @@ def _plan_for_own(
 
     def compare(session: InSession) -> Any:
         served = session.call("serving_default", keras_signatures.sample_request(inputs))
-        outputs = model(inputs.for_model([tf.constant(x) for x in inputs.arrays]), training=False)
+        outputs = predicted(model, inputs.for_model([tf.constant(x) for x in inputs.arrays]))
         return ((served[name], x) for name, x in keras_signatures.named_outputs(outputs).items())
 
     signatures = keras_signatures.keras_signatures(model, inputs, limits, options)

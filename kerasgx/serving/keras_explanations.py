@@ -101,7 +101,7 @@ def _listed(gates: tf.Tensor, edges: tf.Tensor, *wanted: tf.Tensor) -> tf.Tensor
     graphs, sources, targets = (tf.cast(x, "int64") for x in wanted)
     size = tf.reduce_max(tf.stack([tf.reduce_max(x) for x in (edges, sources, targets)])) + 1
     rows = tf.range(tf.shape(edges, "int64")[0])[:, None]
-    keys = tf.where(edges[..., 0] < 0, -1, (rows * size + edges[..., 1]) * size + edges[..., 0])
+    keys = tf.where(edges[..., 0] >= 0, (rows * size + edges[..., 1]) * size + edges[..., 0], -1)
     order = tf.argsort(keys := tf.reshape(keys, [-1]), stable=True)
     asked = (graphs * size + targets) * size + sources
     places = tf.searchsorted(tf.gather(keys, order), tf.reshape(asked, [-1]))

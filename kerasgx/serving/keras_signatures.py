@@ -9,11 +9,12 @@ import numpy as np
 import tensorflow as tf
 
 from kerasgx.attribution.any_model import given_values
+from kerasgx.attribution.any_model.model_call import predicted
 from kerasgx.attribution.any_model.model_inputs import ModelInputs, declared_inputs
 from kerasgx.attribution.taps import layers_in, recorded_attention
 from kerasgx.layers import EdgeScores, GraphAttention, SeqSelfAttention
-from kerasgx.serving.keras_explanations import Explainer
 from kerasgx.serving.guards import EXPLAIN_SPEC, Limits, Request, Signature, checked
+from kerasgx.serving.keras_explanations import Explainer
 from kerasgx.tables.schema import safe_names
 
 _FREE_SIZE = 3
@@ -58,7 +59,7 @@ def keras_signatures(
         return [request[name] for name in spec]
 
     def predict(request: Request) -> Request:
-        return named_outputs(model(inputs.for_model(tensors(request)), training=False))
+        return named_outputs(predicted(model, inputs.for_model(tensors(request))))
 
     def attention(request: Request) -> Request:
         with recorded_attention(layers_in(model, _ATTENTION)) as calls:

@@ -1,4 +1,4 @@
-"""`gx.explain` and the measures of trust, for users' own models of images, series, texts and rows."""
+"""`gx.explain` and the measures of trust, for own models of images, series, texts and rows."""
 
 import json
 import pickle

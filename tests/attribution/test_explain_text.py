@@ -142,3 +142,9 @@ def test_the_table_marks_the_weights_above_the_mean(review_model):
     assert list(frame) == ["token", "start", "end", "weight", "rank", "normalized", "highlighted"]
     assert_allclose(frame.normalized, np.maximum(frame.weight - frame.weight.mean(), 0))
     assert_array_equal(frame.highlighted, frame.weight > frame.weight.mean())
+
+
+def test_a_notebook_shows_the_tree_and_not_its_source(review_model):
+    shown = gx.explain(review_model, TEXT)._repr_html_()
+    assert "<svg" in shown
+    assert "&lt;svg" not in shown

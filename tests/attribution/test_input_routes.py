@@ -212,6 +212,54 @@ def test_folded_sentences_and_a_tied_embedding_are_scored_by_id():
     )
 
 
+class Own(keras.Model):
+    """`function(self, inputs)`, with an embedding in which an id stands for itself."""
+
+    def __init__(self, function):
+        super().__init__()
+        self.function, self.words, self.built = function, layers.Embedding(9, 1), True
+        self.words.build()
+        self.words.set_weights([np.arange(9.0)[:, None]])
+        self.each_step = layers.TimeDistributed(self.words)
+        self.each_step.build((None, None, 1))
+
+    def call(self, inputs):
+        return self.function(self, inputs)
+
+
+def total(x):
+    return ops.sum(ops.reshape(x, (ops.shape(x)[0], -1)), axis=1)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda own, ids: total(tf.function(lambda x: own.words(x))(ids)),
+        lambda own, ids: ops.sum(ops.reshape(own.words(ids), (ids.shape[0], -1)), axis=1),
+        lambda own, ids: sum(own.words(ids[:, i]) for i in range(ids.shape[1])),
+        lambda own, ids: total(own.each_step(ids[..., None])),
+        lambda own, ids: total(own.words(ids)[..., 0] * ops.cast(ids > 0, "float32")),
+    ],
+    ids=["tf.function", "static batch", "static length", "TimeDistributed", "mask by hand"],
+)
+def test_ids_are_found_in_code_as_users_write_it(function):
+    model = Own(function)
+    for ids in ([[3, 4], [5, 0]], [[1, 2, 8]]):
+        assert_allclose(gx.integrated_gradients(model, ids).attributions, ids, atol=1e-5)
+
+
+def test_integers_beside_ids_are_a_mask_whatever_their_name():
+    model = Own(lambda own, x: total(own.words(x["ids"])[..., 0] * ops.cast(x["valid"], "float32")))
+    result = gx.integrated_gradients(model, {"ids": [[3, 4]], "valid": [[1, 0]]})
+    assert result.fixed == ["valid"]
+    assert_allclose(result.attributions["ids"], [[3, 0]], atol=1e-5)
+
+
+def test_bytes_are_followed_through_a_resize():
+    model, image = Own(lambda _, x: total(tf.image.resize(x, (1, 1)))), np.uint8([[[4], [8]]] * 2)
+    assert_allclose(gx.integrated_gradients(model, image[None]).attributions[0], image / 4, 1e-5)
+
+
 def test_masked_steps_get_nothing_and_a_baseline_may_not_unmask_them():
     keras.utils.set_random_seed(0)
     steps = [keras.Input((None, 2), name="steps"), layers.Masking(-1), layers.LSTM(3)]
@@ -240,6 +288,7 @@ def test_mixed_precision_gives_the_scores_of_float32():
         )
 
     x, mixed = RNG.random((1, 64, 64, 1)), build("mixed_float16")
+    mixed.dtype_policy = "mixed_float16"
     found, expected = (gx.integrated_gradients(model, x, 0) for model in (mixed, build("float32")))
     assert_allclose(found.attributions, expected.attributions, 1e-4)
     assert (found.converged[0], mixed.layers[0].compute_dtype) == (True, "float16")

@@ -34,7 +34,7 @@ def _blurred(images: tf.Tensor) -> list[tf.Tensor]:
 
 
 def _black_and_white(images: tf.Tensor) -> list[tf.Tensor]:
-    """Nothing says which floats are black and white, so each image's own extremes stand for them."""
+    """Nothing says which floats are black and white, so an image's own extremes stand in."""
     axes = list(range(1, images.shape.rank))
     ends = [0, 255]
     if images.dtype != tf.uint8:

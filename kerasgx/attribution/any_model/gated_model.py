@@ -2,6 +2,8 @@
 
 import operator
 from collections.abc import Callable, Hashable
+from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -17,8 +19,8 @@ from kerasgx.attribution.any_model.model_inputs import ModelInputs
 from kerasgx.attribution.any_model.plain_calls import PlainCalls, runs_own_code
 from kerasgx.attribution.integral.array_integral import Check, PathIntegral
 from kerasgx.attribution.integral.path_integral import Integral
-from kerasgx.attribution.integral.quadrature import Rule
 from kerasgx.attribution.integral.paths import Ends, Paths, at_closed_gates, ends_of
+from kerasgx.attribution.integral.quadrature import Rule
 from kerasgx.attribution.taps import layers_in
 
 _LIGHT_WEIGHTS, _LIGHT_VALUES = 100_000, 1_000
@@ -35,7 +37,14 @@ class Choices(NamedTuple):
     """Whether the baseline is meant only for the inputs that turn out to be scored."""
 
     def gating(self, model: keras.Model, inputs: ModelInputs, specs: list[tf.TensorSpec]) -> Gating:
-        return self.for_call(ModelCall(model, inputs.structure, self.output), inputs.names, specs)
+        call = partial(ModelCall, model, inputs.structure, self.output)
+        try:
+            return self.for_call(call(), inputs.names, specs)
+        except (TypeError, ValueError):
+            # Users' code that computes with `x.shape[0]` needs to know the size of a batch.
+            with suppress(TypeError, ValueError):
+                return self.for_call(call(takes_batches=False), inputs.names, specs)
+            raise
 
     def for_call(self, call: ModelCall, names: list[str], specs: list[tf.TensorSpec]) -> Gating:
         layer = None if self.layer is None else find_layer(call.model, self.layer)
@@ -135,14 +144,17 @@ class Traces:
         key, known = (str(inputs.structure), kinds, choices), self._by_model.setdefault(model, {})
         if key in known and known[key].covers(model, inputs):
             return known[key]
-        specs = inputs.specs()
+
+        def traced(specs: list[tf.TensorSpec]) -> GatedModel:
+            known[key] = GatedModel(model, inputs, lambda: choices.gating(model, inputs, specs))
+            return known[key]
+
         if key in known:
-            earlier = known[key].gating.input_specs
-            specs = [
-                a.most_specific_common_supertype([b]) for a, b in zip(specs, earlier, strict=True)
-            ]
-        known[key] = GatedModel(model, inputs, lambda: choices.gating(model, inputs, specs))
-        return known[key]
+            pairs = zip(inputs.specs(), known[key].gating.input_specs, strict=True)
+            # A subclassed model may need to know its lengths, as for a loop in Python.
+            with suppress(TypeError, ValueError):
+                return traced([a.most_specific_common_supertype([b]) for a, b in pairs])
+        return traced(inputs.specs())
 
     def forget(self, model: keras.Model) -> None:
         self._by_model.pop(model, None)

@@ -81,6 +81,7 @@ class Gating(ABC):
 def refuse_stateful(layers: list[keras.Layer]) -> None:
     if stateful := [layer.name for layer in layers if getattr(layer, "stateful", False)]:
         raise ValueError(
-            f"Layer {stateful[0]!r} is stateful: its answer depends on earlier calls, and explaining "
-            "would change it. Load the weights into the same model with `stateful=False`."
+            f"Layer {stateful[0]!r} is stateful: its answer depends on earlier calls, and "
+            "explaining would change it. Load the weights into the same model with "
+            "`stateful=False`."
         )

@@ -70,7 +70,7 @@ def numbered(values: Any) -> Any:
 
 def filled(structure: Any, values: Sequence[Any]) -> Any:
     """A `numbered` structure with these values in their places."""
-    return rebuilt(structure, lambda place: values[place.position])
+    return rebuilt(structure, lambda place: place and values[place.position])
 
 
 def rebuilt(values: Any, new: Callable[[Any], Any]) -> Any:

@@ -13,8 +13,8 @@ from kerasgx.attribution.any_model.input_gating import InputGating
 from kerasgx.attribution.any_model.job import Job, ensure_built
 from kerasgx.attribution.any_model.model_inputs import ArrayStructure, Keys, ModelInputs
 from kerasgx.attribution.integral.paths import Arrays
-from kerasgx.attribution.integral.quadrature import MAX_STEPS, Quadrature, warn_of_misses
-from kerasgx.attribution.results.explanation import PREDICTED
+from kerasgx.attribution.integral.quadrature import MAX_STEPS, Quadrature
+from kerasgx.attribution.results.explanation import PREDICTED, warn_of_misses
 
 
 @dataclass(frozen=True)

@@ -68,8 +68,8 @@ class GraphCall(ModelCall):
     """It gives the output for one graph or node in each row."""
 
     def __init__(self, model: keras.Model, structure: Any, choices: GraphChoices) -> None:
-        super().__init__(model, structure, choices.at_inputs.output)
-        self.takes_batches, self._picks_row = choices.takes_batches, choices.picks_row
+        super().__init__(model, structure, choices.at_inputs.output, choices.takes_batches)
+        self._picks_row = choices.picks_row
 
     def chosen(self, inputs: Tensors) -> tf.Tensor:
         own, extras = Extras.split(inputs)

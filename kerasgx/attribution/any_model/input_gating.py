@@ -1,5 +1,7 @@
 """Gates at a model's own inputs: one for each value, id or word."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -41,15 +43,23 @@ class InputGating(Gating):
         self.found = Findings()
         self.splitters: dict[int, list[tuple[int, keras.Layer]]] = {}
         """The inputs that are scored word by word, with the calls that split them."""
+        self._opens_functions = False
         self._study(partial(self._trial, movable))
-        if self.found.lost and self.found.looked_up:
-            # Only now is it known which comparisons are of ids, and so are masks.
-            self._study(partial(self._trial, movable))
+        if self.found.enters_functions:
+            try:
+                self._opens_functions = True
+                self._study(partial(self._trial, movable))
+            except tf.errors.OperatorNotAllowedInGraphError:
+                # Such a function needs AutoGraph, which it has only as a `tf.function`.
+                self._opens_functions = False
+        # Only now is it known which inputs are ids, and so which others and comparisons are masks.
+        if (masks := self._masks_by_shape()) or self.found.lost:
+            self._study(partial(self._trial, [source for source in movable if source not in masks]))
         if lost := sorted(self.found.lost.keys() & self.scored):
             raise ValueError(
-                f"The input {names[lost[0]]!r} goes through a {self.found.lost[lost[0]]} operation, "
-                "which does not tell where its results come from. Hold that input with `fixed=`, "
-                "or name a later layer with `layer=`."
+                f"The input {names[lost[0]]!r} goes through a {self.found.lost[lost[0]]} "
+                "operation, which does not tell where its results come from. Hold that input with "
+                "`fixed=`, or name a later layer with `layer=`."
             )
         gates = [self._gate_spec(source) for source in self.scored]
         fixed = {"inputs": inputs, "words": [self._gate_spec(x) for x in self.splitters]}
@@ -109,7 +119,8 @@ class InputGating(Gating):
         for source, own in gates.items():
             given[source] = tracer.add_input(source, inputs[source], baselines.get(source), own)
         model = self.call.model
-        with tapped(taps.of(model)), in_full_precision(model), tracer.watching():
+        opened = _functions_opened() if self._opens_functions else nullcontext()
+        with tapped(taps.of(model)), in_full_precision(model), opened, tracer.watching():
             return self.call(given), taps
 
     def _trial(self, movable: list[int], *inputs: tf.Tensor) -> tf.Tensor:
@@ -118,13 +129,26 @@ class InputGating(Gating):
         }
         baselines = {source: inputs[source] for source in self.with_baseline}
         output, taps = self._run(list(inputs), gates, baselines, {})
-        reaching, self.found = operations.reaching(output), taps.tracer.found
+        reaching, self.found = operations.reaching(output), taps.tracer.findings()
         self.scored = [source for source, own in gates.items() if own.op in reaching]
         self.splitters = {x: calls for x, calls in taps.splitters.items() if x in self.scored}
         self.behind_layer = taps.behind_named
         inner = taps.tracer.blender.blanked | (self.found.masking - baselines.keys())
         self.has_inner_baseline = not inner.isdisjoint(self.scored)
         return output
+
+    def _masks_by_shape(self) -> set[int]:
+        """Plain integers in the shape of a sequence of ids, or booleans in that of any sequence."""
+        specs, masks = self.input_specs, set()
+        of_ids = [specs[source].shape for source in self.found.sequences]
+        of_steps = [spec.shape[:2] for spec in specs if spec.shape.rank == 3]
+        for source in set(self.scored) - self.found.looked_up:
+            dtype, shape = specs[source].dtype, specs[source].shape
+            if (dtype.is_integer and shape in of_ids) or (
+                dtype.is_bool and shape in of_ids + of_steps
+            ):
+                masks.add(source)
+        return masks
 
     def _gate_spec(self, source: int) -> tf.TensorSpec:
         spec = self.input_specs[source]
@@ -153,3 +177,14 @@ class InputGating(Gating):
                 words.is_known(layer, padded, configs[0]["output_mode"] == "int"),
             )
         return found
+
+
+@contextmanager
+def _functions_opened() -> Iterator[None]:
+    """Makes a user's `tf.function`s add their operations to our graph, where they can be seen."""
+    before = tf.config.functions_run_eagerly()
+    tf.config.run_functions_eagerly(True)
+    try:
+        yield
+    finally:
+        tf.config.run_functions_eagerly(before)

@@ -149,17 +149,18 @@ class Job:
         try:
             yield
         except tf.errors.InvalidArgumentError as error:
-            cause = [line for line in error.message.splitlines() if line.strip("\t ")[:2] != "[["]
+            lines = [line for line in error.message.splitlines() if line.strip("\t ")[:2] != "[["]
             raise ValueError(
                 f"The model cannot be run on {self.inputs.names}, or on their baseline, in batches "
-                f"of any size. TensorFlow says: {cause[-1].strip()}"
+                f"of any size. TensorFlow says: {lines[-1].strip()}"
             ) from error
         except LookupError as error:
             if "gradient" not in str(error).lower():
                 raise
+            cause = str(error).partition(". ")[0]
             raise ValueError(
                 f"The way from {self.inputs.names} to the output has an operation without a "
-                f"gradient. Name a later layer with `layer=`. TensorFlow says: {error}"
+                f"gradient. Name a later layer with `layer=`. TensorFlow says: {cause}"
             ) from error
 
 

@@ -9,10 +9,18 @@ import keras
 import tensorflow as tf
 
 from kerasgx.attribution.any_model import given_values as given
+from kerasgx.attribution.any_model.model_inputs import preprocesses_images
 from kerasgx.attribution.integral.paths import Tensors
 from kerasgx.attribution.taps import layers_in
 
 _KEEP_MEANING = ("Identity", "Cast", "Reshape", "Squeeze", "StridedSlice", "GatherV2", "ExpandDims")
+
+
+def predicted(model: keras.Model, inputs: Any) -> Any:
+    """What `predict` would give for one batch."""
+    if preprocesses_images(model) and tf.is_tensor(inputs):
+        inputs = model.preprocess_samples(inputs)
+    return model(inputs, training=False)
 
 
 def named_outputs(model: keras.Model, outputs: Any) -> dict[str, tf.Tensor]:
@@ -35,18 +43,25 @@ class ModelCall:
     Args:
         structure: How the model takes its inputs, with a `Place` for each.
         output: The name or position of the output, if there are several.
+        takes_batches: If not, the model is given one row at a time, and is told so.
     """
 
-    takes_batches = True
-
-    def __init__(self, model: keras.Model, structure: Any, output: str | int | None) -> None:
+    def __init__(
+        self,
+        model: keras.Model,
+        structure: Any,
+        output: str | int | None,
+        takes_batches: bool = True,
+    ) -> None:
         # This object is cached for as long as the model lives, and must not keep it alive.
         self.model, self._structure, self._output = weakref.proxy(model), structure, output
         self.activation: str | None = None
         """The operation that the output comes from, once it has been traced."""
-        self.name = "output"
+        self.name, self.takes_batches = "output", takes_batches
 
     def __call__(self, inputs: Tensors) -> tf.Tensor:
+        if not self.takes_batches:
+            inputs = [tf.ensure_shape(x, (1, *x.shape[1:])) for x in inputs]
         output = self.chosen(inputs)
         if tf.is_symbolic_tensor(output):
             self.activation = _last_operation(output)
@@ -59,7 +74,7 @@ class ModelCall:
 
     def chosen(self, inputs: Tensors) -> tf.Tensor:
         """The output in the shape that the model gives it."""
-        outputs = self.model(given.filled(self._structure, inputs), training=False)
+        outputs = predicted(self.model, given.filled(self._structure, inputs))
         named = named_outputs(self.model, outputs)
         # Positions are Keras's, which counts the keys of a plain dict in sorted order.
         in_order = sorted(named) if type(outputs) is dict else list(named)
@@ -74,7 +89,7 @@ class ModelCall:
         output = named[name]
         if not (isinstance(output, tf.Tensor) and output.dtype.is_floating and output.shape.rank):
             raise ValueError(
-                f"The output {name!r} must be floats, with a row for each example. Received: {output}"
+                f"The output {name!r} must be floats, with a row an example. Received: {output}"
             )
         return output
 
@@ -93,11 +108,11 @@ def in_half_precision(model: keras.Model) -> list[keras.Layer]:
 @contextmanager
 def in_full_precision(model: keras.Model) -> Iterator[None]:
     """Makes mixed precision float32 for a while, because small gradients vanish in 16 bits."""
-    policies = {layer: layer.dtype_policy for layer in in_half_precision(model)}
+    policies = [(layer, layer.dtype_policy) for layer in in_half_precision(model)]
     try:
-        for layer in policies:
+        for layer, _ in policies:
             layer.dtype_policy = "float32"
         yield
     finally:
-        for layer, policy in policies.items():
+        for layer, policy in policies:
             layer.dtype_policy = policy

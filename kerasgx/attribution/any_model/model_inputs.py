@@ -1,5 +1,6 @@
 """The arrays that a user gives for any Keras model, matched by name to what it declares."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ ArrayStructure = ArrayLike | Sequence[ArrayLike] | Mapping[str, ArrayLike] | Ite
 """What a Keras model's `predict` takes: arrays, a DataFrame or a data set."""
 Keys = str | int | Iterable[str | int]
 """Names or positions of inputs."""
+_MADE_UP = re.compile(r"(keras_tensor|input_layer)(_\d+)?|\d+")
 
 
 class Slot(NamedTuple):
@@ -58,6 +60,13 @@ class ModelInputs:
         inputs = given.gathered(inputs, argument)
         slots, structure, inputs = _slots_of(model, inputs, allow_single)
         values, given_structure = matched(slots, structure, inputs, argument)
+        # An optional input that is None is passed on as that, and is otherwise as if not there.
+        if len(kept := [i for i, x in enumerate(values) if x is not None]) < len(values) and kept:
+            places = [Place(kept.index(i)) if i in kept else None for i in range(len(values))]
+            structure, given_structure = (
+                given.filled(x, places) for x in (structure, given_structure)
+            )
+            slots, values = [slots[i] for i in kept], [values[i] for i in kept]
         labels = [
             f"`{argument}`" if len(slots) == 1 else f"`{argument}[{x.name!r}]`" for x in slots
         ]
@@ -85,6 +94,16 @@ class ModelInputs:
     @property
     def names(self) -> list[str]:
         return [slot.name for slot in self.slots]
+
+    @property
+    def labels(self) -> list[str]:
+        """The names as a reader sees them. Those that Keras made up say nothing."""
+        return [
+            (f"input {position}" if len(self.slots) > 1 else "x")
+            if _MADE_UP.fullmatch(name)
+            else name
+            for position, name in enumerate(self.names)
+        ]
 
     def specs(self) -> list[tf.TensorSpec]:
         """The axis of examples is free, and so are those that the model declares to be."""
@@ -131,11 +150,21 @@ def declared_inputs(model: keras.Model) -> Any:
     tensors = getattr(model, "inputs", None)
     if tensors is None:
         return None
+    if preprocesses_images(model) and len(tensors) == 1:
+        return keras.KerasTensor((None, None, None, tensors[0].shape[-1]), name=tensors[0].name)
     return tensors[0] if isinstance(model, keras.Sequential) else model.input
 
 
+def preprocesses_images(model: keras.Model) -> bool:
+    """Whether it is a KerasHub model whose `predict`, unlike a call, resizes and scales images."""
+    preprocessor = getattr(model, "preprocessor", None)
+    return hasattr(model, "preprocess_samples") and bool(
+        getattr(preprocessor, "image_converter", None)
+    )
+
+
 def by_name(values: Any) -> dict[str, Any] | None:
-    """The values of a dict, DataFrame or Series by their names, which nested ones join with dots."""
+    """The values of a dict, DataFrame or Series by name. Nested names are joined with dots."""
     if not hasattr(values, "keys"):
         return None
     return {".".join(map(str, path)): leaf for path, leaf in given.leaves(dict(values))}

@@ -27,7 +27,9 @@ class PlainCalls:
         call: Callable[[Tensors], tf.Tensor] = self._gating.call
         if not tf.executing_eagerly() and chunk is not None:
             # The model is called in two places of the graph, and need be traced only once for both.
-            traced = tf.function(call.__call__, [self._gating.input_specs], autograph=False)
+            traced = tf.function(
+                self._gating.call.__call__, [self._gating.input_specs], autograph=False
+            )
             call = traced.get_concrete_function()
         count, inputs = tf.shape(paths.fixed["inputs"][0])[0], paths.fixed["inputs"]
         at_inputs = map_chunks(count, chunk, lambda rows: call(take(inputs, rows)))

@@ -1,7 +1,5 @@
 """How finely a path is integrated."""
 
-import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -65,17 +63,6 @@ def _rule(quadrature: Quadrature) -> Rule:
     points, weights = roots_legendre(quadrature.steps or min(FIRST_STEPS, quadrature.max_steps))
     most = quadrature.steps or quadrature.max_steps
     return Rule.of((points + 1) / 2, weights / 2, most, quadrature.tolerance)
-
-
-def warn_of_misses(converged: Sequence[bool | None] | np.ndarray) -> None:
-    """One warning for all examples of a public call. None stands for a method with no check."""
-    if len(missed := np.flatnonzero(np.equal(converged, False))):  # type: ignore[arg-type]
-        warnings.warn(
-            f"The scores of {len(missed):,} of {len(converged):,} examples (the first is number "
-            f"{missed[0]}) do not add up to the change in the model's output, and have `converged` "
-            "set to False. The output jumps on the way from the baseline, or needs more steps.",
-            stacklevel=3,
-        )
 
 
 @cache

@@ -11,9 +11,10 @@ import pandas as pd
 from kerasgx import drawing
 from kerasgx.attribution.any_model.model_inputs import ArrayStructure
 from kerasgx.attribution.explaining import Nodes, explain_examples, read_examples, subject_of
-from kerasgx.attribution.integral.quadrature import Quadrature, warn_of_misses
+from kerasgx.attribution.integral.quadrature import Quadrature
 from kerasgx.attribution.metrics.agreement import Randomised, rationale_agreement
 from kerasgx.attribution.metrics.faithfulness import FRACTIONS, deletion_curve, insertion_curve
+from kerasgx.attribution.results.explanation import warn_of_misses
 from kerasgx.inputs import Inputs
 
 _TOP = FRACTIONS.index(0.2)

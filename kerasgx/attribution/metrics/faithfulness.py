@@ -1,8 +1,8 @@
 """Does the model depend on what an explanation ranks highest?
 
-To delete a token, column, pixel or edge is to close its gate, as at the baseline. What is measured is a
-classifier's probability of the explained class. For a regressor it is how far the prediction still
-lies from the baseline's, on the side of the whole example's, in the target's unit.
+To delete a token, column, pixel or edge is to close its gate, as at the baseline. What is measured
+is a classifier's probability of the explained class. For a regressor it is how far the prediction
+still lies from the baseline's, on the side of the whole example's, in the target's unit.
 """
 
 from collections.abc import Sequence

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -197,6 +198,22 @@ class Explanation(ABC):
 
     def __repr__(self) -> str:
         return f"<Explanation {self.summary()}>"
+
+
+class NotConvergedWarning(UserWarning):
+    """Some scores do not add up to the change in the model's output."""
+
+
+def warn_of_misses(converged: Sequence[bool | None] | np.ndarray) -> None:
+    """One warning for all examples of a public call. None stands for a method with no check."""
+    if len(missed := np.flatnonzero(np.equal(np.asarray(converged), False))):
+        warnings.warn(
+            f"The scores of {len(missed):,} of {len(converged):,} examples (the first is number "
+            f"{missed[0]}) do not add up to the change in the model's output, and have `converged` "
+            "set to False. The output jumps on the way from the baseline, or needs more steps.",
+            NotConvergedWarning,
+            stacklevel=3,
+        )
 
 
 def above_mean(scores: np.ndarray) -> np.ndarray:

@@ -78,7 +78,7 @@ class GraphExplanation(Explanation):
     def contributions(self) -> list[tuple[str, float]]:
         totals = self._feature_totals()
         names = self.feature_names or [f"feature {i}" for i in range(len(totals))]
-        return [(names[i], float(totals[i])) for i in np.flatnonzero(totals)]
+        return [(names[i], float(totals[i])) for i in np.flatnonzero(totals).tolist()]
 
     def to_frame(self, kind: str = "edges") -> pd.DataFrame:
         """As for any explanation, with one row for each of `"edges"`, `"nodes"` or `"features"`."""

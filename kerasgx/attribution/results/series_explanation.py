@@ -15,7 +15,8 @@ class SeriesExplanation(Explanation):
 
     Example:
         >>> layers = [keras.Input((5, 2)), keras.layers.Flatten(), keras.layers.Dense(1)]
-        >>> why = gx.explain(keras.Sequential(layers), np.ones((5, 2)), feature_names=["sun", "rain"])
+        >>> model = keras.Sequential(layers)
+        >>> why = gx.explain(model, np.ones((5, 2)), feature_names=["sun", "rain"])
         >>> why.heat_map.shape, why.names[:3]
         ((5, 2), ['sun at 0', 'rain at 0', 'sun at 1'])
     """

@@ -44,6 +44,8 @@ class Blender:
                 return self.blended(op.inputs[0], dtype)
             if op.type == "DenseBincount" and op.inputs[0].shape.rank == 2:
                 return self._counted(tensor, dtype)
+            if op.type in kinds.RESIZING:
+                return kinds.on_data(tensor, lambda x: self.blended(x, dtype), dtype)
             # A sum of one-hot rows is exact only if each row moves with its own gate.
             if tensor.dtype.is_integer and self._works_on_floats(op):
                 return kinds.on_data(tensor, lambda x: self.blended(x, dtype), dtype)
@@ -88,9 +90,9 @@ class Blender:
                 return Spread(*(tf.expand_dims(x, op.get_attr("axis")) for x in ids))
             if op.type in ("UpperBound", "LowerBound") and len(moving) == 1:
                 return self.spread(op.inputs[1], blank)
-            if self._is_look_up(tensor) and op.type in kinds.TABLES and tensor.shape.rank:
+            if self._is_look_up(tensor) and op.type in kinds.TABLES:
                 ids = self.whole_spread(op.inputs[1], blank)
-                return Spread(*(kinds.with_rank(x, tensor.shape.rank) for x in ids))
+                return Spread(*(kinds.with_rank(x, tensor) for x in ids))
             if op.type in kinds.REDUCING and self.lineage.origin(op.inputs[0]):
                 keep = tensor.shape.rank == op.inputs[0].shape.rank
                 parts = self.whole_spread(op.inputs[0], blank)

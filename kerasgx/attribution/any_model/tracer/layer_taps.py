@@ -44,10 +44,10 @@ class LayerTaps:
                 tap = partial(self._split, layer)
             elif layer is self.named:
                 tap = partial(self._named, layer)
-            elif _hides_look_up(layer):
-                tap = self._look_up
+            elif isinstance(layer, keras.layers.TimeDistributed) and _embeds(layer):
+                tap = partial(_steps_as_rows, layer)
             elif layer.quantization_mode:
-                tap = self._unwatched
+                tap = self._look_up if _embeds(layer) else self._unwatched
             if held := [name for name in signature.parameters if _stays(layer, name)]:
                 tap = partial(self._hold, signature, held, tap)
             if tap is not _untouched:
@@ -78,10 +78,7 @@ class LayerTaps:
 
     def _named(self, layer: keras.Layer, call: Any, *args: Any, **kwargs: Any) -> Any:
         given, _ = first_argument(call, args, kwargs)
-        embeds = isinstance(layer, keras.layers.Embedding) or layers_in(
-            layer, keras.layers.Embedding
-        )
-        if isinstance(given, tf.Tensor) and (embeds or not given.dtype.is_floating):
+        if isinstance(given, tf.Tensor) and (_embeds(layer) or not given.dtype.is_floating):
             return self._look_up(call, *args, **kwargs)
         for origin in filter(None, map(self.tracer.lineage.origin, tf.nest.flatten(given))):
             self.behind_named |= origin.sources
@@ -99,14 +96,12 @@ class LayerTaps:
             blank = blender.is_blank(ids)
             gates = blender.whole_spread(ids, blank).mean()
             start = None if blank else call_on(lineage.at_baseline(ids))
-            if output.shape[1:].rank < gates.shape[1:].rank or not output.shape[
-                : gates.shape.rank
-            ].is_compatible_with(ids.shape):
+            if not output.shape[: ids.shape.rank].is_compatible_with(ids.shape):
                 raise ValueError(
                     f"`layer` must give a vector for each id. It turns ids of shape {ids.shape} "
                     f"into {output.shape}. Name a layer before it or after it."
                 )
-            return between(start, output, kinds.with_rank(gates, output.shape.rank))
+            return between(start, output, kinds.with_rank(gates, output))
 
         with self.tracer.paused():
             self.tracer.note_look_up(ids)
@@ -127,7 +122,7 @@ class LayerTaps:
         def spread(blank: bool) -> Spread:
             whole = Spread(*(tf.reshape(x, (-1, 1)) for x in blender.whole_spread(texts, True)))
             gates = whole.mean()
-            if source in self.word_gates:
+            if source is not None and source in self.word_gates:
                 gates = tf.reshape(self.word_gates[source], (tf.size(texts), -1))
             own = words.output_gates(layer, texts, gates, output, gives_ids)
             if blank or not origin.sources & blender.with_baseline:
@@ -153,7 +148,7 @@ class LayerTaps:
             )
 
     def _split_in_order(self, texts: tf.Tensor, number: int, layer: keras.Layer) -> int | None:
-        """The input whose texts these are, in their order, unless it is split in another way too."""
+        """The input whose texts these are, in their order, unless it was split in another way."""
         lineage = self.tracer.lineage
         origin = lineage.origin(texts)
         assert origin is not None
@@ -183,7 +178,16 @@ def _stays(layer: keras.Layer, argument: str) -> bool:
     return argument.endswith("mask") or (is_ours and argument in _STRUCTURE)
 
 
-def _hides_look_up(layer: keras.Layer) -> bool:
-    if isinstance(layer, keras.layers.TimeDistributed):
-        return isinstance(layer.layer, keras.layers.Embedding)
-    return isinstance(layer, keras.layers.Embedding) and bool(layer.quantization_mode)
+def _embeds(layer: keras.Layer) -> bool:
+    return any(isinstance(x, keras.layers.Embedding) for x in (layer, *layers_in(layer)))
+
+
+def _steps_as_rows(layer: keras.Layer, call: Any, *args: Any, **kwargs: Any) -> Any:
+    """`TimeDistributed` as one call. Keras's own way rewrites the operations, past following."""
+    if kwargs.get("mask") is not None:
+        return call(*args, **kwargs)
+    steps, _ = first_argument(call, args, kwargs)
+    rows = tf.reshape(steps, tf.concat([[-1], tf.shape(steps)[2:]], 0))
+    output = layer.layer(tf.ensure_shape(rows, (None, *steps.shape[2:])), training=False)
+    unfolded = tf.reshape(output, tf.concat([tf.shape(steps)[:2], tf.shape(output)[1:]], 0))
+    return tf.ensure_shape(unfolded, (*steps.shape[:2], *output.shape[1:]))

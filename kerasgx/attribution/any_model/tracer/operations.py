@@ -40,6 +40,7 @@ ELEMENTWISE = (
     )
 )
 """Each value comes from those at the same place, after broadcasting."""
+RESIZING = _named("ResizeBilinear ResizeBicubic ResizeArea ResizeNearestNeighbor")
 SIMPLE = ELEMENTWISE | REARRANGING | REDUCING
 TABLES = _named("GatherV2 ResourceGather")
 LOOK_UPS = TABLES | _named("OneHot DenseBincount")
@@ -48,7 +49,8 @@ LOOK_UPS = TABLES | _named("OneHot DenseBincount")
 
 def data_positions(op: tf.Operation) -> list[int]:
     """Which inputs of a rearranging operation hold its values, and not axes, sizes or indices."""
-    positions, position = [], 0
+    positions: list[int] = []
+    position = 0
     for argument in op.op_def.input_arg:
         count = op.get_attr(argument.number_attr) if argument.number_attr else 1
         if argument.type_attr in ("T", "Tparams"):
@@ -81,9 +83,12 @@ def is_wide(tensor: tf.Tensor) -> bool:
     return tensor.shape.rank is None or tensor.shape[1:].num_elements() != 1
 
 
-def with_rank(tensor: tf.Tensor, rank: int) -> tf.Tensor:
-    """`tensor` with axes of size 1 added at its end."""
-    return tensor[(..., *[None] * (rank - tensor.shape.rank))]
+def with_rank(tensor: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
+    """`tensor` with axes of size 1 added at its end, until it has as many as `like`."""
+    if tensor.shape.rank is None or like.shape.rank is None:
+        ones = tf.ones([tf.rank(like) - tf.rank(tensor)], "int32")
+        return tf.reshape(tensor, tf.concat([tf.shape(tensor), ones], 0))
+    return tensor[(..., *[None] * (like.shape.rank - tensor.shape.rank))]
 
 
 def reaching(output: tf.Tensor) -> set[tf.Operation]:

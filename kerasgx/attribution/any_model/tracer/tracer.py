@@ -28,6 +28,8 @@ class Findings:
     """Those from which a mask or a graph's structure is made."""
     lost: dict[int, str] = field(default_factory=dict)
     """The operation at which the way from each of these could not be followed."""
+    enters_functions: bool = False
+    """Whether an input goes into a `tf.function` of the user's, whose operations are hidden."""
 
 
 class Tracer:
@@ -60,6 +62,15 @@ class Tracer:
         given = self.blender.inputs[source] = tf.ensure_shape(given, value.shape)
         origin = Origin(Stage.EARLY if is_float else Stage.STILL, own, own)
         return self.lineage.add_root(given, origin, Root(value, start, spread))
+
+    def findings(self) -> Findings:
+        """What the run has shown, once it is over."""
+        operations = tf.compat.v1.get_default_graph().get_operations()
+        calls = [op for op in operations if op.type.endswith("PartitionedCall")]
+        origins = [self.lineage.origin(x) for op in calls for x in op.inputs]
+        return replace(
+            self.found, enters_functions=any(x and x.stage < Stage.LATE for x in origins)
+        )
 
     def watching(self) -> Any:
         """The context in which to call the model."""
@@ -127,6 +138,14 @@ class Tracer:
 
     def _from_floats(self, tensor: tf.Tensor, origin: Origin) -> tf.Tensor:
         op = tensor.op
+        for x in op.inputs:
+            # Floats that stand still were made out of sight, as by a `tf.function` of the user's.
+            if (
+                x.dtype.is_floating
+                and (made := self.lineage.origin(x))
+                and made.stage == Stage.STILL
+            ):
+                self.found.lost |= dict.fromkeys(made.sources, x.op.type)
         if op.type in kinds.STEPPING and origin.stage == Stage.EARLY:
             return self.moved(
                 tensor, lambda: self.blender.blended(tensor, tensor.dtype), origin.stage

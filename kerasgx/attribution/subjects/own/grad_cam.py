@@ -27,7 +27,8 @@ def grad_cam(
         layer: By default the last that gives a feature map of more than one place.
         size: The height and width to which the map is stretched. Its total stays the same.
     """
-    is_last, maps = keras.config.image_data_format() == "channels_last", []
+    is_last = keras.config.image_data_format() == "channels_last"
+    maps: list[tf.Tensor] = []
 
     def watch(own_call: Any, *args: Any, **kwargs: Any) -> Any:
         output = own_call(*args, **kwargs)

@@ -85,7 +85,7 @@ class GraphBatch(Batch):
         structure = [i for i, role in enumerate(seen.roles) if role in _STRUCTURE]
         edges = [seen.edges(row) for row in range(cases[-1].row + 1)]
         batch = cls(given, cases, of_nodes, structure, edges, seen.is_padded_batch, options, names)
-        job = batch._job(model, traces, cases[0], "edges")
+        job = batch.job(model, traces, cases[0], "edges")
         count = (
             job.gating.num_outputs
             or job.gating.call(list(map(tf.constant, job.inputs.arrays))).shape[1]
@@ -158,7 +158,8 @@ class GraphBatch(Batch):
                 ),
             )
 
-    def _job(self, model: keras.Model, traces: Traces, case: Case, gates_at: str) -> Job:
+    def job(self, model: keras.Model, traces: Traces, case: Case, gates_at: str) -> Job:
+        """The job for one case. `gates_at` is as in `GraphChoices`."""
         slots = self.inputs.slots
         if not self.takes_batches:
             slots = [
@@ -170,15 +171,16 @@ class GraphBatch(Batch):
         whole = Extras.added(inputs, case.focus or 0, _keys(case, case.edges), len(case.present))
         if gates_at == "inputs":
             others = [i for i in range(len(inputs.names)) if i not in self.of_nodes]
-            baseline, choices = chosen(model, inputs, **self.options | {"fixed": others})
+            options: dict[str, Any] = self.options | {"fixed": others}
+            baseline, choices = chosen(model, inputs, **options)
             choices = choices._replace(held=frozenset(range(len(whole.names))) - set(self.of_nodes))
         graph_choices = GraphChoices(choices, gates_at, self.takes_batches, case.focus is not None)
         return Job(model, whole, baseline, graph_choices, traces)
 
     def _jobs(self, model: keras.Model, traces: Traces, case: Case) -> _Jobs:
         """Only the field gets scores, if closing all gates outside it changes nothing."""
-        of_edges = self._job(model, traces, case, "edges")
-        of_nodes = self._job(model, traces, case, "inputs" if self.of_nodes else "nodes")
+        of_edges = self.job(model, traces, case, "edges")
+        of_nodes = self.job(model, traces, case, "inputs" if self.of_nodes else "nodes")
         nodes, edges = case.field
         if len(nodes) < len(case.present) or len(edges) < len(case.edges):
             units = _edge_units(case, edges), _node_units(case, of_nodes, nodes, False)

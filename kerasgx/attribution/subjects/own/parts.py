@@ -25,6 +25,8 @@ from kerasgx.attribution.taps import layers_in
 
 UNSCORED = -1
 _PATCHES_A_SIDE, _SERIES_PATCHES = 16, 512
+_SMALLEST_IMAGE = 8
+_OF_SERIES = (keras.layers.RNN, keras.layers.Conv1D, keras.layers.MultiHeadAttention)
 _PADDING = "[padding]"
 
 
@@ -54,11 +56,11 @@ def parts_of(job: Job, names: Names) -> list[list[Part]]:
     assert isinstance(gating, InputGating)
     words, by_input = gating.words(inputs.arrays), []
     for source in gating.scored:
-        name, arrays = inputs.names[source], inputs.arrays[source]
+        name, arrays = inputs.labels[source], inputs.arrays[source]
         features, are_ids = names.features(inputs, source), source in gating.found.looked_up
         if source in words:
             parts = [_text(name, *pair) for pair in zip(arrays, words[source][0], strict=True)]
-        elif source in gating.found.sequences and arrays[0].size > 1 and features is None:
+        elif source in gating.found.sequences and arrays[:1].size > 1 and features is None:
             padding = _padding(job, source)
             parts = [
                 _ids(name, names.words(x), *own) for x, *own in zip(arrays, *padding, strict=True)
@@ -69,8 +71,7 @@ def parts_of(job: Job, names: Names) -> list[list[Part]]:
         elif arrays.ndim == 3 and arrays.dtype != object and not are_ids:
             parts = [_series(name, x, features) for x in arrays]
         else:
-            label = name if len(inputs.names) > 1 or arrays[0:1].size == 1 else "x"
-            columns = _column_names(label, arrays.shape[1:], features)
+            columns = _column_names(name, arrays.shape[1:], features)
             parts = [_columns(name, columns, x, are_ids) for x in arrays]
         by_input.append(parts)
     return list(map(list, zip(*by_input, strict=True)))
@@ -80,7 +81,8 @@ def assembled(parts: list[Part], fields: ScoreFields) -> Explanation:
     """The explanation of an example whose scores are those of its parts, one after another."""
     parts = [parts[position] for position in in_reading_order(parts)]
     pieces = np.split(fields["scores"], np.cumsum([part.count for part in parts])[:-1])
-    makers, cells, of_cells = {}, {}, []
+    cells: dict[str, Any] = {}
+    makers, of_cells = {}, []
     for part, scores in zip(parts, pieces, strict=True):
         if part.make is None:
             own = part.cells or {}
@@ -107,11 +109,16 @@ def in_reading_order(parts: list[Part]) -> list[int]:
 
 
 def is_image(job: Job, source: int) -> bool:
-    """Three axes are a grey image, and not a series, if they hold bytes or meet a 2-D convolution."""
-    array = job.inputs.arrays[source]
+    """Whether an input holds images. Grey ones with no axis of channels look like series."""
+    array, model = job.inputs.arrays[source], job.gating.call.model
     if array.ndim != 3 or array.dtype == object:
         return array.ndim == 4 and array.dtype != object
-    return array.dtype == np.uint8 or bool(layers_in(job.gating.call.model, keras.layers.Conv2D))
+    is_square = array.shape[1] == array.shape[2] >= _SMALLEST_IMAGE
+    return (
+        array.dtype == np.uint8
+        or bool(layers_in(model, keras.layers.Conv2D))
+        or (is_square and not layers_in(model, _OF_SERIES))
+    )
 
 
 def upright(image: np.ndarray) -> np.ndarray:
@@ -198,11 +205,10 @@ def _columns(name: str, columns: list[str], values: Any, are_ids: bool) -> Part:
     values = np.asarray(values, object if isinstance(values, str) else None)
     if values.dtype.kind in "Ob":
         cells: list[Any] = list(map(str, values.flat))
-    elif are_ids:
-        cells = [str(int(x)) for x in values.flat]
     else:
         # By way of a string, a float32 keeps the digits that the user typed.
-        cells = values.astype(str).astype(float).ravel().tolist()
+        numbers = values.astype(str).astype(float).ravel().tolist()
+        cells = [str(int(x)) if are_ids and x.is_integer() else x for x in numbers]
     units = np.arange(values.size).reshape(values.shape)
     return Part(name, units, cells=dict(zip(columns, cells, strict=True)))
 

@@ -68,7 +68,7 @@ class RowBatch(Batch):
         return [Example(batch, row) for row in range(len(given))], given.is_single
 
     def methods(self, model: keras.Model, traces: Traces) -> tuple[str, ...]:
-        job = self._at_inputs()._job(model, traces, np.arange(1))
+        job = self.at_inputs().job(model, traces, np.arange(1))
         images = [source for source in job.gating.scored if is_image(job, source)]
         if len(images) == 1 and has_feature_maps(model):
             return (*GATE_METHODS, "grad_cam")
@@ -80,7 +80,7 @@ class RowBatch(Batch):
         self, model: keras.Model, traces: Traces, rows: np.ndarray, positions: np.ndarray
     ) -> Iterator[Gated]:
         for some in self._groups(len(rows)):
-            job = self._job(model, traces, rows[some])
+            job = self.job(model, traces, rows[some])
             yield by_units(job, _joined(parts_of(job, self.names)), positions[some])
 
     def explain(
@@ -94,7 +94,7 @@ class RowBatch(Batch):
         batch = self._for_grad_cam(model, traces) if request.method == "grad_cam" else self
         by_patch = request.method == "occlusion"
         for some in self._groups(len(rows), by_patch):
-            job = batch._job(model, traces, rows[some])
+            job = batch.job(model, traces, rows[some])
             if request.method != "integrated_gradients":
                 job.verify()
             parts = parts_of(job, self.names)
@@ -111,7 +111,8 @@ class RowBatch(Batch):
                 }
                 yield gated.positions[index], assembled(parts[index], fields)
 
-    def _job(self, model: keras.Model, traces: Traces, rows: np.ndarray) -> Job:
+    def job(self, model: keras.Model, traces: Traces, rows: np.ndarray) -> Job:
+        """The job for some of its examples."""
         return Job(
             model, self.inputs.of_rows(rows), self.baseline.of_rows(rows), self.choices, traces
         )
@@ -124,12 +125,13 @@ class RowBatch(Batch):
             size = min(size, _OCCLUDED_AT_ONCE // (MAX_OCCLUDED if has_texts else values) ** 2)
         yield from in_batches(np.arange(count), max(1, size))
 
-    def _at_inputs(self) -> "RowBatch":
+    def at_inputs(self) -> "RowBatch":
+        """The same with its gates at the inputs, whatever `layer` says."""
         return replace(self, choices=self.choices._replace(layer=None))
 
     def _for_grad_cam(self, model: keras.Model, traces: Traces) -> "RowBatch":
         """Grad-CAM says nothing about other inputs than the image, so they count as held."""
-        job = self._at_inputs()._job(model, traces, np.arange(1))
+        job = self.at_inputs().job(model, traces, np.arange(1))
         held = frozenset(x for x in range(len(self.inputs.names)) if not is_image(job, x))
         given = tuple(x for x in self.choices.with_baseline if x not in held)
         choices = self.choices._replace(

@@ -54,7 +54,7 @@ class SeenGraphs:
 
     @cached_property
     def _edges(self) -> np.ndarray:
-        """Rows of (graph, source, target), sorted by graph. A layer's own self-loops are left out."""
+        """Rows of (graph, source, target), sorted by graph, less the loops that a layer adds."""
         found = []
         for layer, _, (_, graph) in self.calls:
             rows = np.stack(graph.ends(), axis=-1)[np.asarray(graph.present)[..., 0]]
@@ -75,7 +75,7 @@ class SeenGraphs:
 
     @cached_property
     def roles(self) -> list[str | None]:
-        """What each input is: the name of a layer's argument, a row a node, edge or graph, or None."""
+        """What each input is: a layer's argument, a row for each node, edge or graph, or None."""
         return list(map(self._role, self.inputs))
 
     def _role(self, array: np.ndarray) -> str | None:
