@@ -68,3 +68,16 @@ def test_attention_is_rolled_out_to_the_words(model):
 def test_a_text_that_would_be_cut_is_refused(model):
     with pytest.raises(ValueError, match=r"reads 20 word pieces.*21"):
         gx.explain(model, "good " * 19)
+
+
+def test_an_image_is_preprocessed_as_predict_does_it():
+    from keras_hub import layers, models
+
+    keras.utils.set_random_seed(0)
+    converter = layers.ViTImageConverter(image_size=(8, 8), scale=1 / 255)
+    backbone = models.ViTBackbone((8, 8, 3), 4, 1, 2, 8, 8)
+    model = models.ViTImageClassifier(backbone, 3, models.ViTImageClassifierPreprocessor(converter))
+    image = np.random.default_rng(0).integers(256, size=(12, 10, 3))
+    why, ends = gx.explain(model, image, 1), model.predict(np.stack([image, 0 * image]), verbose=0)
+    assert (why.heat_map.shape, why.converged) == ((12, 10), True)
+    assert why.delta == pytest.approx(ends[0, 1] - ends[1, 1], abs=1e-5)

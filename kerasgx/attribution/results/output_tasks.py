@@ -40,7 +40,7 @@ class Values(Regression):
 
 def scaled_to(task: Task, scores: np.ndarray) -> Task:
     """Nothing is known of an output's unit, so the scores' own size sets their decimals."""
-    size = np.abs(scores).sum()
+    size = max(np.abs(scores).max(initial=0), abs(scores.sum()))
     if not isinstance(task, Values) or not 0 < size < math.inf:
         return task
     return replace(task, places=int(np.clip(2 - math.floor(math.log10(size)), 0, 8)))

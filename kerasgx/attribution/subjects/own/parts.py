@@ -184,6 +184,9 @@ def _padding(job: Job, source: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _ids(name: str, words: list[str], padding: np.ndarray, it_counts: bool) -> Part:
     """Padding that the model does not mask is one more token, so that the scores still add up."""
+    # A lone zero that counts is more likely a word, such as the mark of a text's start.
+    if it_counts and padding.sum() == 1:
+        padding, it_counts = np.zeros_like(padding), False
     tokens = [word for word, is_padding in zip(words, padding.flat, strict=True) if not is_padding]
     numbers = np.cumsum(~padding).reshape(padding.shape) - 1
     units = np.where(padding, len(tokens) if it_counts else UNSCORED, numbers)
