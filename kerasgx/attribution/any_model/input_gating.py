@@ -140,7 +140,7 @@ class InputGating(Gating):
     def _masks_by_shape(self) -> set[int]:
         """Plain integers in the shape of a sequence of ids, or booleans in that of any sequence."""
         specs, masks = self.input_specs, set()
-        of_ids = [specs[source].shape for source in self.found.sequences]
+        of_ids = [specs[source].shape for source in self.found.sequences & self.found.embedded]
         of_steps = [spec.shape[:2] for spec in specs if spec.shape.rank == 3]
         for source in set(self.scored) - self.found.looked_up:
             dtype, shape = specs[source].dtype, specs[source].shape

@@ -24,6 +24,8 @@ class Findings:
     looked_up: set[int] = field(default_factory=set)
     sequences: set[int] = field(default_factory=set)
     """Those whose ids are looked up in one table, several at a time."""
+    embedded: set[int] = field(default_factory=set)
+    """Those whose ids get vectors from a table, and not one-hot rows or counts."""
     masking: set[int] = field(default_factory=set)
     """Those from which a mask or a graph's structure is made."""
     lost: dict[int, str] = field(default_factory=dict)
@@ -94,10 +96,12 @@ class Tracer:
         with self.paused():
             return self.lineage.substitute(tensor, self.lineage.at_input(tensor), None)
 
-    def note_look_up(self, ids: tf.Tensor) -> None:
+    def note_look_up(self, ids: tf.Tensor, in_a_table: bool = True) -> None:
         """Remembers that the inputs behind these are ids."""
         if origin := self.lineage.origin(ids):
             self.found.looked_up |= origin.unbinned
+            if in_a_table:
+                self.found.embedded |= origin.unbinned
             if kinds.is_wide(ids):
                 self.found.sequences |= origin.unbinned
 
@@ -128,7 +132,8 @@ class Tracer:
         if origin.stage == Stage.LATE:
             return tensor
         if op.type in kinds.LOOK_UPS and not origin.is_mask:
-            self.note_look_up(op.inputs[1 if op.type in kinds.TABLES else 0])
+            in_a_table = op.type in kinds.TABLES
+            self.note_look_up(op.inputs[1 if in_a_table else 0], in_a_table)
         if not tensor.dtype.is_floating:
             return self._discrete(tensor, origin)
         if origin.is_mask:
