@@ -106,7 +106,7 @@ class GraphGating(Gating):
             wanted = edge_keys(tf.cast(sources, "int64"), tf.cast(targets, "int64"))
             places = tf.reshape(tf.searchsorted(keys, tf.reshape(wanted, [-1])), tf.shape(wanted))
             found = tf.gather_nd(own, tf.stack([graphs, places], axis=-1))
-            return tf.where(tf.gather(keys, places) == wanted, found, 1)
+            return tf.where(tf.equal(tf.gather(keys, places), wanted), found, 1)
 
         if self._at_edges:
             return with_edge_gates(self.call, fixed["inputs"], of_edges)

@@ -67,7 +67,7 @@ class PlainCalls:
         """Whether each row is the same in both, but for rounding."""
         sizes = tf.where(tf.math.is_finite(plain), tf.abs(plain), 0)
         allowed = self._rounding * tf.reduce_max(sizes, axis=1, keepdims=True) + _NEGLIGIBLE
-        return tf.reduce_all((plain == own) | (tf.abs(plain - own) <= allowed), axis=1)
+        return tf.reduce_all(tf.equal(plain, own) | (tf.abs(plain - own) <= allowed), axis=1)
 
 
 def runs_own_code(layers: list[keras.Layer]) -> bool:

@@ -25,6 +25,8 @@ from kerasgx.graphs.batching import in_batches
 from kerasgx.tracing import Traced
 
 _ONE_THREAD = "SINGLE_THREADED_EXECUTOR"
+# A round of refinement seldom has more than this many times the first round's points.
+_FEW = 8
 _NUMBER, _VECTOR = tf.TensorSpec([], "int32"), tf.TensorSpec([None], "int32")
 
 
@@ -70,10 +72,10 @@ class PathIntegral:
         find_ends = partial(ends_of, outputs) if check is None else check.ends
 
         def first_round(paths: Paths, target: Any, rule: Rule, chunk: Any = None) -> Integral:
-            chunk = None if chunk is None else _or_by_size(chunk, paths)
+            chunk = _or_by_size(chunk, paths)
             return integrator.first_round(paths, find_ends(paths, chunk), target, rule, chunk)
 
-        def refined(paths: Paths, first: Integral, rule: Rule, chunk: Any) -> Any:
+        def refined(paths: Paths, first: Integral, rule: Rule, chunk: Any = None) -> Any:
             chunk, strays = _or_by_size(chunk, paths), tf.zeros([0], "int32")
             if check is not None:
                 strays = _strays(outputs, check, paths, first, chunk)
@@ -83,9 +85,13 @@ class PathIntegral:
                 paths, first, rule._replace(max_steps=max_steps), chunk
             ), strays
 
-        self._first_round = Traced(first_round, specs, _VECTOR, RULE_SPEC, _NUMBER)
-        self._in_one_chunk = Traced(first_round, specs, _VECTOR, RULE_SPEC)
-        self._refined = Traced(refined, specs, found, RULE_SPEC, _NUMBER)
+        self._rounds = {
+            in_one_chunk: (
+                Traced(first_round, specs, _VECTOR, RULE_SPEC, *chunk),
+                Traced(refined, specs, found, RULE_SPEC, *chunk),
+            )
+            for in_one_chunk, chunk in ((True, ()), (False, (_NUMBER,)))
+        }
         self._evaluate = Traced(partial(_evaluate, outputs), specs, _VECTOR, _NUMBER)
         self._is_checked = check is not None
         self._light = light and not tf.config.list_logical_devices("GPU")
@@ -109,17 +115,15 @@ class PathIntegral:
     def _run(
         self, paths: Paths, target: np.ndarray, rule: Rule, chunk: int, rows: np.ndarray
     ) -> Integral:
-        if self._light and len(target) * paths.each == 1 and rule.alphas.shape[0] <= chunk:
-            with tf.experimental.function_executor_type(_ONE_THREAD):
-                found = self._in_one_chunk(paths, target, rule)
-        else:
-            found = self._first_round(paths, target, rule, chunk)
-        if not found.converged.numpy().all() and (
-            self._is_checked or int(rule.max_steps) > rule.alphas.shape[0]
-        ):
-            found, strays = self._refined(paths, found, rule, chunk)
-            if len(strays):
-                raise EndsDisagreeError(int(rows[int(strays[0])]))
+        steps = rule.alphas.shape[0]
+        in_one_chunk = self._light and len(target) * paths.each == 1 and _FEW * steps <= chunk
+        (first_round, refined), size = self._rounds[in_one_chunk], () if in_one_chunk else (chunk,)
+        with tf.experimental.function_executor_type(_ONE_THREAD if in_one_chunk else ""):
+            found = first_round(paths, target, rule, *size)
+            if not found.converged.numpy().all() and (self._is_checked or rule.max_steps > steps):
+                found, strays = refined(paths, found, rule, *size)
+                if len(strays):
+                    raise EndsDisagreeError(int(rows[int(strays[0])]))
         parts, *rest = found
         return Integral([part.numpy() for part in parts], *(x.numpy() for x in rest))
 
@@ -158,7 +162,9 @@ def _strays(outputs: Outputs, check: Check, paths: Paths, first: Integral, chunk
     return tf.boolean_mask(missed, ~check.agree(tf.concat(wanted, 1), tf.concat(found, 1)))
 
 
-def _or_by_size(chunk: tf.Tensor, paths: Paths) -> tf.Tensor:
+def _or_by_size(chunk: tf.Tensor | None, paths: Paths) -> tf.Tensor | None:
+    if chunk is None:
+        return None
     return tf.where(chunk > 0, chunk, chunk_size((paths.gates, paths.fixed)))
 
 

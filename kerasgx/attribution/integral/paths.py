@@ -117,7 +117,7 @@ def map_chunks(
 ) -> tf.Tensor:
     """The results of `function(rows)`, joined, in the type and shape of `spec`."""
     if size is None:
-        return tf.cast(function(tf.range(count)), spec.dtype)
+        return tf.ensure_shape(tf.cast(function(tf.range(count)), spec.dtype), spec.shape)
 
     def step(rows: tf.Tensor, parts: tf.TensorArray) -> tf.TensorArray:
         return parts.write(rows[0] // size, tf.cast(function(rows), spec.dtype))

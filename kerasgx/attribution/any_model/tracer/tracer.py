@@ -56,7 +56,9 @@ class Tracer:
             return tf.zeros_like(value) if baseline is None else baseline
 
         def spread(blank: bool) -> Spread:
-            moves = tf.ones_like(gates) if blank else tf.cast(value != start(), gates.dtype)
+            moves = (
+                tf.ones_like(gates) if blank else tf.cast(tf.not_equal(value, start()), gates.dtype)
+            )
             return Spread(gates * moves, moves)
 
         is_float, own = value.dtype.is_floating, frozenset([source])
