@@ -78,8 +78,13 @@ class GatedModel:
             matrix = tf.TensorSpec([None, None], "float64")
             specs = specs._replace(fixed=specs.fixed | {"plain": Ends(matrix, matrix)})
         light = model.count_params() < _LIGHT_WEIGHTS and inputs.arrays[0][:1].size < _LIGHT_VALUES
+        convolves = any(hasattr(layer, "kernel_size") for layer in self._layers)
         self.integral = PathIntegral(
-            self.gating.outputs, specs, check=Check(self._ends, self.plain.agree), light=light
+            self.gating.outputs,
+            specs,
+            check=Check(self._ends, self.plain.agree),
+            light=light,
+            convolves=convolves,
         )
         self._state = self._state_of(model)
 

@@ -54,6 +54,7 @@ class PathIntegral:
         specs: The `TensorSpec`s of the paths.
         light: Whether the model is so small that, for one example, loops and threads would take
             longer than its operations. That takes a trace of its own.
+        convolves: Whether it has convolutions, which for so little are quicker without oneDNN.
     """
 
     def __init__(
@@ -63,6 +64,7 @@ class PathIntegral:
         goal: Goal = LARGEST_OUTPUT,
         check: Check | None = None,
         light: bool = False,
+        convolves: bool = False,
     ) -> None:
         specs, integrator = specs._replace(each=_NUMBER), Integrator(outputs, goal)
         exact = tf.TensorSpec([None], "float64")
@@ -85,13 +87,15 @@ class PathIntegral:
                 paths, first, rule._replace(max_steps=max_steps), chunk
             ), strays
 
-        self._rounds = {
-            in_one_chunk: (
-                Traced(first_round, specs, _VECTOR, RULE_SPEC, *chunk),
-                Traced(refined, specs, found, RULE_SPEC, *chunk),
-            )
-            for in_one_chunk, chunk in ((True, ()), (False, (_NUMBER,)))
-        }
+        self._chunked = (
+            Traced(first_round, specs, _VECTOR, RULE_SPEC, _NUMBER),
+            Traced(refined, specs, found, RULE_SPEC, _NUMBER),
+        )
+        small = [partial(_in_plain_kernels, f) if convolves else f for f in (first_round, refined)]
+        self._in_one_chunk = (
+            Traced(small[0], specs, _VECTOR, RULE_SPEC),
+            Traced(small[1], specs, found, RULE_SPEC),
+        )
         self._evaluate = Traced(partial(_evaluate, outputs), specs, _VECTOR, _NUMBER)
         self._is_checked = check is not None
         self._light = light and not tf.config.list_logical_devices("GPU")
@@ -117,7 +121,8 @@ class PathIntegral:
     ) -> Integral:
         steps = rule.alphas.shape[0]
         in_one_chunk = self._light and len(target) * paths.each == 1 and _FEW * steps <= chunk
-        (first_round, refined), size = self._rounds[in_one_chunk], () if in_one_chunk else (chunk,)
+        first_round, refined = self._in_one_chunk if in_one_chunk else self._chunked
+        size = () if in_one_chunk else (chunk,)
         with tf.experimental.function_executor_type(_ONE_THREAD if in_one_chunk else ""):
             found = first_round(paths, target, rule, *size)
             if not found.converged.numpy().all() and (self._is_checked or rule.max_steps > steps):
@@ -160,6 +165,11 @@ def _strays(outputs: Outputs, check: Check, paths: Paths, first: Integral, chunk
     wanted = [at_inputs, tf.where(chosen, at_inputs - delta[:, None], 0)]
     found = [own.at_inputs, tf.where(chosen, own.at_baselines, 0)]
     return tf.boolean_mask(missed, ~check.agree(tf.concat(wanted, 1), tf.concat(found, 1)))
+
+
+def _in_plain_kernels(function: Callable[..., Any], paths: Paths, *arguments: Any) -> Any:
+    """Runs it as the only branch of a switch, within which TensorFlow does not use oneDNN."""
+    return tf.switch_case(paths.each, [lambda: function(paths, *arguments)])
 
 
 def _or_by_size(chunk: tf.Tensor | None, paths: Paths) -> tf.Tensor | None:
