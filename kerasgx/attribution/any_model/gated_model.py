@@ -133,6 +133,8 @@ class GatedModel:
         plain = paths.fixed["plain"] if self.calls_eagerly else self.plain.ends(paths, chunk)
         if not self.gating.has_inner_baseline:
             return plain
+        if chunk is None:
+            return Ends(plain.at_inputs, None)
         return Ends(plain.at_inputs, at_closed_gates(self.gating.outputs, paths, chunk))
 
 

@@ -75,13 +75,18 @@ class Integrator:
         """The rule's own points, which are enough for most examples."""
         count, steps = tf.size(target), tf.size(rule.alphas)
         target = tf.where(target == PREDICTED, self._goal.choose(ends.at_inputs), target)
-        delta = _at(ends.at_inputs - ends.at_baselines, target)
         grid = tf.range(count * steps)
         examples, step = grid // steps, grid % steps
         points = Points(
             examples, tf.gather(rule.alphas, step), tf.gather(rule.weights, step), examples, count
         )
-        scores = self._sums_at(paths, target, points, chunk)[1] * flattened(paths.gates)
+        if ends.at_baselines is None:
+            values, sums = self._sums_at(paths, target, points.with_baselines(), chunk)
+            sums, at_baselines = sums[:count], values[count:]
+        else:
+            _, sums = self._sums_at(paths, target, points, chunk)
+            at_baselines = _at(ends.at_baselines, target)
+        scores, delta = sums * flattened(paths.gates), _at(ends.at_inputs, target) - at_baselines
         steps += tf.zeros_like(target)
         return self._checked(paths, scores, target, ends.at_inputs, delta, steps, rule)
 

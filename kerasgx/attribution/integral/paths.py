@@ -63,6 +63,7 @@ class Ends(NamedTuple):
 
     at_inputs: Any
     at_baselines: Any
+    """None leaves it to be found with the first gradients, which saves one example a call."""
 
 
 class Points(NamedTuple):
@@ -73,6 +74,12 @@ class Points(NamedTuple):
     weights: tf.Tensor
     slots: tf.Tensor
     count: tf.Tensor
+
+    def with_baselines(self) -> "Points":
+        """Adds a slot for the start of each example's paths, where there was one an example."""
+        examples, ones = tf.range(self.count), tf.ones([self.count], self.alphas.dtype)
+        added = examples, _AJAR * ones, ones, self.count + examples
+        return Points(*(tf.concat(x, 0) for x in zip(self[:4], added, strict=True)), 2 * self.count)
 
 
 def take(tensors: Any, rows: tf.Tensor) -> Any:

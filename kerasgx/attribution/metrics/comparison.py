@@ -39,7 +39,7 @@ class Comparison:
         return iter((self.table, self.plot))
 
     def __repr__(self) -> str:
-        return str(self.table.round(3))
+        return self.table.round(3).to_string()
 
     def _repr_html_(self) -> str:
         return f"{self.table.round(3).to_html()}{self.plot.to_svg()}"
