@@ -161,10 +161,10 @@ def tricks():
             "5 epochs of 10,000 rows",
             [patch("kerasgx.tracing.call_flat", lambda graph, tensors: graph(*tensors))],
         ),
-        "One thread for a small integral": (
+        "One thread and no loop for a small integral": (
             one_explanation,
             "One MLP explanation",
-            [patch("kerasgx.attribution.integral.array_integral._ONE_THREAD", "")],
+            [patch("kerasgx.attribution.integral.array_integral._FEW", 10**9)],
         ),
         "Tokenising on threads": (
             tokenising,
