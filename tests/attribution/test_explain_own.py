@@ -161,3 +161,12 @@ def test_inputs_of_several_kinds_add_up_and_held_ones_are_listed(transformer, cn
     assert why.to_frame().iloc[-1, :2].tolist() == ["columns", "age = 3"]
     assert "Held fixed: scale" in why.to_html()
     assert len(why.draw().axes) == 4
+
+
+def test_a_series_beside_an_image_is_neither_drawn_nor_blurred_as_one(cnn):
+    photo, steps = keras.Input((20, 24, 3), name="photo"), keras.Input((12, 2), name="steps")
+    model = keras.Model([photo, steps], cnn(photo)[:, 0] + ops.sum(steps, axis=(1, 2)))
+    x = RNG.random((12, 2))
+    why = gx.explain(model, [IMAGES[0], x], baseline="blur").parts["steps"]
+    assert why.channels == ["channel 0", "channel 1"]
+    assert_allclose(why.heat_map, x, atol=1e-5)

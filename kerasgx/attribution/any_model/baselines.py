@@ -154,6 +154,9 @@ def _in_column_order(inputs: ModelInputs, values: Any) -> Any:
 def _by_input(inputs: ModelInputs, baseline: Any) -> dict[int, Any]:
     if np.isscalar(baseline):
         suited = [i for i, array in enumerate(inputs.arrays) if _suits(baseline, array)]
+        if baseline in _FOR_IMAGES:
+            # Beside images with channels, an input of three axes is more likely a series.
+            suited = [i for i in suited if inputs.arrays[i].ndim == 4] or suited
         if not suited:
             raise ValueError(
                 f"`baseline` must be values like the inputs' or, for images, one of "

@@ -65,7 +65,7 @@ def parts_of(job: Job, names: Names) -> list[list[Part]]:
             parts = [
                 _ids(name, names.words(x), *own) for x, *own in zip(arrays, *padding, strict=True)
             ]
-        elif is_image(job, source):
+        elif is_image(job, source) and (features is None or arrays.ndim == 4):
             is_from_zeros = source not in gating.with_baseline
             parts = [_image(name, x, x.shape, is_from_zeros=is_from_zeros) for x in arrays]
         elif arrays.ndim == 3 and arrays.dtype != object and not are_ids:
@@ -113,12 +113,10 @@ def is_image(job: Job, source: int) -> bool:
     array, model = job.inputs.arrays[source], job.gating.call.model
     if array.ndim != 3 or array.dtype == object:
         return array.ndim == 4 and array.dtype != object
-    is_square = array.shape[1] == array.shape[2] >= _SMALLEST_IMAGE
-    return (
-        array.dtype == np.uint8
-        or bool(layers_in(model, keras.layers.Conv2D))
-        or (is_square and not layers_in(model, _OF_SERIES))
-    )
+    if min(array.shape[1:]) < _SMALLEST_IMAGE or layers_in(model, _OF_SERIES):
+        return False
+    is_square = array.shape[1] == array.shape[2]
+    return is_square or array.dtype == np.uint8 or bool(layers_in(model, keras.layers.Conv2D))
 
 
 def upright(image: np.ndarray) -> np.ndarray:
