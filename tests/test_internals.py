@@ -13,7 +13,7 @@ import kerasgx as gx
 from kerasgx.layers import internals
 
 # A named tuple's methods, and Jupyter's, are public in spite of their underscores.
-PUBLIC = {"_replace", "_asdict", "_repr_png_"}
+PUBLIC = {"_replace", "_asdict", "_make", "_repr_png_"}
 # The last is pygraphviz's, in a module that must work without TensorFlow.
 NOT_THEIRS = {"_num_nodes", "_notes", "_may_read_format_1", "_graphviz"}
 

@@ -79,7 +79,8 @@ class Points(NamedTuple):
         """Adds a slot for the start of each example's paths, where there was one an example."""
         examples, ones = tf.range(self.count), tf.ones([self.count], self.alphas.dtype)
         added = examples, _AJAR * ones, ones, self.count + examples
-        return Points(*(tf.concat(x, 0) for x in zip(self[:4], added, strict=True)), 2 * self.count)
+        joined = [tf.concat(pair, 0) for pair in zip(self[:4], added, strict=True)]
+        return Points._make([*joined, 2 * self.count])
 
 
 def take(tensors: Any, rows: tf.Tensor) -> Any:
