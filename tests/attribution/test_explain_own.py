@@ -16,13 +16,18 @@ from kerasgx.attribution.subjects.own.spans import located
 RNG = np.random.default_rng(0)
 
 
-def built(*stack):
+@pytest.fixture(autouse=True)
+def seeded():
     keras.utils.set_random_seed(0)
+
+
+def built(*stack):
     return keras.Sequential(stack)
 
 
 @pytest.fixture(scope="module")
 def cnn():
+    keras.utils.set_random_seed(0)
     return built(
         keras.Input((20, 24, 3), dtype="uint8"),
         layers.Rescaling(1 / 255),
@@ -60,8 +65,9 @@ def test_two_baselines_see_black_pixels(cnn):
 
 def test_grad_cam_and_an_inner_layer_follow_their_formulas(cnn):
     maps = keras.Model(cnn.inputs[0], cnn.get_layer("maps").output)(IMAGES[:1]).numpy()[0]
-    cam = np.maximum(maps @ cnn.layers[-1].kernel.numpy()[:, 2] / 30, 0)
-    why = gx.explain(cnn, IMAGES[0], 2, method="grad_cam")
+    cams = np.maximum(maps @ cnn.layers[-1].kernel.numpy() / 30, 0)
+    cam = cams[..., target := int(cams.sum(axis=(0, 1)).argmax())]
+    why = gx.explain(cnn, IMAGES[0], target, method="grad_cam")
     assert_allclose(
         why.heat_map, ops.image.resize(cam[..., None], (20, 24))[..., 0] / 16, atol=1e-7
     )

@@ -14,6 +14,7 @@ ADJACENCY = np.zeros((4, 4), "float32")
 ADJACENCY[EDGES[:, 1], EDGES[:, 0]] = 1
 MEAN = gx.layers.GraphAttention(2, attention=None, residual=False, use_bias=False)
 MEAN(X, edges=EDGES)
+MEAN.kernel.assign(RNG.uniform(-1, 1, (3, 2)))
 
 
 class Network(keras.Model):

@@ -16,6 +16,11 @@ import kerasgx as gx
 RNG = np.random.default_rng(0)
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    keras.utils.set_random_seed(0)
+
+
 def linear(inputs, features, weights):
     head = layers.Dense(1, use_bias=False)
     model = keras.Model(inputs, head(features))

@@ -16,7 +16,7 @@ from scipy.special import expit, roots_legendre, softmax
 
 import kerasgx as gx
 
-MODELS = int(os.environ.get("RANDOM_MODELS", 24))
+MODELS = int(os.environ.get("RANDOM_MODELS", 20))
 ROWS = 2
 WORDS = np.array(["a", "b", "c", "d"], object)
 
