@@ -16,10 +16,16 @@ from kerasgx.attribution.explaining import subject_of
 from kerasgx.attribution.results.maps import AttentionMaps
 from kerasgx.attribution.subjects.hub_subject import HubSubject, is_hub_classifier
 from kerasgx.attribution.subjects.own.graph_batch import as_edge_scores
-from kerasgx.attribution.subjects.own.row_batch import SEQUENCE_ATTENTION
+from kerasgx.attribution.subjects.own.parts import PADDING
 from kerasgx.attribution.subjects.row_subject import attention_matrices
 from kerasgx.attribution.subjects.subject import ZooModel
-from kerasgx.attribution.taps import Call, layers_in, recorded, recorded_attention
+from kerasgx.attribution.taps import (
+    SEQUENCE_ATTENTION,
+    Call,
+    layers_in,
+    recorded,
+    recorded_attention,
+)
 from kerasgx.layers import GraphAttention
 from kerasgx.layers.internals import text_rules
 
@@ -90,7 +96,7 @@ def _of_own_model(model: keras.Model, example: Any, tokens: Sequence[str] | None
     # Padding that nothing attends to would only fill the picture.
     if all(x.shape[1:] == (length, length) and not x[..., len(words) :].any() for x in maps):
         return AttentionMaps(words, [x[:, : len(words), : len(words)] for x in maps])
-    return AttentionMaps(words + ["[padding]"] * (length - len(words)), maps)
+    return AttentionMaps(words + [PADDING] * (length - len(words)), maps)
 
 
 def _as_matrices(scores: Any, num_nodes: int | None) -> np.ndarray:

@@ -9,10 +9,13 @@ from typing import Any, NamedTuple
 
 import keras
 
+from kerasgx.layers import SeqSelfAttention
 from kerasgx.layers.internals import layers_within
 
 Tap = Callable[..., Any]
 """Takes a layer's own `call`, and then the arguments of that."""
+
+SEQUENCE_ATTENTION = (keras.layers.MultiHeadAttention, SeqSelfAttention)
 
 _lock = threading.RLock()
 

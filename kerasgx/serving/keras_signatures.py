@@ -11,14 +11,14 @@ import tensorflow as tf
 from kerasgx.attribution.any_model import given_values
 from kerasgx.attribution.any_model.model_call import predicted
 from kerasgx.attribution.any_model.model_inputs import ModelInputs, declared_inputs
-from kerasgx.attribution.taps import layers_in, recorded_attention
-from kerasgx.layers import EdgeScores, GraphAttention, SeqSelfAttention
+from kerasgx.attribution.taps import SEQUENCE_ATTENTION, layers_in, recorded_attention
+from kerasgx.layers import EdgeScores, GraphAttention
 from kerasgx.serving.guards import EXPLAIN_SPEC, Limits, Request, Signature, checked
 from kerasgx.serving.keras_explanations import Explainer
 from kerasgx.tables.schema import safe_names
 
 _FREE_SIZE = 3
-_ATTENTION = (GraphAttention, SeqSelfAttention, keras.layers.MultiHeadAttention)
+_ATTENTION = (GraphAttention, *SEQUENCE_ATTENTION)
 
 
 def made_up_example(model: keras.Model) -> Any:

@@ -67,18 +67,18 @@ class GatedModel:
     """A gating with its integral, which plain calls of the model check."""
 
     def __init__(self, model: keras.Model, inputs: ModelInputs, make: Callable[[], Gating]) -> None:
-        self._layers = layers_in(model)
-        refuse_stateful(self._layers)
+        layers = layers_in(model)
+        refuse_stateful(layers)
         self.gating = make()
         self.plain = PlainCalls(self.gating)
-        self.calls_eagerly = runs_own_code([model, *self._layers])
+        self.calls_eagerly = runs_own_code([model, *layers])
         """Whether the plain calls are made anew each time, outside any trace."""
         specs = self.gating.specs
         if self.calls_eagerly:
             matrix = tf.TensorSpec([None, None], "float64")
             specs = specs._replace(fixed=specs.fixed | {"plain": Ends(matrix, matrix)})
         light = model.count_params() < _LIGHT_WEIGHTS and inputs.arrays[0][:1].size < _LIGHT_VALUES
-        convolves = any(hasattr(layer, "kernel_size") for layer in self._layers)
+        convolves = any(hasattr(layer, "kernel_size") for layer in layers)
         self.integral = PathIntegral(
             self.gating.outputs,
             specs,
@@ -86,6 +86,7 @@ class GatedModel:
             light=light,
             convolves=convolves,
         )
+        self._stock_layers = [layer for layer in layers if not runs_own_code([layer])]
         self._state = self._state_of(model)
 
     def paths(self, inputs: list[np.ndarray], baselines: list[np.ndarray], each: int) -> Paths:
@@ -97,7 +98,7 @@ class GatedModel:
         return paths._replace(fixed=paths.fixed | {"plain": Ends(nothing, nothing)})
 
     def integrate(self, paths: Paths, target: np.ndarray, rule: Rule, chunk: int) -> Integral:
-        if self.calls_eagerly:
+        if self.calls_eagerly and not self.plain.is_mixed:
             ends = Ends(*(x.numpy() for x in self.plain.ends(paths, chunk)))
             paths = paths._replace(fixed=paths.fixed | {"plain": ends})
         return self.integral(paths, target, rule, chunk)
@@ -120,11 +121,8 @@ class GatedModel:
 
         Users' own layers may hold anything, even the model. Eager calls notice their changes.
         """
-        if self.calls_eagerly:
-            stock = [layer for layer in self._layers if not runs_own_code([layer])]
-        else:
-            stock = self._layers
-        return [*model.layers, *(value for layer in stock for value in vars(layer).values())]
+        values = (value for layer in self._stock_layers for value in vars(layer).values())
+        return [*model.layers, *values]
 
     def _ends(self, paths: Paths, chunk: Any) -> Ends:
         # The path is in float32, and 16 bits are too rough to check its total against.

@@ -10,7 +10,7 @@ import keras
 import tensorflow as tf
 
 from kerasgx.attribution.any_model.model_call import ModelCall
-from kerasgx.attribution.integral.paths import CHUNK_POINTS, Paths, Tensors
+from kerasgx.attribution.integral.paths import CHUNK_POINTS, Arrays, Paths, Tensors
 
 # Points run fastest in batches whose activations stay near the processor's cache. A large network
 # still gains from a few points at once, as long as there is memory for them.
@@ -46,6 +46,10 @@ class Gating(ABC):
     @abstractmethod
     def held(self) -> list[int]:
         """The positions of the inputs that have no part in the scores."""
+
+    def count_outputs(self, inputs: Arrays) -> int:
+        """Where the trace leaves their number open, a call on the first example tells it."""
+        return self.num_outputs or int(self.call([tf.constant(x[:1]) for x in inputs]).shape[1])
 
     def chunk_size(self, inputs: list[Any]) -> Any:
         """How many points to run at once, by the size of the model's activations."""

@@ -129,6 +129,10 @@ class ModelInputs:
         ]
         return given.filled(self.given_structure, shaped)
 
+    def copied(self) -> "ModelInputs":
+        """For explanations to keep, because the user may go on to change the arrays."""
+        return replace(self, arrays=[array.copy() for array in self.arrays])
+
     def of_rows(self, rows: Any) -> "ModelInputs":
         return replace(self, arrays=[array[rows] for array in self.arrays])
 

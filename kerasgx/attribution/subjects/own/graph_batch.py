@@ -72,8 +72,7 @@ class GraphBatch(Batch):
     ) -> tuple[list[Example], bool]:
         if not model.built:
             raise ValueError("`model` must be built: train it, or load its weights, first.")
-        given = ModelInputs.read(model, inputs, allow_single=True, by_rows=False)
-        given = replace(given, arrays=[array.copy() for array in given.arrays])
+        given = ModelInputs.read(model, inputs, allow_single=True, by_rows=False).copied()
         call = ModelCall(model, given.structure, options.get("output"))
         seen = SeenGraphs.of(call, given.arrays)
         may_cut = "baseline" not in options and "background" not in options
@@ -86,10 +85,7 @@ class GraphBatch(Batch):
         edges = [seen.edges(row) for row in range(cases[-1].row + 1)]
         batch = cls(given, cases, of_nodes, structure, edges, seen.is_padded_batch, options, names)
         job = batch.job(model, traces, cases[0], "edges")
-        count = (
-            job.gating.num_outputs
-            or job.gating.call(list(map(tf.constant, job.inputs.arrays))).shape[1]
-        )
+        count = job.gating.count_outputs(job.inputs.arrays)
         batch = replace(batch, task=names.task(model, job.gating.call, count))
         single = single or (given.is_single and node is None)
         return [Example(batch, row) for row in range(len(cases))], single

@@ -27,7 +27,7 @@ UNSCORED = -1
 _PATCHES_A_SIDE, _SERIES_PATCHES = 16, 512
 _SMALLEST_IMAGE = 8
 _OF_SERIES = (keras.layers.RNN, keras.layers.Conv1D, keras.layers.MultiHeadAttention)
-_PADDING = "[padding]"
+PADDING = "[padding]"
 
 
 @dataclass(frozen=True)
@@ -188,7 +188,7 @@ def _ids(name: str, words: list[str], padding: np.ndarray, it_counts: bool) -> P
     tokens = [word for word, is_padding in zip(words, padding.flat, strict=True) if not is_padding]
     numbers = np.cumsum(~padding).reshape(padding.shape) - 1
     units = np.where(padding, len(tokens) if it_counts else UNSCORED, numbers)
-    graph = spans.joined([*tokens, _PADDING] if it_counts else tokens)
+    graph = spans.joined([*tokens, PADDING] if it_counts else tokens)
     return Part(name, units, partial(TextExplanation, graph))
 
 

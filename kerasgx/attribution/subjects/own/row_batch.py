@@ -32,12 +32,10 @@ from kerasgx.attribution.subjects.own.parts import (
     upright,
 )
 from kerasgx.attribution.subjects.own.units import by_units
-from kerasgx.attribution.taps import layers_in, recorded_attention
+from kerasgx.attribution.taps import SEQUENCE_ATTENTION, layers_in, recorded_attention
 from kerasgx.graphs.batching import in_batches
-from kerasgx.layers import SeqSelfAttention
 from kerasgx.tasks import Task
 
-SEQUENCE_ATTENTION = (keras.layers.MultiHeadAttention, SeqSelfAttention)
 _VALUES_AT_ONCE, _ROWS_AT_ONCE, _OCCLUDED_AT_ONCE = 2**21, 1024, 2**25
 
 
@@ -55,15 +53,11 @@ class RowBatch(Batch):
     def read(
         cls, model: keras.Model, traces: Traces, inputs: Any, names: Names, options: dict[str, Any]
     ) -> tuple[list[Example], bool]:
-        given = ModelInputs.read(model, inputs, allow_single=True)
-        # Explanations keep their inputs, which the user may go on to change.
-        given = replace(given, arrays=[array.copy() for array in given.arrays])
+        given = ModelInputs.read(model, inputs, allow_single=True).copied()
         ensure_built(model, given)
         baseline, choices = chosen(model, given, **options)
         gating = traces.of(model, given, choices).gating
-        count = (
-            gating.num_outputs or gating.call([tf.constant(x[:1]) for x in given.arrays]).shape[1]
-        )
+        count = gating.count_outputs(given.arrays)
         batch = cls(given, baseline, choices, names, names.task(model, gating.call, count))
         return [Example(batch, row) for row in range(len(given))], given.is_single
 
