@@ -9,7 +9,7 @@ import kerasgx as gx
 
 OUT = Path("out/own_images")
 DEPTH, PHOTOGRAPHS, MAX_STEPS = 50, 3, 512
-WAYS = {
+ASKED = {
     "black": {},
     "blur": {"baseline": "blur"},
     "black_and_white": {"baseline": "black_and_white"},
@@ -22,7 +22,7 @@ model = hub_resnet.resnet(hub_resnet.weights_of(DEPTH))
 images, names = hub_resnet.photographs()[:PHOTOGRAPHS], hub_resnet.class_names()
 OUT.mkdir(parents=True, exist_ok=True)
 rows = []
-for way, options in WAYS.items():
+for way, options in ASKED.items():
     whys = gx.explain(model, images, class_names=names, max_steps=MAX_STEPS, **options)
     for number, why in enumerate(whys):
         why.draw(OUT / f"{number}_{way}.png")

@@ -25,7 +25,7 @@ SMALL = {
     "DEPTH": 18,
     "PHOTOGRAPHS": 1,
     "MAX_STEPS": 8,
-    "WAYS": {"last_block": {"layer": "layer4_1"}, "grad_cam": {"method": "grad_cam"}},
+    "ASKED": {"last_block": {"layer": "layer4_1"}, "grad_cam": {"method": "grad_cam"}},
 }
 CORA = [f"cora_{form}_{rule}" for form in ("single", "batched") for rule in ("attention", "mean")]
 GROUPS = [[*CORA, "cora_compare"]] + [
