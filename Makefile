@@ -33,8 +33,7 @@ bench: .venv/installed peers
 
 .venv-hub/installed: | .venv/installed
 	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv-hub 'keras==3.15.*' \
-		keras-hub tensorflow-text regex kagglehub kagglesdk sentencepiece tokenizers safetensors \
-		huggingface_hub hf-xet filelock
+		keras-hub tensorflow-text regex kagglehub kagglesdk sentencepiece
 	touch $@
 
 .venv-xplique/installed:
@@ -45,7 +44,7 @@ bench: .venv/installed peers
 .venv-torch/installed:
 	$(PYTHON) -m venv .venv-torch
 	.venv-torch/bin/python -m pip install --quiet torch==2.13.0 torch_geometric captum \
-		tabm shap
+		tabm shap transformers sentence-transformers setfit
 	touch $@
 
 .venv-spektral/installed:

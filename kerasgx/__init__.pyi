@@ -5,6 +5,7 @@ from . import estimators as estimators
 from . import graphs as graphs
 from . import layers as layers
 from . import models as models
+from . import pretrained as pretrained
 from . import runs as runs
 from . import serving as serving
 from . import tasks as tasks

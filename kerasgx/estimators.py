@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from kerasgx import models
+from kerasgx.models.encoder_choice import EncoderName
 from kerasgx.tables.rows import Table
 from kerasgx.tasks import Classification, MultiLabel, Regression, Task
 from kerasgx.tasks.labels import ClassWeight
@@ -50,7 +51,8 @@ class _Estimator(BaseEstimator):
         fitting = {name: options.pop(name) for name in _OF_FIT if name in options}
         seed = check_random_state(options.pop("random_state")).randint(2**31)
         more = options.pop("options") or {}
-        options = {name: value for name, value in options.items() if value is not None} | more
+        # None is the model's default, except that it means no encoder.
+        options = {key: x for key, x in options.items() if x is not None or key == "encoder"} | more
         weights = None if sample_weight is None else np.asarray(sample_weight)
         # Keras draws all its seeds from Python's generator, which the caller may be using too.
         state = random.getstate()
@@ -239,10 +241,11 @@ class TableRegressor(_OfTables, _Regressor):
 
 
 class TextClassifier(_OfTexts, _Classifier):
-    """`gx.models.TextAttentionClassifier` for scikit-learn. `X` is a list or a column of texts.
+    """`gx.models.TextClassifier` for scikit-learn. `X` is a list or a column of texts.
 
     Args:
-        language, units, dropout, learning_rate: As for the model's `from_data`.
+        language, encoder, learning_rate: As for the model's `from_data`.
+        units, dropout: Options of the network that needs no encoder. Either chooses it.
         epochs, batch_size, validation_split, class_weight, options, random_state: As for
             `TableClassifier`.
 
@@ -252,19 +255,20 @@ class TextClassifier(_OfTexts, _Classifier):
 
     Example:
         >>> texts, labels = ["a good film", "good acting", "a bad film", "bad acting"], [1, 1, 0, 0]
-        >>> gx.estimators.TextClassifier(epochs=1).fit(texts, labels).predict(["so good"]).tolist()
+        >>> gx.estimators.TextClassifier().fit(texts, labels).predict(["so good"]).tolist()
         [1]
     """
 
-    _preset = models.TextAttentionClassifier
+    _preset = models.TextClassifier
 
     def __init__(
         self,
         *,
         language: str | None = None,
-        units: int = 64,
-        dropout: float = 0.3,
-        learning_rate: float = 3e-3,
+        encoder: EncoderName = "auto",
+        units: int | None = None,
+        dropout: float | None = None,
+        learning_rate: float | None = None,
         epochs: int | None = None,
         batch_size: int | None = None,
         validation_split: float | None = None,
@@ -272,7 +276,7 @@ class TextClassifier(_OfTexts, _Classifier):
         options: Mapping[str, object] | None = None,
         random_state: Seed = None,
     ) -> None:
-        self.language, self.units = language, units
+        self.language, self.encoder, self.units = language, encoder, units
         self.dropout, self.learning_rate = dropout, learning_rate
         self.epochs, self.batch_size, self.validation_split = epochs, batch_size, validation_split
         self.class_weight, self.options, self.random_state = class_weight, options, random_state
@@ -282,7 +286,7 @@ class TextRegressor(_OfTexts, _Regressor):
     """`gx.models.TextRegressor` for scikit-learn.
 
     Args:
-        language, units, dropout, learning_rate, epochs, batch_size, validation_split, options,
+        language, encoder, units, dropout, learning_rate, epochs, batch_size, validation_split, options,
             random_state: As for `TextClassifier`.
 
     Attributes:
@@ -300,16 +304,17 @@ class TextRegressor(_OfTexts, _Regressor):
         self,
         *,
         language: str | None = None,
-        units: int = 64,
-        dropout: float = 0.3,
-        learning_rate: float = 3e-3,
+        encoder: EncoderName = "auto",
+        units: int | None = None,
+        dropout: float | None = None,
+        learning_rate: float | None = None,
         epochs: int | None = None,
         batch_size: int | None = None,
         validation_split: float | None = None,
         options: Mapping[str, object] | None = None,
         random_state: Seed = None,
     ) -> None:
-        self.language, self.units = language, units
+        self.language, self.encoder, self.units = language, encoder, units
         self.dropout, self.learning_rate = dropout, learning_rate
         self.epochs, self.batch_size, self.validation_split = epochs, batch_size, validation_split
         self.options, self.random_state = options, random_state

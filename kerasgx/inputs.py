@@ -9,10 +9,12 @@ from kerasgx.schema import Schema
 from kerasgx.tables.rows import Table
 from kerasgx.tables.schema import TableSchema
 from kerasgx.text.schema import TextSchema
+from kerasgx.text_tables import TextTableSchema
 
 Inputs: TypeAlias = str | Iterable[str] | Table | Graphs
 """One text or several, a table or one row, or one graph or several."""
 
 SCHEMAS: dict[str, type[Schema]] = {
-    schema.kind: schema for schema in (TextSchema, TableSchema, GraphSchema, NodeSchema)
+    schema.kind: schema
+    for schema in (TextSchema, TableSchema, TextTableSchema, GraphSchema, NodeSchema)
 }

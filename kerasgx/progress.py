@@ -9,7 +9,7 @@ from rich import progress
 from rich.console import Console
 
 _Item = TypeVar("_Item")
-_showing = ContextVar("showing", default=False)
+_showing: ContextVar[progress.Progress | None] = ContextVar("showing", default=None)
 
 
 @contextmanager
@@ -18,24 +18,37 @@ def bar(description: str, total: float | None, show: bool = True) -> Iterator[Ca
 
     Inside another bar it shows nothing.
     """
-    if not show or _showing.get():
+    if not show or _showing.get() is not None:
         yield lambda **_: None
         return
-    token = _showing.set(True)
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
         progress.TimeRemainingColumn(elapsed_when_finished=True),
     )
+    shown = progress.Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+    token = _showing.set(shown)
     try:
-        with progress.Progress(
-            *columns, console=Console(stderr=True), redirect_stdout=False
-        ) as shown:
+        with shown:
             task = shown.add_task(description, total=total)
             yield lambda **changes: shown.update(task, **changes)
     finally:
         _showing.reset(token)
+
+
+@contextmanager
+def stage(description: str, total: float, show: bool) -> Iterator[Callable[..., None]]:
+    """A bar for a long part of a job. Inside the job's own bar it shows below, while it lasts."""
+    if (shown := _showing.get()) is None:
+        with bar(description, total, show) as update:
+            yield update
+        return
+    task = shown.add_task(description, total=total)
+    try:
+        yield lambda **changes: shown.update(task, **changes)
+    finally:
+        shown.remove_task(task)
 
 
 def collect(items: Iterable[_Item], description: str, total: int, show: bool = True) -> list[_Item]:

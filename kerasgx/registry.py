@@ -8,7 +8,14 @@ from typing import Any
 import wrapt
 
 SAVED_CLASSES = {
-    "layers": ["BiLSTM", "GraphAttention", "GraphConvolution", "GraphPooling", "SeqSelfAttention"],
+    "layers": [
+        "BiLSTM",
+        "GraphAttention",
+        "GraphConvolution",
+        "GraphPooling",
+        "SeqSelfAttention",
+        "Transformer",
+    ],
     "models": [
         "GraphClassifier",
         "GraphRegressor",
@@ -17,6 +24,8 @@ SAVED_CLASSES = {
         "TableClassifier",
         "TableRegressor",
         "TextAttentionClassifier",
+        "TextAttentionRegressor",
+        "TextClassifier",
         "TextGraphClassifier",
         "TextGraphRegressor",
         "TextRegressor",

@@ -19,6 +19,7 @@ from .results.mixed_explanation import MixedExplanation as MixedExplanation
 from .results.series_explanation import SeriesExplanation as SeriesExplanation
 from .results.table_explanation import TableExplanation as TableExplanation
 from .results.text_explanation import TextExplanation as TextExplanation
+from .results.text_table_explanation import TextTableExplanation as TextTableExplanation
 from .weights.path_strengths import WeightPaths as WeightPaths
 from .weights.path_strengths import weight_paths as weight_paths
 from .weights.weight_pictures import draw_dense as draw_dense

@@ -23,6 +23,7 @@ from kerasgx.attribution.results.explanation import (
 )
 from kerasgx.attribution.results.table_explanation import TableExplanation
 from kerasgx.attribution.results.text_explanation import TextExplanation
+from kerasgx.attribution.results.text_table_explanation import TextTableExplanation
 from kerasgx.attribution.subjects.graph_subject import GraphSubject
 from kerasgx.attribution.subjects.hub_subject import HubSubject, is_hub_classifier
 from kerasgx.attribution.subjects.methods import GATE_METHODS, Request
@@ -42,6 +43,7 @@ Nodes = Hashable | list[Hashable] | range | np.ndarray
 _SUBJECT_BY_KIND: dict[str, Callable[[Any], Subject]] = {
     "text": partial(RowSubject, TextExplanation),
     "table": partial(RowSubject, TableExplanation),
+    "text-table": partial(RowSubject, TextTableExplanation.of),
     "graph": GraphSubject,
     "node": GraphSubject,
 }
@@ -101,7 +103,7 @@ def explain(
             output.
         method: `"integrated_gradients"`, whose scores add up to the change in the target's log-odds
             or value; `"occlusion"`, `"gradient_x_input"`, `"attention"`, `"attention_output"`
-            (`TextAttentionClassifier` and `TextRegressor` only), `"grad_cam"` (your own models of
+            (the text attention models only), `"grad_cam"` (your own models of
             images) or `"random"`.
         node: For a model of nodes: the node to explain, or a list.
         client: A Dask client, whose workers then do the work.

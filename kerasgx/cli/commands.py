@@ -32,7 +32,7 @@ app = typer.Typer(
     help="Keras 3 graph and text models that explain themselves.",
     epilog=examples(
         "demo",
-        "train text-attention reviews.csv --text review --label rating --out run",
+        "train text reviews.csv --text review --label rating --out run",
         "predict run new.csv",
     )
     + "\n\nKERASGX_DEBUG=1 shows tracebacks and TensorFlow's own messages.",

@@ -15,11 +15,6 @@ from kerasgx.cli.options import Encoding, File, Worksheet, by_name, examples, ki
 app = typer.Typer(no_args_is_help=True, help="Train a model, test it and write a report.")
 
 
-class Language(StrEnum):
-    ja = "ja"
-    en = "en"
-
-
 class Architecture(StrEnum):
     ensemble = "ensemble"
     mlp = "mlp"
@@ -37,6 +32,17 @@ Label = Annotated[
     Option(
         metavar="COL",
         help=f"The column to predict, by default 'label'. {_COLUMN} Repeat it for several.",
+    ),
+]
+Language = Annotated[
+    str | None, Option(metavar="CODE", help="Such as ja, en, zh or de. By default it is found.")
+]
+Encoder = Annotated[
+    str,
+    Option(
+        metavar="NAME",
+        help="A pretrained encoder: its name on the model hub, a folder, 'auto' to choose one by "
+        "the language, or 'none', which needs no download.",
     ),
 ]
 Task = Annotated[TaskName | None, Option(help="By default the labels decide.")]
@@ -158,12 +164,12 @@ class _Job:
         print(f"{summary(metrics)}\nReport: {self.out / 'report.html'}")
 
 
-def _add_text_command(kind: str, purpose: str) -> None:
+def _add_text_command(kind: str, usual_encoder: str, purpose: str) -> None:
     @app.command(
         kind,
         help=purpose,
         epilog=examples(
-            f"train {kind} reviews.csv --text review --label rating --language ja --out run",
+            f"train {kind} reviews.csv --text review --label rating --out run",
             f"train {kind} no_header.tsv --text 2 --label 1 --out run",
         ),
     )
@@ -174,9 +180,8 @@ def _add_text_command(kind: str, purpose: str) -> None:
             str, Option(metavar="COL", help=f"The column of texts. {_COLUMN}")
         ] = "text",
         label: Label = None,
-        language: Annotated[
-            Language | None, Option(help="By default ja if the texts have kana.")
-        ] = None,
+        language: Language = None,
+        encoder: Encoder = usual_encoder,
         task: Task = None,
         class_weight: ClassWeight = None,
         test: Test = None,
@@ -191,16 +196,18 @@ def _add_text_command(kind: str, purpose: str) -> None:
         from kerasgx.runs.preparing import prepare_texts
 
         job = _Job.of(locals())
-        job.run(kind, prepare_texts(job.files(), text), language=language and language.value)
+        job.run(kind, prepare_texts(job.files(), text), language=language, encoder=encoder)
 
 
-_add_text_command("text-graph", "Sentences, read as dependency trees.")
-_add_text_command("text-attention", "Texts of any length. Needs no parser, so it starts sooner.")
+_add_text_command("text", "auto", "Texts in any language, by a pretrained encoder. Start here.")
+_add_text_command("text-graph", "none", "Sentences, read as dependency trees.")
+_add_text_command("text-attention", "none", "Texts, by a small network that needs no download.")
 
 
 @app.command(
     epilog=examples(
         "train table customers.xlsx --label churned --ignore name --out run",
+        "train table reviews.csv --label rating --text title --text body --out run",
         "train table houses.csv --label price --label rent --out run",
         "train table orders.parquet --label late --time ordered --type zip=category --out run",
     )
@@ -210,6 +217,11 @@ def table(
     out: Out,
     label: Label = None,
     ignore: Ignore = None,
+    text: Annotated[
+        list[str] | None, Option(metavar="COL", help="A column to read as text. May be repeated.")
+    ] = None,
+    language: Language = None,
+    encoder: Encoder = "auto",
     architecture: Annotated[
         Architecture, Option(help="mlp is one plain network, whose weights `draw` shows whole.")
     ] = Architecture.ensemble,
@@ -224,11 +236,12 @@ def table(
     seed: Seed = 0,
     encoding: Encoding = None,
 ) -> None:
-    """Rows of numbers, dates and categories."""
+    """Rows of numbers, dates, categories and texts."""
     from kerasgx.runs.preparing import prepare_table
 
     job = _Job.of(locals())
-    job.run("table", prepare_table(job.files(), ignore or []), architecture=architecture.value)
+    data = prepare_table(job.files(), ignore or [], text or [])
+    job.run("table", data, architecture=architecture.value, language=language, encoder=encoder)
 
 
 @app.command(

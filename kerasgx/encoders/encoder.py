@@ -18,8 +18,13 @@ class Encoder(keras.layers.Layer):
         self.ngrams: NgramScores | None = None
         """A linear model that answers beside the network, and is solved rather than trained."""
 
-    def linear_outputs(self, encoded: Any) -> list[tf.Tensor]:
-        """The raw outputs of that linear model, if there is one."""
+    @property
+    def num_side_parts(self) -> int:
+        """How many models answer beside the network."""
+        return 0 if self.ngrams is None else 1
+
+    def side_outputs(self, encoded: Any) -> list[tf.Tensor]:
+        """Their raw outputs."""
         return []
 
 

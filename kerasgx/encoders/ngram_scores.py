@@ -15,15 +15,17 @@ from kerasgx.schema import Arrays
 from kerasgx.tracing import Traced
 
 MAX_NGRAMS = 250_000
-_WORDS = tf.TensorSpec((None, None), "string")
+_WORDS = tf.TensorSpec(None, "string")
 
 
-def _occurrences(words: Tensor, unspaced: bool) -> tuple[Tensor, Tensor, Tensor]:
-    """Each word, pair of words and run of characters within a word, in `(B, T)` padded words.
+def _occurrences(words: Tensor, unspaced: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Each word, pair of words and run of characters within a word, in padded words.
 
-    Returns their hashes, and the flat positions of their first and last tokens.
+    Those are `(B, T)`, or `(B, columns, T)`, in which each column has n-grams of its own.
+
+    Returns their hashes, their examples, and the flat positions of their first and last tokens.
     """
-
+    length = tf.shape(words)[-1]
     flat = tf.reshape(words, [-1])
     real = tf.cast(tf.where(tf.not_equal(flat, ""))[:, 0], "int32")
     distinct, kinds = tf.unique(tf.gather(flat, real))
@@ -32,20 +34,21 @@ def _occurrences(words: Tensor, unspaced: bool) -> tuple[Tensor, Tensor, Tensor]
     runs = tf.strings.ngrams(characters, (1, 2) if unspaced else (3, 4), separator="")
     runs = tf.gather(runs.with_values(hashed("c" + runs.values)), kinds)
     run_at = tf.gather(real, runs.value_rowids())
-    second = tf.boolean_mask(real, real % tf.shape(words)[1] > 0)
+    second = tf.boolean_mask(real, real % length > 0)
     pairs = tf.strings.join([tf.gather(flat, second - 1), tf.gather(flat, second)], "\t")
     keys = [tf.gather(hashed("w" + distinct), kinds), runs.values, hashed("p" + pairs)]
-    firsts, lasts = [real, run_at, second - 1], [real, run_at, second]
-    return tf.concat(keys, 0), tf.concat(firsts, 0), tf.concat(lasts, 0)
+    firsts, lasts = (tf.concat([real, run_at, end], 0) for end in (second - 1, second))
+    num_columns = tf.cast(tf.reduce_prod(tf.shape(words)[1:-1]), "int64")
+    texts = tf.cast(firsts // length, "int64")
+    return tf.concat(keys, 0) + texts % num_columns, texts // num_columns, firsts, lasts
 
 
 @cache
 def _traced_occurrences(unspaced: bool) -> Any:
     def once_a_text(words: Tensor) -> Tensor:
-        keys, firsts, _ = _occurrences(words, unspaced)
+        keys, texts, *_ = _occurrences(words, unspaced)
         distinct, kinds = tf.unique(keys, "int64")
         count = tf.size(distinct, "int64")
-        texts = tf.cast(firsts // tf.shape(words)[1], "int64")
         return tf.gather(distinct, tf.unique(texts * count + kinds)[0] % count)
 
     return Traced(once_a_text, _WORDS)
@@ -72,8 +75,8 @@ class NgramWeights(NamedTuple):
 class NgramScores(keras.layers.Layer):
     """A linear model of which n-grams a text has. A solver sets its weights; gradients do not.
 
-    It takes `(B, T)` words and returns `(B, T, outputs)`: the model's outputs less its bias, shared
-    out among the tokens that the n-grams cover.
+    It takes `(B, T)` words or `(B, columns, T)`, and adds an axis: the model's outputs less its
+    bias, shared out among the tokens that the n-grams cover.
 
     The weights in use have learned from the held-out texts too. A second set has not, so that a
     later `fit` can go on from it and still be validated fairly.
@@ -127,10 +130,9 @@ class NgramScores(keras.layers.Layer):
 
     def _known(self, words: Tensor) -> list[Tensor]:
         """The known occurrences: cells of a (texts, n-grams) table, first and last positions."""
-        keys, firsts, lasts = _occurrences(words, self.unspaced)
+        keys, texts, firsts, lasts = _occurrences(words, self.unspaced)
         distinct, kinds = tf.unique(keys)
         ids, found = (tf.gather(part, kinds) for part in find(self.keys.value, distinct))
-        texts = tf.cast(firsts // tf.shape(words)[1], "int64")
         cells, known = texts * self.keys.shape[0] + tf.cast(ids, "int64"), tf.where(found)[:, 0]
         return [tf.gather(values, known) for values in (cells, firsts, lasts)]
 

@@ -41,6 +41,11 @@ class Batches:
     def __iter__(self) -> Iterator[Batch]:
         return iter(self.make())
 
+    def kept(self) -> "Batches":
+        """The same, made once and kept as tensors."""
+        kept = [(at, tf.nest.map_structure(tf.constant, inputs)) for at, inputs in self]
+        return Batches(lambda: kept, len(kept), self.spec, self.same_size)
+
 
 @dataclass(frozen=True)
 class Batching:
@@ -50,6 +55,11 @@ class Batching:
     shuffle: bool
     fanout: Fanout
     rng: np.random.Generator
+
+    @property
+    def shuffler(self) -> np.random.Generator | None:
+        """The generator, unless the order is to stay as it is."""
+        return self.rng if self.shuffle else None
 
     def order(self, count: int) -> np.ndarray:
         """The positions of `count` examples for one epoch."""
@@ -101,9 +111,7 @@ class Feed(ABC):
 
     def validation_batches(self, rows: np.ndarray, batching: Batching) -> Batches:
         """Each of `rows` once, the same in every pass."""
-        batches = self.batches(rows)
-        kept = [(at, tf.nest.map_structure(tf.constant, inputs)) for at, inputs in batches]
-        return Batches(lambda: kept, len(kept), batches.spec, batches.same_size)
+        return self.batches(rows).kept()
 
     def single_batch(self, rows: np.ndarray) -> Batches:
         """All of `rows` at once, for `train_on_batch`."""

@@ -38,7 +38,11 @@ class TableFeed(Feed):
         return len(self._table)
 
     def keys(self) -> np.ndarray:
-        parts = [pd.DataFrame(x, dtype=x.dtype, copy=False) for x in self._arrays.values()]
+        return self._keys_with()
+
+    def _keys_with(self, *more: np.ndarray) -> np.ndarray:
+        arrays = [*self._arrays.values(), *more]
+        parts = [pd.DataFrame(x, dtype=x.dtype, copy=False) for x in arrays]
         return row_keys(pd.concat(parts, axis=1, ignore_index=True))
 
     def signals(self, rows: np.ndarray) -> np.ndarray:
@@ -71,10 +75,13 @@ class TableFeed(Feed):
 
         def make() -> Iterator[Batch]:
             for positions in parts:
-                looked_up = self._encoder.look_up(rows_of(self._arrays, rows[positions]))
-                yield positions, {name: tensor.numpy() for name, tensor in looked_up.items()}
+                yield positions, self._looked_up(rows[positions])
 
         return Batches(make, len(parts), self._spec)
+
+    def _looked_up(self, rows: np.ndarray) -> Arrays:
+        looked_up = self._encoder.look_up(rows_of(self._arrays, rows))
+        return {name: tensor.numpy() for name, tensor in looked_up.items()}
 
     def training_batches(self, rows: np.ndarray, batching: Batching) -> Batches:
         inputs = self.through(self._encoder.look_up, rows)

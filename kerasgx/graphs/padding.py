@@ -6,12 +6,15 @@ import numpy as np
 
 from kerasgx.schema import Arrays
 
-_MAX_POSITIONS = 2**14
+MAX_POSITIONS = 2**14
 _LENGTH_JITTER = 0.1
 
 
 def length_buckets(
-    lengths: Sequence[int], batch_size: int, rng: np.random.Generator | None = None
+    lengths: Sequence[int],
+    batch_size: int,
+    rng: np.random.Generator | None = None,
+    max_positions: int = MAX_POSITIONS,
 ) -> list[np.ndarray]:
     """The positions of each batch's examples. With `rng`, batches differ from call to call.
 
@@ -24,7 +27,7 @@ def length_buckets(
     order = np.argsort(sizes, kind="stable")
     starts, count = [], batch_size
     for rank, size in enumerate(sizes[order].tolist()):
-        if count == batch_size or (count + 1) * size > _MAX_POSITIONS:
+        if count == batch_size or (count + 1) * size > max_positions:
             starts.append(rank)
             count = 0
         count += 1
@@ -34,14 +37,20 @@ def length_buckets(
     return batches if rng is None else [batches[i] for i in rng.permutation(len(batches))]
 
 
-def pad(examples: Sequence[Arrays]) -> Arrays:
-    """Stacks each field, padded to a length of at least 1: edges with -1, all else with 0 or ''."""
+def pad(examples: Sequence[Arrays], num_columns: int | None = None) -> Arrays:
+    """Stacks each field, padded to a length of at least 1 with 0, '', or where 0 counts, -1.
+
+    Args:
+        num_columns: If so many in a row are one row's columns, those get an axis of their own.
+    """
     batch = {}
     for name, first in examples[0].items():
         length = max(1, *(len(example[name]) for example in examples))
         shape = (len(examples), length, *first.shape[1:])
-        fill = -1 if name == "edges" else "" if first.dtype == object else 0
+        fill = -1 if name in ("edges", "pieces") else "" if first.dtype == object else 0
         batch[name] = np.full(shape, fill, first.dtype)
         for row, example in zip(batch[name], examples, strict=True):
             row[: len(example[name])] = example[name]
-    return batch
+    if num_columns is None:
+        return batch
+    return {name: x.reshape(-1, num_columns, *x.shape[1:]) for name, x in batch.items()}

@@ -6,6 +6,7 @@ from kerasgx.layers.graph_convolution import GraphConvolution
 from kerasgx.layers.graph_pooling import GraphPooling
 from kerasgx.layers.neighbours import EdgeScores
 from kerasgx.layers.seq_self_attention import SeqSelfAttention
+from kerasgx.layers.transformer import Transformer
 
 __all__ = [
     "BiLSTM",
@@ -14,4 +15,5 @@ __all__ = [
     "GraphConvolution",
     "GraphPooling",
     "SeqSelfAttention",
+    "Transformer",
 ]

@@ -27,6 +27,11 @@ def call_flat(graph: Any, tensors: Sequence[tf.Tensor]) -> Any:
     return graph._call_flat(tensors, graph.captured_inputs)
 
 
+def variable_place(optimizer: keras.Optimizer, variable: Any) -> int:
+    """Where a variable stands among an optimizer's. Keras's guide to subclassing uses this too."""
+    return optimizer._get_variable_index(variable)
+
+
 def layers_within(layer: keras.Layer) -> list[keras.Layer]:
     """A layer's sublayers at any depth. Only a `Model` lists its own in public."""
     return layer._flatten_layers(include_self=False)

@@ -4,7 +4,8 @@ from kerasgx.models.graph import GraphClassifier, GraphRegressor
 from kerasgx.models.model import Model
 from kerasgx.models.node import NodeClassifier, NodeRegressor
 from kerasgx.models.table import TableClassifier, TableRegressor
-from kerasgx.models.text_attention import TextAttentionClassifier, TextRegressor
+from kerasgx.models.text_attention import TextAttentionClassifier, TextAttentionRegressor
+from kerasgx.models.text_default import TextClassifier, TextRegressor
 from kerasgx.models.text_graph import TextGraphClassifier, TextGraphRegressor
 
 __all__ = [
@@ -16,6 +17,8 @@ __all__ = [
     "TableClassifier",
     "TableRegressor",
     "TextAttentionClassifier",
+    "TextAttentionRegressor",
+    "TextClassifier",
     "TextGraphClassifier",
     "TextGraphRegressor",
     "TextRegressor",

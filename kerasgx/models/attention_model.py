@@ -30,7 +30,7 @@ class AttentionModel(keras.Model):
     def call(self, batch: Tensors) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         model, encoded = self.model, self.model.encoder(batch)
         outputs, attended, scores, windows = model.network.inside(encoded)
-        outputs = model.calibration([outputs, *model.encoder.linear_outputs(encoded)])
+        outputs = model.calibration([outputs, *model.encoder.side_outputs(encoded)])
         return model.task.predictions(outputs), windows.join(attended), windows.join_pairs(scores)
 
     def predict(self, x: Iterable[str], *, verbose: int = 0) -> tuple[np.ndarray, ...]:

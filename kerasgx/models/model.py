@@ -14,10 +14,12 @@ import tensorflow as tf
 
 from kerasgx import cluster
 from kerasgx.encoders.encoder import Encoder
+from kerasgx.encoders.reader import Reader
 from kerasgx.feeds.feed import Batching, Fanout, Feed
 from kerasgx.files import PathLike, staged
 from kerasgx.inputs import Inputs
 from kerasgx.layers.checks import check_count
+from kerasgx.layers.internals import layers_within
 from kerasgx.models import migration
 from kerasgx.networks.network import Network
 from kerasgx.schema import Schema
@@ -27,7 +29,7 @@ from kerasgx.tasks.labels import ClassWeight, Labels, plain_value
 from kerasgx.training import steps
 from kerasgx.training.calibration import Calibration
 from kerasgx.training.fitting import Fitting
-from kerasgx.training.labelled import Groups, Weights, labelled, split_for_training
+from kerasgx.training.labelled import Groups, Split, Weights, labelled, split_for_training
 from kerasgx.training.loop import Callbacks, Epochs, Figures, Schedule, score
 from kerasgx.training.replicas import agreed_rng, is_replicated
 from kerasgx.training.trainable import Recipe
@@ -74,7 +76,7 @@ class Model(keras.Model):
         super().__init__(**kwargs)
         self.task, self.schema, self.recipe = task, schema, recipe
         self.encoder, self.network = encoder, network
-        self.calibration = Calibration(task, num_parts=1 if encoder.ngrams is None else 2)
+        self.calibration = Calibration(task, num_parts=1 + encoder.num_side_parts)
         self.before_saving: Callable[[], None] | None = None
         self._settings = json.dumps(settings, default=plain_value)
         self._steps, self._optimizer_settings = steps.Steps(self), ""
@@ -83,15 +85,25 @@ class Model(keras.Model):
         self.jit_compile = not is_replicated(self)
         self.built = True
 
+    @property
+    def encoder_name(self) -> str | None:
+        """The pretrained encoder that the model started from, if any."""
+        readers = (layer for layer in layers_within(self) if isinstance(layer, Reader))
+        return next((reader.source for reader in readers), None)
+
     def feed(self, x: Any) -> Feed:
         """The inputs that a user passed, ready to be cut into batches."""
         raise NotImplementedError
 
+    def fitting(self, split: Split, batching: Batching) -> Fitting:
+        """How the model learns from these examples."""
+        return Fitting(self, self._steps, split, batching)
+
     def parts(self, encoded: Any) -> list[tf.Tensor]:
-        """The raw outputs of the network, and then of any linear model beside it."""
+        """The raw outputs of the network, and then of any models beside it."""
         return [
             self.network(encoded=encoded, training=False),
-            *self.encoder.linear_outputs(encoded),
+            *self.encoder.side_outputs(encoded),
         ]
 
     def calibrated_outputs(self, encoded: Any) -> tf.Tensor:
@@ -223,10 +235,8 @@ class Model(keras.Model):
         if verbose and not self.calibration.rule()["steps"] and self.schema.summary():
             print(self.schema.summary())
         size = _checked_size(batch_size) or recipe.batch_size
-        fitting = Fitting(
-            self, self._steps, split, Batching(size, shuffle, fanout, agreed_rng(self))
-        )
-        usual = split.training.feed.schedule(recipe.epochs, recipe.patience, fitting.batches)
+        fitting = self.fitting(split, Batching(size, shuffle, fanout, agreed_rng(self)))
+        usual = fitting.usual_schedule()
         epochs = usual[0] if epochs is None else epochs
         patience = usual[1] if patience == "auto" else patience
         fitting.run(
@@ -421,12 +431,17 @@ class Model(keras.Model):
         config = migration.upgraded(config) if version == 1 else config
         model = cls(
             task_from_config(config["task"]),
-            cls.schema_class.from_config(config["schema"]),
+            cls.schema_from_config(config["schema"]),
             **config["settings"],
             **{key: config[key] for key in ("name", "trainable", "dtype")},
         )
         model._may_read_format_1 = version == 1
         return model
+
+    @classmethod
+    def schema_from_config(cls, config: dict[str, Any]) -> Schema:
+        """The schema that a saved model of this class has."""
+        return cls.schema_class.from_config(config)
 
     def load_own_variables(self, store: Any) -> None:
         """Keras calls this before it loads any layer, so it can be told where they used to be."""

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any, Self
 
 import keras
@@ -10,20 +11,34 @@ import pandas as pd
 
 from kerasgx.encoders.column_embeddings import ColumnEmbeddings
 from kerasgx.encoders.columns import ColumnEncoder
+from kerasgx.encoders.text_columns import TextColumnsEncoder
+from kerasgx.feeds.feed import Batching
 from kerasgx.feeds.table import TableFeed, default_batch_size
+from kerasgx.feeds.text_table import TextTableFeed
 from kerasgx.layers.checks import check_choice, check_count, check_rate
 from kerasgx.models.answering import Answering, Classifier, Regressor, averaging_momentum
+from kerasgx.models.encoder_choice import AUTO, EncoderName, is_none
 from kerasgx.models.model import Model
+from kerasgx.models.text_parts import TextParts, learn_texts
+from kerasgx.models.texts_alone import TextsAlone
 from kerasgx.networks.dense import DenseNetwork
 from kerasgx.networks.ensemble import EnsembleNetwork
+from kerasgx.networks.network import ConstantNetwork
 from kerasgx.schema import MIN_EXAMPLES
 from kerasgx.tables.columns import Limits
 from kerasgx.tables.features import Features
 from kerasgx.tables.giveaways import giveaways
+from kerasgx.tables.kinds import TEXT
 from kerasgx.tables.rows import Table, as_table
 from kerasgx.tables.schema import MAX_CATEGORIES, MAX_ONE_HOT, TableSchema
 from kerasgx.tasks import Task
 from kerasgx.tasks.labels import Labels
+from kerasgx.text.languages import guess_language
+from kerasgx.text.parser import get_tokenizer
+from kerasgx.text_tables import TextTableSchema, texts_in
+from kerasgx.training.fitting import Fitting
+from kerasgx.training.labelled import Split
+from kerasgx.training.text_table import TextTableFitting
 from kerasgx.training.trainable import Recipe
 
 _OPTIONS_OF_MLP = {"units", "l1", "ordinal"}
@@ -32,12 +47,15 @@ _ROWS_TO_ADAPT, _TARGETS_TO_ADAPT = 250_000, 25_000_000
 
 
 class TableModel(Answering, Model):
-    """Embedded columns and an ensemble of perceptrons, or plain features and one perceptron."""
+    """Embedded columns and an ensemble of perceptrons, or plain features and one perceptron.
+
+    Text columns have models of their own, whose outputs are added to those of the network.
+    """
 
     schema_class = TableSchema
     schema: TableSchema
-    encoder: ColumnEncoder
-    network: DenseNetwork | EnsembleNetwork
+    encoder: ColumnEncoder | TextColumnsEncoder
+    network: DenseNetwork | EnsembleNetwork | ConstantNetwork
 
     def __init__(
         self,
@@ -52,6 +70,7 @@ class TableModel(Answering, Model):
         members: int = 8,
         embedding_size: int = 12,
         pieces: int = 128,
+        text_parts: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         sizes = [units] if isinstance(units, int) else list(units)
@@ -63,23 +82,37 @@ class TableModel(Answering, Model):
         check_choice("ordinal", ordinal, ("steps", "rank"))
         check_choice("architecture", architecture, ("ensemble", "mlp"))
         features = Features(schema.columns, ordinal)
-        if not features.names:
+        if not (features.names or schema.texts):
             raise ValueError(
                 f"The table has nothing to learn from: {schema.why_nothing()}. `types` overrules."
             )
         settings = {"architecture": architecture, "units": sizes, "l1": l1, "dropout": dropout}
         settings |= {"ordinal": ordinal}
         shape, dtype = (len(task.names), sizes, l1, dropout), kwargs.get("dtype")
-        network: DenseNetwork | EnsembleNetwork
-        if architecture == "mlp":
+        network: DenseNetwork | EnsembleNetwork | ConstantNetwork
+        encoder: ColumnEncoder | TextColumnsEncoder
+        if not features.names:
+            encoder, network = ColumnEncoder(features), ConstantNetwork(len(task.names))
+        elif architecture == "mlp":
             encoder = ColumnEncoder(features)
             network = DenseNetwork(len(encoder.owners), *shape, dtype=dtype)
         else:
             encoder = ColumnEmbeddings(features, embedding_size, pieces)
             network = EnsembleNetwork(len(encoder.owners), *shape, members, dtype=dtype)
             settings |= counts
-        recipe = Recipe(epochs=300, patience=20)
+        shares, parts = None, TextParts(**text_parts or {})
+        if isinstance(schema, TextTableSchema):
+            layers = parts.layers(schema.of_texts, task, len(schema.texts), dtype)
+            encoder, settings["text_parts"] = TextColumnsEncoder(encoder, *layers), text_parts
+            shares = (1.0, *parts.usual_shares(task))
+        recipe = Recipe(epochs=300, patience=20, usual_shares=shares)
         super().__init__(task, schema, encoder, network, recipe, settings, **kwargs)
+        self._text_parts = parts
+
+    @classmethod
+    def schema_from_config(cls, config: dict[str, Any]) -> TableSchema:
+        """The schema that a saved model of this class has."""
+        return (TextTableSchema if "texts" in config else TableSchema).from_config(config)
 
     @classmethod
     def from_data(
@@ -87,6 +120,9 @@ class TableModel(Answering, Model):
         table: Table,
         labels: Labels,
         *,
+        text: str | Sequence[str] = (),
+        encoder: EncoderName = AUTO,
+        language: str | None = None,
         types: Mapping[str, str] | None = None,
         architecture: str | None = None,
         learning_rate: float | None = None,
@@ -101,6 +137,9 @@ class TableModel(Answering, Model):
             table: Numbers, dates, times and categories, as values or as people write them. A
                 `pd.Categorical` stays a category, and keeps any order. Any value may be missing.
             labels: One label or target a row.
+            text: The columns to read as texts. Any others that hold free text are left out.
+            encoder, language: For those, as for `TextClassifier`. With no encoder, nothing is
+                downloaded, and n-grams read them alone.
             types: The kind of some columns: `"number"`, `"date"`, `"time"` or `"category"`, or to
                 leave one out `"identifier"` or `"text"`. `"number-comma"`, `"number-point"`,
                 `"date-dmy"`, `"date-mdy"` and `"date-ymd"` also settle its notation.
@@ -137,6 +176,8 @@ class TableModel(Answering, Model):
         task, targets = cls.task_and_targets(task, labels, len(table))
         architecture = architecture or ("mlp" if _OPTIONS_OF_MLP & set(options) else "ensemble")
         limits = Limits(min_examples, MAX_ONE_HOT if architecture == "mlp" else MAX_CATEGORIES)
+        names = _text_names(text, encoder, schema)
+        texts, table = texts_in(table, names), table.drop(columns=names)
         if schema is None:
             types = {str(name): kind for name, kind in (types or {}).items()}
             schema, table = TableSchema.find(table, types, limits)
@@ -147,14 +188,25 @@ class TableModel(Answering, Model):
             ]:
                 warnings.warn(note, stacklevel=2)
         else:
-            schema = schema.learned(table, limits)
+            schema = TableSchema(schema.columns, schema.left_out).learned(table, limits)
+        learned = None
+        if names:
+            parser = get_tokenizer(
+                language or guess_language([*map(" ".join, zip(*texts, strict=True))])
+            )
+            learned = learn_texts(texts, parser, encoder, (task, targets), min_examples)
+            schema = TextTableSchema(schema, names, learned.schema)
+            options["text_parts"] = asdict(learned.parts)
         if architecture == "ensemble":
             options = _sizes_for(len(table), schema) | options
         model = cls(task, schema, architecture=architecture, **options)
+        if learned and isinstance(model.encoder, TextColumnsEncoder):
+            learned.fill(model.encoder.texts, model.encoder.text_network)
         count = min(_ROWS_TO_ADAPT, _TARGETS_TO_ADAPT // len(task.names))
         rows = np.random.default_rng(0).permutation(len(table))[:count]
-        signals = model.encoder.features.signals_of_arrays(schema.to_arrays(table.iloc[rows], None))
-        model.encoder.adapt(signals, task.as_matrix(targets[rows]))
+        columns = _columns_of(model)
+        signals = columns.features.signals_of_arrays(schema.to_arrays(table.iloc[rows], None))
+        columns.adapt(signals, task.as_matrix(targets[rows]))
         momentum = averaging_momentum(len(table) / default_batch_size(len(table)))
         rate = _LEARNING_RATES[architecture] if learning_rate is None else learning_rate
         optimizer = keras.optimizers.AdamW(
@@ -164,17 +216,28 @@ class TableModel(Answering, Model):
 
     def feed(self, x: Table) -> TableFeed:
         """The rows of a table, ready to be cut into batches."""
-        return TableFeed(self.schema, self.encoder, x)
+        if not isinstance(self.encoder, TextColumnsEncoder):
+            return TableFeed(self.schema, self.encoder, x)
+        table = as_table(x)
+        texts = self._text_parts.feed(self.encoder.texts, *texts_in(table, self.schema.texts))
+        return TextTableFeed(self.schema, self.encoder.columns, table, texts)
+
+    def fitting(self, split: Split, batching: Batching) -> Fitting:
+        """How the model learns from these examples."""
+        if not isinstance(self.encoder, TextColumnsEncoder):
+            return super().fitting(split, batching)
+        texts = TextsAlone(self, self.encoder, self._text_parts)
+        return TextTableFitting(self, self._steps, split, batching, texts.fitting)
 
     @property
     def feature_names(self) -> list[str]:
         """The name of each plain feature: a number, a category, or a mark for a missing value."""
-        return list(self.encoder.features.names)
+        return list(_columns_of(self).features.names)
 
     def encode(self, table: Table) -> np.ndarray:
         """The plain features, centred, with one row for each of the table's."""
         feed = self.feed(table)
-        return feed.through(self.encoder.standardised, np.arange(len(feed)))
+        return feed.through(_columns_of(self).standardised, np.arange(len(feed)))
 
     def output_factors(self) -> np.ndarray:
         """What each output of the last layer is multiplied by, to be logits or target values."""
@@ -183,21 +246,27 @@ class TableModel(Answering, Model):
 
     def dense_stack(self) -> tuple[keras.Sequential, list[str]]:
         """Dense layers from the plain features to the outputs, and what they leave out."""
+        notes, columns = (
+            ["Without the text columns"] if self.schema.texts else [],
+            _columns_of(self),
+        )
+        if isinstance(self.network, ConstantNetwork):
+            raise ValueError("This model has only text columns, and so no dense layers to show.")
         if isinstance(self.network, DenseNetwork):
-            return self.network.stack, []
-        assert isinstance(self.encoder, ColumnEmbeddings)
-        notes = [
+            return self.network.stack, notes
+        assert isinstance(columns, ColumnEmbeddings)
+        notes += [
             f"One of {self.network.members} members, with each number's curve as a straight line",
             'For a whole network, train with architecture="mlp"',
         ]
-        return self.network.first_member(self.encoder.as_matrix()), notes
+        return self.network.first_member(columns.as_matrix()), notes
 
     def network_at(self, table: Table) -> tuple[keras.Model, np.ndarray, np.ndarray]:
         """The whole network, its inputs for these rows, and which belong to each plain feature."""
         if isinstance(self.network, DenseNetwork):
             features = self.encode(table)
             return self.network.stack, features, np.eye(features.shape[1], dtype=bool)
-        feed, encoder = self.feed(table), self.encoder
+        feed, encoder = self.feed(table), _columns_of(self)
         vectors = feed.through(
             lambda raw: encoder(encoder.look_up(raw))["features"], np.arange(len(feed))
         )
@@ -206,10 +275,27 @@ class TableModel(Answering, Model):
         return network, vectors, encoder.owners[:, None] == encoder.features.owners
 
 
+def _columns_of(model: TableModel) -> ColumnEncoder:
+    """It is no property, because Keras would save the layer under that name."""
+    encoder = model.encoder
+    return encoder.columns if isinstance(encoder, TextColumnsEncoder) else encoder
+
+
+def _text_names(
+    text: str | Sequence[str], encoder: EncoderName, schema: TableSchema | None
+) -> list[str]:
+    names = list(dict.fromkeys(map(str, [text] if np.ndim(text) == 0 else text)))
+    names = names or list(schema.texts if schema else ())
+    if not names and encoder != AUTO and not is_none(encoder):
+        raise ValueError("An encoder reads text columns. Name them with `text` (--text).")
+    return names
+
+
 def _left_out(schema: TableSchema, types: Mapping[str, str]) -> list[str]:
     """A sentence about the columns that are not learned from, unless the user asked for that."""
     unasked = [f"{name!r} ({kind})" for name, kind in schema.left_out.items() if name not in types]
-    return [f"Left out: {', '.join(unasked)}. `types` overrules that."] if unasked else []
+    how = "`text=[...]` reads texts, and `types`" if TEXT in schema.left_out.values() else "`types`"
+    return [f"Left out: {', '.join(unasked)}. {how} overrules that."] if unasked else []
 
 
 def _sizes_for(num_rows: int, schema: TableSchema) -> dict[str, Any]:

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import keras
 import numpy as np
 
+from kerasgx.encoders.reader import ReaderSettings
 from kerasgx.encoders.tokens import TokenEncoder
 from kerasgx.feeds.texts import TRAINING_BATCH_SIZE, TextFeed
+from kerasgx.feeds.word_states import WordStateFeed
 from kerasgx.layers.checks import check_count, check_rate
 from kerasgx.models.answering import Answering, averaging_momentum
+from kerasgx.models.encoder_choice import EncoderName, candidates, is_none, usual_window
 from kerasgx.models.model import Model
+from kerasgx.pretrained.published import Published
 from kerasgx.schema import MIN_EXAMPLES
 from kerasgx.text import TextGraph, get_parser
+from kerasgx.text.parser import as_texts
 from kerasgx.text.schema import TextSchema, text_keys
 from kerasgx.text.vocabulary import FEATURES, Vocabulary
 from kerasgx.training.objectives import Adversarial, Objective, plain
@@ -23,6 +29,7 @@ from kerasgx.training.objectives import Adversarial, Objective, plain
 if TYPE_CHECKING:
     from spacy.language import Language
 
+_SAMPLE = 32
 _Settings = TypeVar("_Settings", bound=Any)
 
 
@@ -75,17 +82,53 @@ class WordSettings:
         return replace(schema, vocabulary=vocabulary), distinct
 
 
+class PretrainedWords:
+    """The frozen encoder, if any, from which a new model's words get features in their context.
+
+    Attributes:
+        settings: The arguments of the model's constructor that describe it.
+    """
+
+    def __init__(self, encoder: EncoderName, schema: TextSchema, graphs: list[TextGraph]) -> None:
+        """It gives the schema the encoder's tokenizer."""
+        self._published, self._sample = None, graphs[:: max(1, len(graphs) // _SAMPLE)]
+        self.settings: dict[str, Any] = {}
+        if not is_none(encoder):
+            self._published = published = Published(candidates(encoder, schema.spec.language)[0])
+            # The last layers serve the task of pretraining, and say less about each word.
+            depth = math.ceil(published.sizes["num_layers"] * 2 / 3)
+            self.settings["reader"] = asdict(
+                ReaderSettings.of(published, usual_window(published), depth)
+            )
+            schema.subwords = published.subwords
+
+    def fill(self, encoder: TokenEncoder) -> None:
+        """Gives a new model's encoder the pretrained weights."""
+        if self._published is not None and encoder.reader is not None:
+            self._published.load_into(encoder.reader.transformer)
+            found = (
+                encoder.find_training_states(batch).numpy()[batch["words"] != ""]
+                for _, batch in encoder.schema.batches(self._sample)
+            )
+            encoder.adapt(np.concatenate(list(found)))
+
+
 class TextModel(Answering, Model):
     """Tokens with pretrained and learned features, and a network over them."""
 
     schema_class = TextSchema
     schema: TextSchema
-    encoder: TokenEncoder
+    encoder: Any
 
     def prepare_for_texts(
-        self, targets: np.ndarray, learning_rate: float, optimizer: keras.Optimizer | None = None
+        self,
+        targets: np.ndarray,
+        learning_rate: float,
+        pretrained: PretrainedWords,
+        optimizer: keras.Optimizer | None = None,
     ) -> Self:
-        """Takes the parser's word vectors, compiles, and returns the model."""
+        """Takes the parser's word vectors and any encoder's weights, compiles, and returns."""
+        pretrained.fill(self.encoder)
         if self.encoder.embedding.has_vectors:
             self.encoder.embedding.set_vectors(self.schema.parser.vectors)
         optimizer = optimizer or keras.optimizers.AdamW(
@@ -99,7 +142,8 @@ class TextModel(Answering, Model):
 
     def feed(self, x: str | Iterable[str]) -> TextFeed:
         """Texts, ready to be cut into batches."""
-        return TextFeed(self.encoder, x)
+        kind = TextFeed if self.encoder.reader is None else WordStateFeed
+        return kind(self.encoder, as_texts(x))
 
     def use_parser(self, nlp: Language) -> None:
         """Hands a loaded model the customised spaCy pipeline that it was trained with."""

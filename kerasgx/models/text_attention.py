@@ -13,7 +13,9 @@ from kerasgx.encoders.tokens import TokenEncoder
 from kerasgx.layers.checks import check_choice
 from kerasgx.models.answering import Classifier, Regressor
 from kerasgx.models.attention_model import AttentionModel
+from kerasgx.models.encoder_choice import EncoderName
 from kerasgx.models.text import (
+    PretrainedWords,
     TextModel,
     TokenSettings,
     WordSettings,
@@ -22,8 +24,9 @@ from kerasgx.models.text import (
 from kerasgx.networks.sequence import SequenceNetwork, SequenceSettings
 from kerasgx.tasks import Task
 from kerasgx.tasks.labels import Labels
+from kerasgx.text.languages import guess_language
 from kerasgx.text.parser import Parser, as_texts, get_parser
-from kerasgx.text.schema import TextSchema, guess_language
+from kerasgx.text.schema import TextSchema
 from kerasgx.training.trainable import Recipe
 
 if TYPE_CHECKING:
@@ -63,6 +66,7 @@ class TextAttentionModel(TextModel):
         *,
         recipe: str = "default",
         num_ngrams: int = 0,
+        reader: dict[str, Any] | None = None,
         **options: Any,
     ) -> None:
         tokens, shape = (
@@ -71,10 +75,13 @@ class TextAttentionModel(TextModel):
         )
         dtype, num_outputs = options.get("dtype"), len(task.names)
         ngrams = NgramScores(num_ngrams, num_outputs, schema.spec.unspaced) if num_ngrams else None
-        encoder = TokenEncoder(schema, tokens.units, tokens.word_dropout, ngrams, dtype=dtype)
+        encoder = TokenEncoder(
+            schema, tokens.units, tokens.word_dropout, ngrams, reader, dtype=dtype
+        )
         network = SequenceNetwork(shape, tokens.units, num_outputs, dtype=dtype)
         training = replace(_RECIPES[recipe], objective=tokens.objective)
         settings = asdict(tokens) | asdict(shape) | {"recipe": recipe, "num_ngrams": num_ngrams}
+        settings |= {"reader": reader} if reader else {}
         super().__init__(task, schema, encoder, network, training, settings, **options)
 
     @classmethod
@@ -84,6 +91,7 @@ class TextAttentionModel(TextModel):
         labels: Labels,
         language: str | Language | Parser | None = None,
         *,
+        encoder: EncoderName = None,
         recipe: str = "default",
         split_mode: str | None = None,
         task: Task | None = None,
@@ -94,8 +102,9 @@ class TextAttentionModel(TextModel):
         Args:
             texts: Raw strings.
             labels: One label or target a text.
-            language, split_mode: As for `gx.text.get_parser`. By default texts with kana are
-                Japanese, and others English.
+            language, split_mode: As for `gx.text.get_parser`. By default the language is found.
+            encoder: A pretrained encoder, as for `TextClassifier`, whose frozen states join the
+                tokens' features. By default there is none, and nothing is downloaded.
             recipe: `"classic"` is Embedding(300) -> attention -> BiLSTM(356) -> Dense over 691
                 tokens, which `fit` trains with Adam for one epoch in batches of 10.
             task: By default it is found from the labels.
@@ -125,11 +134,13 @@ class TextAttentionModel(TextModel):
             batches = (batch["words"] for _, batch in schema.batches(graphs))
             keys = common_ngrams(batches, parser.spec.unspaced, words.min_examples).tolist()
         learning_rate = options.pop("learning_rate")
+        pretrained = PretrainedWords(encoder, schema, graphs)
+        options |= pretrained.settings
         model = cls(task, schema, recipe=recipe, num_ngrams=len(keys), **options)
         if model.encoder.ngrams is not None:
             model.encoder.ngrams.keys.assign(keys)
         optimizer = keras.optimizers.Adam(learning_rate) if recipe == "classic" else None
-        return model.prepare_for_texts(targets, learning_rate, optimizer)
+        return model.prepare_for_texts(targets, learning_rate, pretrained, optimizer)
 
     @property
     def shares(self) -> keras.Variable:
@@ -138,6 +149,10 @@ class TextAttentionModel(TextModel):
 
     def attention_model(self) -> AttentionModel:
         """A model on the same weights, which also gives the attention layer's output and scores."""
+        if not self.network.attention_methods:
+            raise ValueError(
+                "This model has no attention layer of its own. Its encoder is pretrained."
+            )
         return AttentionModel(self)
 
 
@@ -151,15 +166,15 @@ class TextAttentionClassifier(Classifier, TextAttentionModel):
         'multilabel'
     """
 
-    regressor_name = "TextRegressor"
+    regressor_name = "TextAttentionRegressor"
 
 
 @keras.saving.register_keras_serializable(package="kerasgx")
-class TextRegressor(Regressor, TextAttentionModel):
+class TextAttentionRegressor(Regressor, TextAttentionModel):
     """Predicts numbers from texts of any length, by the same network. Make one with `from_data`.
 
     Example:
         >>> texts, stars = ["a good film", "a bad film"], [4.5, 1.0]
-        >>> gx.models.TextRegressor.from_data(texts, stars).predict(texts).shape
+        >>> gx.models.TextAttentionRegressor.from_data(texts, stars).predict(texts).shape
         (2,)
     """

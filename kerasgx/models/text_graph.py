@@ -10,7 +10,9 @@ import keras
 
 from kerasgx.encoders.tokens import TokenEncoder
 from kerasgx.models.answering import Classifier, Regressor
+from kerasgx.models.encoder_choice import EncoderName
 from kerasgx.models.text import (
+    PretrainedWords,
     TextModel,
     TokenSettings,
     WordSettings,
@@ -19,8 +21,9 @@ from kerasgx.models.text import (
 from kerasgx.networks.token_graph import TokenGraphNetwork, TokenGraphSettings
 from kerasgx.tasks import Task
 from kerasgx.tasks.labels import Labels
+from kerasgx.text.languages import guess_language
 from kerasgx.text.parser import Parser, as_texts, get_parser
-from kerasgx.text.schema import TextSchema, guess_language
+from kerasgx.text.schema import TextSchema
 from kerasgx.training.trainable import Recipe
 
 if TYPE_CHECKING:
@@ -30,19 +33,26 @@ if TYPE_CHECKING:
 class TextGraphModel(TextModel):
     """Token features, graph attention along a text's edges, and pooling."""
 
-    def __init__(self, task: Task, schema: TextSchema, **options: Any) -> None:
+    def __init__(
+        self,
+        task: Task,
+        schema: TextSchema,
+        *,
+        reader: dict[str, Any] | None = None,
+        **options: Any,
+    ) -> None:
         tokens, shape = (
             take_settings(TokenSettings, options),
             take_settings(TokenGraphSettings, options),
         )
         dtype = options.get("dtype")
-        encoder = TokenEncoder(schema, tokens.units, tokens.word_dropout, dtype=dtype)
+        encoder = TokenEncoder(schema, tokens.units, tokens.word_dropout, None, reader, dtype=dtype)
         num_relations = len(schema.vocabulary.relations) if schema.uses_relations else None
         network = TokenGraphNetwork(
             shape, tokens.units, num_relations, len(task.names), dtype=dtype
         )
         recipe = Recipe(epochs=40, patience=5, objective=tokens.objective)
-        settings = asdict(tokens) | asdict(shape)
+        settings = asdict(tokens) | asdict(shape) | ({"reader": reader} if reader else {})
         super().__init__(task, schema, encoder, network, recipe, settings, **options)
 
     @classmethod
@@ -52,6 +62,7 @@ class TextGraphModel(TextModel):
         labels: Labels,
         language: str | Language | Parser | None = None,
         *,
+        encoder: EncoderName = None,
         graph: str = "dependency",
         num_neighbors: int = 3,
         use_relations: bool = False,
@@ -65,8 +76,9 @@ class TextGraphModel(TextModel):
         Args:
             texts: Raw strings.
             labels: One label or target a text.
-            language, split_mode: As for `gx.text.get_parser`. By default texts with kana are
-                Japanese, and others English.
+            language, split_mode: As for `gx.text.get_parser`. By default the language is found.
+            encoder: A pretrained encoder, as for `TextClassifier`, whose frozen states join the
+                tokens' features. By default there is none, and nothing is downloaded.
             graph, num_neighbors: The graph rule, as for `gx.text.to_graphs`.
             use_relations: Whether the layers see each edge's relation, such as a dependency label.
             learning_rate: Of the AdamW optimizer.
@@ -92,8 +104,10 @@ class TextGraphModel(TextModel):
         parser = get_parser(language, split_mode=split_mode, syntax=graph == "dependency")
         uses_relations = use_relations and options.get("num_layers") != 0
         schema = TextSchema(parser.spec, graph, num_neighbors, uses_relations, loaded_parser=parser)
-        schema, _ = take_settings(WordSettings, options).learn(schema, texts)
-        return cls(task, schema, **options).prepare_for_texts(targets, learning_rate)
+        schema, graphs = take_settings(WordSettings, options).learn(schema, texts)
+        pretrained = PretrainedWords(encoder, schema, graphs)
+        model = cls(task, schema, **options, **pretrained.settings)
+        return model.prepare_for_texts(targets, learning_rate, pretrained)
 
 
 @keras.saving.register_keras_serializable(package="kerasgx")

@@ -29,3 +29,19 @@ def small_head(num_inputs: int, num_outputs: int) -> keras.layers.Dense:
     head = keras.layers.Dense(num_outputs, kernel_initializer=small, dtype="float32")
     head.build((None, num_inputs))
     return head
+
+
+class ConstantNetwork(Network):
+    """The same outputs for every example, in the place of a network that has nothing to read."""
+
+    def __init__(self, num_outputs: int) -> None:
+        super().__init__(dtype="float32")
+        self.bias = self.add_weight((num_outputs,), "zeros", name="bias")
+        self.built = True
+
+    @property
+    def output_bias(self) -> keras.Variable:
+        return self.bias
+
+    def call(self, encoded: Any, training: bool = False) -> tf.Tensor:
+        return tf.tile(self.bias.value[None], (tf.shape(encoded["real"])[0], 1))

@@ -7,10 +7,10 @@ import keras
 import tensorflow as tf
 
 from kerasgx.encoders.encoder import Tensors
+from kerasgx.encoders.windows import Windows
 from kerasgx.layers import BiLSTM, GraphPooling, SeqSelfAttention
 from kerasgx.layers.checks import check_choice, check_count, check_rate
 from kerasgx.networks.network import Network
-from kerasgx.networks.windows import Windows
 
 
 @dataclass(frozen=True)

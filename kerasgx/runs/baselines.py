@@ -20,6 +20,7 @@ from kerasgx.tasks import Classification, Task
 from kerasgx.tasks.calibration import FEWEST_HELD_OUT, Rule, calibrated, plain_rule
 from kerasgx.tasks.labels import ClassWeight, Label
 from kerasgx.tasks.task import Estimators
+from kerasgx.text.languages import BY_CHARACTERS
 from kerasgx.text.schema import text_keys
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def text_baseline(
     Args:
         texts, labels: The examples to learn from.
         test_texts: The texts to classify.
-        language: `"ja"` and `"zh"` use runs of characters, and others words and pairs of words.
+        language: `"ja"`, `"zh"`, `"ko"` and `"th"` use runs of characters, and others words and pairs of words.
         class_weight: As for a model's `fit`.
 
     Returns:
@@ -139,25 +140,32 @@ def _rows_of(seen: Features, test: Features) -> _FeaturesOf:
     return lambda rows: test if rows is None else seen[rows]
 
 
-def _of_texts(
-    known: _Seen, texts: Sequence[str], test_texts: Sequence[str], language: str
-) -> _Candidate:
-    if language in ("ja", "zh"):
+def _tfidf(texts: Sequence[str], test_texts: Sequence[str], language: str) -> tuple[Any, Any]:
+    if not any(map(str.strip, texts)):
+        return sparse.csr_array((len(texts), 1)), sparse.csr_array((len(test_texts), 1))
+    if language in BY_CHARACTERS:
         tfidf = TfidfVectorizer(analyzer="char", ngram_range=(1, 3), sublinear_tf=True)
     else:
         tfidf = TfidfVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), sublinear_tf=True)
-    seen, test = tfidf.fit_transform(texts), tfidf.transform(test_texts)
-    return _linear("TF-IDF and {}", known, _rows_of(seen, test), LinearSVC(random_state=0))
+    return tfidf.fit_transform(texts), tfidf.transform(test_texts)
+
+
+def _of_texts(
+    known: _Seen, texts: Sequence[str], test_texts: Sequence[str], language: str
+) -> _Candidate:
+    features = _rows_of(*_tfidf(texts, test_texts, language))
+    return _linear("TF-IDF and {}", known, features, LinearSVC(random_state=0))
 
 
 def _for_texts(model: Any, known: _Seen, *sets: Any) -> list[_Candidate]:
-    seen, test = ([one.feed.texts[row] for row in one.rows] for one in sets)
+    seen, test = ([one.feed.columns[0][row] for row in one.rows] for one in sets)
     return [_of_texts(known, seen, test, model.schema.spec.language)]
 
 
 def _for_table(model: Any, known: _Seen, seen: Any, test: Any) -> list[_Candidate]:
     """Features are made when they are needed, so that only one set of them is in memory."""
-    encoding = model.encoder.features
+    has_texts = bool(model.schema.texts)
+    encoding = (model.encoder.columns if has_texts else model.encoder).features
 
     def signals(rows: np.ndarray | None) -> np.ndarray:
         return test.feed.signals(test.rows) if rows is None else seen.feed.signals(seen.rows[rows])
@@ -171,7 +179,26 @@ def _for_table(model: Any, known: _Seen, seen: Any, test: Any) -> list[_Candidat
         labels = known.targets[rows], known.weights[rows], known.keys[rows]
         return tree_outputs(known.task, encoding.signals, signals(rows), *labels, signals(asked))
 
-    return [_linear("{}", known, features), _Candidate("gradient-boosted trees", of_trees)]
+    if not has_texts:
+        return [_linear("{}", known, features), _Candidate("gradient-boosted trees", of_trees)]
+    words = _words_of_columns(model.schema.of_texts.spec.language, seen, test)
+
+    def both(rows: np.ndarray | None) -> Features:
+        return sparse.hstack([features(rows), words(rows)], "csr")
+
+    trees = [_Candidate("gradient-boosted trees without the texts", of_trees)]
+    return [
+        _linear("{} on the columns and TF-IDF", known, both),
+        *(trees if encoding.names else []),
+    ]
+
+
+def _words_of_columns(language: str, seen: Any, test: Any) -> _FeaturesOf:
+    pairs = [
+        _tfidf([known[row] for row in seen.rows], [new[row] for row in test.rows], language)
+        for known, new in zip(seen.feed.texts.columns, test.feed.texts.columns, strict=True)
+    ]
+    return _rows_of(*(sparse.hstack(side, "csr") for side in zip(*pairs, strict=True)))
 
 
 def _for_nodes(model: Any, known: _Seen, *sets: Any) -> list[_Candidate]:
@@ -194,6 +221,7 @@ def _for_graphs(model: Any, known: _Seen, *sets: Any) -> list[_Candidate]:
 _CANDIDATES: dict[str, Callable[..., list[_Candidate]]] = {
     "text": _for_texts,
     "table": _for_table,
+    "text-table": _for_table,
     "node": _for_nodes,
     "graph": _for_graphs,
 }

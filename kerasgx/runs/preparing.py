@@ -14,6 +14,7 @@ from kerasgx.runs.graph_files import NodeFeatures
 from kerasgx.runs.reading import Examples, Files, Prepared, Reading
 from kerasgx.splits import hashed
 from kerasgx.tables.giveaways import giveaways
+from kerasgx.tables.kinds import TEXT
 from kerasgx.tables.rows import row_keys
 from kerasgx.text.schema import text_keys
 
@@ -35,28 +36,39 @@ def prepare_texts(files: Files, text: str) -> Prepared:
     )
 
 
-def prepare_table(files: Files, ignore: Sequence[str] = ()) -> Prepared:
-    """Every column is learned from, except the labels, ids, free text and those in `ignore`."""
-    reading, test = Reading(files, ignore), None
+def prepare_table(files: Files, ignore: Sequence[str] = (), text: Sequence[str] = ()) -> Prepared:
+    """Every column is learned from, except labels, ids, `ignore`, and free text not in `text`."""
+    reading, test = Reading(files, [*text, *ignore]), None
+    texts = reading.others[: len(text)]
+    reading.sheet.require_values(texts)
+    reading.rows = user_files.short_rows(reading.sheet, reading.rows, texts)
     labels = reading.find_labels(reading.rows)
     schema, table = reading.find_schema(reading.rows.loc[labels.index])
+    plain, table = list(table), table.join(reading.rows[texts])
+    if unread := [
+        name for name, kind in schema.left_out.items() if kind == TEXT and name not in files.types
+    ]:
+        reading.remarks.append(f"To learn from the words of {unread[0]!r}, pass it to --text.")
     # The cells of a large file take more memory than all the rest.
     del reading.rows
     if table.columns.empty:
         why = f": {schema.why_nothing()}" if schema.left_out else ""
         raise ValueError(
             f"{reading.sheet.name} has no column to learn from besides {reading.targets[0]!r}{why}."
-            "\nFor texts, use `kerasgx train text-attention`. --type overrules a column's kind."
+            "\nFor texts, use --text or `kerasgx train text`. --type overrules a column's kind."
         )
     known = Examples.of(reading.sheet, table, labels)
     if files.test:
         sheet, rows, labels = reading.test_rows(list(table))
-        test = Examples.of(sheet, user_files.typed_rows(sheet, rows, schema), labels)
+        rows = user_files.short_rows(sheet, rows, texts)
+        typed = user_files.typed_rows(sheet, rows, schema).join(rows[texts])
+        test = Examples.of(sheet, typed, labels)
     task, train, test = reading.split(known, test, row_keys)
     pairs = [(part.inputs, part.labels.tolist()) for part in (train, test)]
-    reading.remarks += giveaways(train.inputs, task, task.encode(pairs[0][1], len(train.labels)))
+    targets = task.encode(pairs[0][1], len(train.labels))
+    reading.remarks += giveaways(train.inputs[plain], task, targets)
     schema = schema.learned(train.inputs)
-    more = {"options": {"schema": schema}, "summary": schema.summary()}
+    more = {"options": {"schema": schema, "text": texts}, "summary": schema.summary(texts)}
     return reading.prepared(
         task, pairs[0], pairs[1], {}, test.sheet, lines=train.labels.index, **more
     )

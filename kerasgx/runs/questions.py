@@ -140,10 +140,13 @@ class _Texts(Questions):
 
 class _Rows(Questions):
     def _needed_columns(self) -> list[str]:
-        return [column.name for column in self.model.schema.columns]
+        schema = self.model.schema
+        return [*(column.name for column in schema.columns), *schema.texts]
 
     def _chunk(self, rows: pd.DataFrame, needed: pd.DataFrame) -> Chunk:
-        table = self._typed(needed, self.model.schema)
+        texts = list(self.model.schema.texts)
+        needed = user_files.short_rows(self.sheet, needed, texts)
+        table = self._typed(needed, self.model.schema).join(needed[texts])
         return Chunk(rows, table.index.to_numpy(), table)
 
 
@@ -216,6 +219,7 @@ class _Graphs(_Nodes):
 _BY_KIND: dict[str, type[Questions]] = {
     "text": _Texts,
     "table": _Rows,
+    "text-table": _Rows,
     "node": _Nodes,
     "graph": _Graphs,
 }

@@ -16,8 +16,9 @@ from kerasgx.runs.writing import write_run
 from kerasgx.tasks import Regression
 
 _PRESETS: dict[str, tuple[Any, Any]] = {
+    "text": (models.TextClassifier, models.TextRegressor),
     "text-graph": (models.TextGraphClassifier, models.TextGraphRegressor),
-    "text-attention": (models.TextAttentionClassifier, models.TextRegressor),
+    "text-attention": (models.TextAttentionClassifier, models.TextAttentionRegressor),
     "table": (models.TableClassifier, models.TableRegressor),
     "node": (models.NodeClassifier, models.NodeRegressor),
     "graph": (models.GraphClassifier, models.GraphRegressor),
@@ -88,6 +89,8 @@ def train(
             callbacks=[_Bar(update)],
             verbose=0,
         )
+        if not history.epoch:
+            update(total=1, completed=1, description="Trained")
     with progress.bar("Testing and explaining", 1) as update:
         noted = {sheet.title: sheet.noted_lines() for sheet in data.sheets}
         metrics = write_run(
@@ -99,7 +102,11 @@ def train(
             class_weight=weights,
             groups=data.groups,
             title=data.sheets[0].title,
-            notes=[f"A {type(model).__name__}, with seed {seed}.", *data.notes()],
+            notes=[
+                f"A {type(model).__name__}, with seed {seed}.",
+                *_encoder_note(model),
+                *data.notes(),
+            ],
             settings=data.settings | {"noted_lines": noted},
             files=data.files,
         )
@@ -107,6 +114,11 @@ def train(
     for stale in out.glob(_CHECKPOINTS):
         stale.unlink()
     return metrics
+
+
+def _encoder_note(model: models.Model) -> list[str]:
+    name = model.encoder_name
+    return [f"It started from the pretrained encoder {name}."] if name else []
 
 
 def _fingerprint(job: Any, paths: Sequence[Path]) -> str:

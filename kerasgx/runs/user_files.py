@@ -1,6 +1,6 @@
 """Texts and typed tables from a user's file. Rows and cells that cannot be used are noted."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -14,10 +14,17 @@ from kerasgx.tables.schema import MAX_CATEGORIES, TableSchema, refuse_unreadable
 from kerasgx.text.parser import MAX_CHARACTERS
 
 
+def short_rows(sheet: Sheet, rows: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """The rows none of whose texts is too long."""
+    for column in columns:
+        too_long = rows[column].str.len() > MAX_CHARACTERS
+        rows = sheet.without(rows, too_long, f"more than {MAX_CHARACTERS:,} characters")
+    return rows
+
+
 def text_rows(sheet: Sheet, rows: pd.DataFrame, column: str, keep_empty: bool) -> pd.DataFrame:
     """The rows whose text is not too long. An empty one is noted, and kept only if asked."""
-    too_long = rows[column].str.len() > MAX_CHARACTERS
-    rows = sheet.without(rows, too_long, f"more than {MAX_CHARACTERS:,} characters")
+    rows = short_rows(sheet, rows, [column])
     empty = rows[column].str.strip() == ""
     if not keep_empty:
         return sheet.without(rows, empty, "no text")

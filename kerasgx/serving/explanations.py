@@ -9,12 +9,14 @@ from kerasgx.attribution.results.explanation import Explanation, ScoreFields, ch
 from kerasgx.attribution.results.graph_explanation import GraphExplanation
 from kerasgx.attribution.results.table_explanation import TableExplanation
 from kerasgx.attribution.results.text_explanation import TextExplanation
+from kerasgx.attribution.results.text_table_explanation import TextTableExplanation
 from kerasgx.graphs.neighbourhood import EdgeIndex
 from kerasgx.graphs.schema import GraphSchema, Part
 from kerasgx.schema import Arrays, Schema
 from kerasgx.tables.schema import Row
 from kerasgx.tasks import Task
 from kerasgx.text import TextGraph
+from kerasgx.text_tables import RowWithTexts
 
 
 def _fields(task: Task, scores: np.ndarray, answer: Arrays) -> ScoreFields:
@@ -29,6 +31,13 @@ def _of_text(schema: Schema, task: Task, graph: TextGraph, answer: Arrays) -> Ex
 
 def _of_row(schema: Schema, task: Task, row: Row, answer: Arrays) -> Explanation:
     return TableExplanation(row, **_fields(task, answer["scores"], answer))
+
+
+def _of_row_with_texts(
+    schema: Schema, task: Task, row: RowWithTexts, answer: Arrays
+) -> Explanation:
+    count = len(row.cells) - len(row.texts) + sum(map(len, row.texts.values()))
+    return TextTableExplanation.of(row, **_fields(task, answer["scores"][:count], answer))
 
 
 def _of_graph(schema: GraphSchema, task: Task, sent: Part, answer: Arrays) -> Explanation:
@@ -51,6 +60,7 @@ def _of_graph(schema: GraphSchema, task: Task, sent: Part, answer: Arrays) -> Ex
 EXPLANATIONS: dict[str, Callable[[Any, Task, Any, Arrays], Explanation]] = {
     "text": _of_text,
     "table": _of_row,
+    "text-table": _of_row_with_texts,
     "graph": _of_graph,
     "node": _of_graph,
 }

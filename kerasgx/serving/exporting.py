@@ -37,6 +37,7 @@ from kerasgx.serving.row_signatures import table_signatures, text_signatures
 _SIGNATURES: dict[str, Callable[[Any, Limits], dict[str, Signature]]] = {
     "text": text_signatures,
     "table": table_signatures,
+    "text-table": table_signatures,
     "node": partial(graph_signatures, by_node=True),
     "graph": graph_signatures,
 }

@@ -105,7 +105,8 @@ class Features:
             values.append(
                 backend.where(is_missing, one, zero) if signal.part == "missing" else value
             )
-        return backend.stack(values, axis=1)
+        # A table of nothing but texts has no signals.
+        return backend.stack(values, axis=1) if values else numbers
 
     def signals_of_arrays(self, arrays: Arrays) -> np.ndarray:
         """The same from the schema's arrays."""
@@ -142,7 +143,7 @@ class Features:
 
     def sparse(self, signals: np.ndarray, fills: np.ndarray) -> sparse.csr_array:
         """All features, with a missing number at its entry of `fills` and any other value at 0."""
-        blocks = []
+        blocks = [sparse.csr_array((len(signals), 0))]
         for index, values in enumerate(signals.T):
             own = np.flatnonzero(self.sources == index)
             if len(own) and self._last[own[0]] == 1:

@@ -44,10 +44,10 @@ class CellWarning(UserWarning):
     """Some values of a column were not read as they stand. There is one warning a column."""
 
 
-def safe_names(names: Sequence[str], kind: str) -> list[str]:
+def safe_names(names: Sequence[str], kind: str, taken: Sequence[str] = ()) -> list[str]:
     """The names themselves if all can name tensors, and otherwise `kind_0`, `kind_1` and so on."""
     plain = all(re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) for name in names)
-    distinct = len({name.lower() for name in names}.difference(_RESERVED)) == len(names)
+    distinct = len({name.lower() for name in names}.difference(_RESERVED, taken)) == len(names)
     return list(names) if plain and distinct else [f"{kind}_{i}" for i in range(len(names))]
 
 
@@ -86,9 +86,11 @@ class TableSchema(Schema):
         columns: Those that the model learns from.
         left_out: The kind of each other column that training had.
         doubts: A sentence for each column that training could have read in another way.
+        texts: The names of the columns that it reads as texts, which are not among `columns`.
     """
 
     kind = "table"
+    texts: tuple[str, ...] = ()
 
     def __init__(self, columns: Sequence[Column], left_out: Mapping[str, str] | None = None):
         self.columns, self.left_out = tuple(columns), dict(left_out or {})
@@ -191,12 +193,14 @@ class TableSchema(Schema):
         reasons += [f"no value of {column.name!r} occurs twice" for column in self.columns]
         return ", ".join(reasons[:5])
 
-    def summary(self) -> str:
+    def summary(self, texts: Sequence[str] = ()) -> str:
+        """`texts` names columns that the model is yet to take as texts."""
         rows = [(one.name, one.kind, one.describe()) for one in self.columns]
         if len(rows) > _COLUMNS_SHOWN:
             special = [row for row in rows if row[1:] != ("number", "")][:_COLUMNS_SHOWN]
             kinds = {kind for name, kind, how in rows if (name, kind, how) not in special}
             rows = [*special, (f"{len(rows) - len(special):,} others", "/".join(sorted(kinds)), "")]
+        rows += [(name, "text", "word by word") for name in self.texts or texts]
         rows += [(name, kind, "not used") for name, kind in self.left_out.items()]
         if not rows:
             return ""

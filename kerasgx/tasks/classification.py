@@ -44,6 +44,7 @@ class Classification(Task):
     name = "classification"
     loss = "sparse_categorical_crossentropy"
     usual_shares = (0.3, 2.5)
+    pretrained_shares = (0.7, 1.0)
     is_exclusive = True
 
     @classmethod

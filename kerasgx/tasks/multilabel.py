@@ -40,6 +40,7 @@ class MultiLabel(Task):
     name = "multilabel"
     loss = "binary_crossentropy"
     usual_shares = (0.6, 1.0)
+    pretrained_shares = (0.9, 0.5)
     measured = "probability of the explained label"
 
     @classmethod

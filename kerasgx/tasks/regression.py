@@ -45,6 +45,7 @@ class Regression(Task):
     name = "regression"
     loss = "mean_squared_error"
     usual_shares = (0.5, 0.5)
+    pretrained_shares = (0.8, 0.3)
     # With 500, the coverage of a 90% interval has a standard error of 1.3 points.
     enough_held_out = 500
     judged_by = "rmse"

@@ -66,6 +66,8 @@ class Task(ABC):
     loss: ClassVar[str]
     usual_shares: ClassVar[tuple[float, float]]
     """The factors of a network's outputs and a linear model's, until held-out data sets them."""
+    pretrained_shares: ClassVar[tuple[float, float]]
+    """The same where the network is a pretrained transformer."""
     enough_held_out: ClassVar[int] = 200
     """How many held-out examples calibration needs."""
     judged_by: ClassVar[str] = "log_loss"

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import threading
+import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -15,6 +17,7 @@ from cachetools import LRUCache
 
 from kerasgx import cluster, progress
 from kerasgx.text import pipelines, sudachi
+from kerasgx.text.languages import plain_words
 from kerasgx.text.pieces import in_groups, split_into_pieces
 from kerasgx.text.pipelines import PipelineSpec
 from kerasgx.text.vectors import WordVectors
@@ -25,9 +28,11 @@ if TYPE_CHECKING:
     from spacy.tokens import Doc
 
 MAX_CHARACTERS = 100_000
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _REMEMBERED_TOKENS = 10_000_000
 _BATCH_CHARACTERS = 2_000
 _PROGRESS_FROM_CHARACTERS = 10_000
+_LOCKS: weakref.WeakKeyDictionary[Language, threading.Lock] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +76,11 @@ def as_texts(texts: Iterable[str]) -> list[str]:
                 f"A text may have at most {MAX_CHARACTERS:,} characters. "
                 f"Received: {len(text):,} at position {position}"
             )
+        if not text.isascii() and _HALF_CHARACTER.search(text):
+            raise ValueError(
+                f"The text at position {position} has half a character (a lone surrogate). "
+                "Was it cut, or read in the wrong encoding?"
+            )
     return checked
 
 
@@ -89,8 +99,9 @@ class Parser:
             _REMEMBERED_TOKENS, getsizeof=lambda parsed: len(parsed) + 10
         )
         self._sudachi = sudachi.Sudachi(nlp, copyable=spec.tokenizer_checksum is None)
-        # Neither Sudachi nor the cache may be used by two threads at once.
-        self._lock = threading.Lock()
+        # Neither Sudachi nor the cache may be used by two threads at once, and several parsers
+        # may have been made from one pipeline.
+        self._lock = _LOCKS.setdefault(nlp, threading.Lock())
 
     @cached_property
     def vectors(self) -> WordVectors:
@@ -132,6 +143,9 @@ class Parser:
             self._parsed.clear()
 
     def _run(self, texts: list[str]) -> Iterator[ParsedText]:
+        if self.spec.is_plain:
+            yield from (_unparsed(text, plain_words(text)) for text in texts)
+            return
         pieces = [split_into_pieces(text) for text in texts]
         if sudachi.is_plain_japanese(self.nlp):
             tokens = self._sudachi(list(chain(*pieces)))
@@ -185,9 +199,9 @@ def _join(text: str, docs: list[tuple[int, Doc]]) -> ParsedText:
 def get_parser(
     language: str | Language | Parser, *, split_mode: str | None = None, syntax: bool = True
 ) -> Parser:
-    """The parser for `"ja"`, `"en"` or a spaCy `Language`.
+    """The parser for `"ja"`, `"en"` or a spaCy `Language`, or a tokenizer for another code.
 
-    Parsers for `"ja"` and `"en"` are shared within a process, and so is what they have parsed.
+    Parsers for a code are shared within a process, and so is what they have parsed.
     A `Language` is run whole and left unchanged.
 
     Args:
@@ -199,7 +213,7 @@ def get_parser(
         The parser.
 
     Raises:
-        ValueError: If the language is unknown, or its spaCy model is not installed.
+        ValueError: If `syntax` is asked of a language that has no installed spaCy model.
 
     Example:
         >>> gx.text.get_parser("ja") is gx.text.get_parser("ja")
@@ -213,9 +227,16 @@ def get_parser(
         return language
     if not hasattr(language, "pipe_names"):
         raise TypeError(
-            f"`language` must be 'ja', 'en' or a spaCy `Language`. Received: language={language!r}"
+            f"`language` must be a code or a spaCy `Language`. Received: language={language!r}"
         )
     return Parser(language, pipelines.describe(language))
+
+
+def get_tokenizer(language: str | Language | Parser) -> Parser:
+    """A parser that only finds words, and that for a code needs no spaCy model."""
+    if isinstance(language, str):
+        return parser_from_spec(pipelines.choose(language, None, syntax=False, vectors=False))
+    return get_parser(language)
 
 
 @cache

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
-# Sudachi refuses more than 49,149 bytes, and has a like limit on the text once normalised.
+# Sudachi refuses more than 49,149 bytes, and has a like limit on the text in lower case and
+# normalised.
 _MAX_BYTES = 48_000
 _MOST_BYTES_A_CHARACTER = 33  # U+FDFA, normalised.
 _BREAKS = [re.compile(r"[。！？\n]|[.!?]\s"), re.compile(r"[\s、,]")]
@@ -21,7 +22,8 @@ def split_into_pieces(text: str, offset: int = 0) -> list[Piece]:
     if not text:
         return []
     if len(text) * _MOST_BYTES_A_CHARACTER <= _MAX_BYTES or all(
-        len(form.encode()) <= _MAX_BYTES for form in (text, unicodedata.normalize("NFKC", text))
+        len(form.encode()) <= _MAX_BYTES
+        for form in (text, unicodedata.normalize("NFKC", text.lower()))
     ):
         return [(offset, text)]
     cut = _best_cut(text)

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import warnings
 from dataclasses import dataclass, replace
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
+from kerasgx.text.languages import BY_CHARACTERS
+
 if TYPE_CHECKING:
     from spacy.language import Language
 
 _PACKAGES = {"ja": ["ja_ginza"], "en": ["en_core_web_md", "en_core_web_lg", "en_core_web_sm"]}
+# The codes of countries, which would otherwise pass for unknown languages.
+_MISTAKEN = ("jp", "cn", "kr", "us", "gb")
 _SYNTAX = ("tok2vec", "parser")
 _SPLITTER = "compound_splitter"
 _HAND_OVER = "Call `model.use_parser(nlp)` with the spaCy pipeline that the model was trained with."
@@ -32,8 +37,13 @@ class PipelineSpec:
 
     @property
     def unspaced(self) -> bool:
-        """Whether the language is written without spaces between words."""
-        return self.language in ("ja", "zh")
+        """Whether single characters say much, as where no spaces part the words."""
+        return self.language in BY_CHARACTERS
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether `plain_words` splits the texts, because the language has no pipeline here."""
+        return self.language not in _PACKAGES and self.tokenizer_checksum is None
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> PipelineSpec:
@@ -41,22 +51,29 @@ class PipelineSpec:
         return replace(spec, components=tuple(spec.components), versions=tuple(spec.versions))
 
 
-def choose(language: str, split_mode: str | None, syntax: bool) -> PipelineSpec:
-    """The leanest installed pipeline for a language."""
+def choose(
+    language: str, split_mode: str | None, syntax: bool, vectors: bool = True
+) -> PipelineSpec:
+    """The leanest installed pipeline for a language. With no `vectors` it is a bare tokenizer."""
     import spacy
 
-    if language not in _PACKAGES:
+    if not re.fullmatch("[a-z]{2}", language) or language in _MISTAKEN:
         raise ValueError(
-            f"`language` must be one of {list(_PACKAGES)}, or a spaCy `Language`. "
+            "`language` must be a code such as 'ja', 'en', 'zh' or 'de', or a spaCy `Language`. "
             f"Received: language={language!r}"
+        )
+    if syntax and language not in _PACKAGES:
+        raise ValueError(
+            f"Dependency graphs are for Japanese and English, but the language is {language!r}. "
+            "Use `TextClassifier` (kerasgx train text), or pass a spaCy pipeline as `language`."
         )
     if split_mode not in ((None, "A", "B", "C") if language == "ja" else (None,)):
         raise ValueError(
             "`split_mode` must be 'A', 'B' or 'C', and is for Japanese only. "
             f"Received: split_mode={split_mode!r}"
         )
-    installed = spacy.util.get_installed_models()
-    package = next((name for name in _PACKAGES[language] if name in installed), None)
+    installed = spacy.util.get_installed_models() if vectors else []
+    package = next((name for name in _PACKAGES.get(language, ()) if name in installed), None)
     if package is None and syntax:
         raise ValueError(
             f"Dependency graphs need a spaCy model for {language!r}. "
@@ -103,6 +120,8 @@ def build(spec: PipelineSpec) -> Language:
     if spec.package is not None:
         every = spacy.util.get_model_meta(spacy.util.get_package_path(spec.package))["components"]
         nlp = spacy.load(spec.package, exclude=[c for c in every if c not in spec.components])
+    elif spec.is_plain:
+        nlp = spacy.blank("xx")
     elif spec.language.isalpha():
         tokenizer = {"split_mode": spec.split_mode} if spec.split_mode else {}
         nlp = spacy.blank(spec.language, config={"nlp": {"tokenizer": tokenizer}})

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
@@ -14,8 +13,10 @@ from kerasgx.graphs.padding import length_buckets, pad
 from kerasgx.schema import Arrays, Batches, Schema
 from kerasgx.splits import hashed
 from kerasgx.text.graphs import TextGraph, to_graphs
+from kerasgx.text.languages import warn_of_other_scripts
 from kerasgx.text.parser import Parser, as_texts, parser_from_spec
 from kerasgx.text.pipelines import PipelineSpec
+from kerasgx.text.subwords import Subwords
 from kerasgx.text.vocabulary import Vocabulary
 
 BATCH_SIZE = 128
@@ -23,15 +24,14 @@ _SENTENCES = {"ja": "部屋は狭いが、朝食は最高だった。"}
 _OTHERWISE = "The room was small, but breakfast was wonderful."
 
 
-def guess_language(texts: Sequence[str]) -> str:
-    """Japanese if more than a tenth of the texts have kana, and otherwise English."""
-    japanese = sum(bool(re.search("[\u3041-\u30ff\uff66-\uff9f]", text)) for text in texts)
-    return "ja" if japanese > 0.1 * len(texts) else "en"
-
-
 def text_keys(texts: Iterable[str]) -> np.ndarray:
     """A hash of each text, which texts that differ only in case, width or spacing share."""
     return hashed("".join(unicodedata.normalize("NFKC", text).casefold().split()) for text in texts)
+
+
+def length_of(arrays: Arrays) -> int:
+    """How long a text is for its model: in pieces if that has an encoder, and else in words."""
+    return len(arrays["pieces" if "pieces" in arrays else "words"])
 
 
 @dataclass(eq=False)
@@ -44,6 +44,8 @@ class TextSchema(Schema):
     uses_relations: bool = False
     vocabulary: Vocabulary = field(default_factory=Vocabulary, repr=False)
     loaded_parser: Parser | None = field(default=None, repr=False)
+    subwords: Subwords | None = field(default=None, repr=False)
+    """The tokenizer of the model's pretrained encoder, if it has one."""
 
     kind = "text"
 
@@ -56,7 +58,11 @@ class TextSchema(Schema):
 
     @property
     def fields(self) -> list[str]:
-        """The attributes of a `TextGraph` that the model takes."""
+        """The names of the arrays that the model takes."""
+        return [*self._of_graph, *(["pieces", "piece_words"] if self.subwords else [])]
+
+    @property
+    def _of_graph(self) -> list[str]:
         if self.graph is None:
             return ["words"]
         return ["words", "edges", "relations"] if self.uses_relations else ["words", "edges"]
@@ -65,24 +71,48 @@ class TextSchema(Schema):
         return as_texts(inputs), isinstance(inputs, str)
 
     def read(self, examples: Iterable[str]) -> list[TextGraph]:
-        return to_graphs(examples, self.parser, self.graph, self.num_neighbors)
+        graphs = to_graphs(examples, self.parser, self.graph, self.num_neighbors)
+        if self.spec.language == "en":
+            warn_of_other_scripts([graph.text for graph in graphs])
+        return graphs
 
-    def to_arrays(self, graph: TextGraph) -> Arrays:
-        """One text's `fields`, ready to be padded."""
-        return {
-            name: graph.edges if name == "edges" else np.array(getattr(graph, name), object)
-            for name in self.fields
-        }
+    def to_arrays(self, graphs: Sequence[TextGraph]) -> list[Arrays]:
+        """Each text's `fields`, ready to be padded."""
+        arrays = [
+            {
+                name: graph.edges if name == "edges" else np.array(getattr(graph, name), object)
+                for name in self._of_graph
+            }
+            for graph in graphs
+        ]
+        return self._with_pieces(arrays, graphs)
+
+    def _with_pieces(self, arrays: list[Arrays], graphs: Sequence[TextGraph]) -> list[Arrays]:
+        if self.subwords is None:
+            return arrays
+        return [own | more for own, more in zip(arrays, self.subwords.split(graphs), strict=True)]
 
     def batches(self, graphs: Sequence[TextGraph]) -> Batches:
         """Texts of similar length as the padded arrays that the encoder takes."""
-        for rows in length_buckets([len(graph) for graph in graphs], BATCH_SIZE):
-            yield rows, pad([self.to_arrays(graphs[row]) for row in rows])
+        return self.batches_of(self.to_arrays(graphs))
+
+    def batches_of(self, arrays: Sequence[Arrays]) -> Batches:
+        """The same from each text's arrays."""
+        for rows in length_buckets(list(map(length_of, arrays)), BATCH_SIZE):
+            yield rows, pad([arrays[row] for row in rows])
 
     def requests(self, read: Sequence[TextGraph], batch_size: int) -> Batches:
-        lengths = np.array([len(graph) for graph in read], np.int32)
-        for rows in length_buckets(lengths.tolist(), batch_size):
-            yield rows, pad([self._request(read[row]) for row in rows]) | {"length": lengths[rows]}
+        for rows in length_buckets(list(map(len, read)), batch_size):
+            yield rows, self.request([read[row] for row in rows])
+
+    def request(self, graphs: Sequence[TextGraph]) -> Arrays:
+        """These texts as one request to an export."""
+        arrays = self._with_pieces(list(map(self._request, graphs)), graphs)
+        counted = {"length": "words"} | ({"num_pieces": "pieces"} if self.subwords else {})
+        return pad(arrays) | {
+            name: np.array([len(one[field]) for one in arrays], np.int32)
+            for name, field in counted.items()
+        }
 
     def _request(self, graph: TextGraph) -> Arrays:
         arrays = {"words": np.array(graph.words, object)}
@@ -111,7 +141,8 @@ class TextSchema(Schema):
             "graph": self.graph,
             "num_neighbors": self.num_neighbors,
         }
-        return {"reader": reader, "uses_relations": self.uses_relations}
+        subwords = {"subwords": self.subwords.as_saved} if self.subwords else {}
+        return {"reader": reader, "uses_relations": self.uses_relations} | subwords
 
     def get_config(self) -> dict[str, Any]:
         return self.describe() | {"vocabulary": asdict(self.vocabulary)}
@@ -125,4 +156,5 @@ class TextSchema(Schema):
             reader["num_neighbors"],
             config["uses_relations"],
             Vocabulary(**config.get("vocabulary", {})),
+            subwords=Subwords.from_saved(config["subwords"]) if "subwords" in config else None,
         )

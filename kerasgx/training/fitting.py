@@ -4,14 +4,16 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
 
 import keras
 import numpy as np
 
 from kerasgx import interrupts
-from kerasgx.feeds.feed import Batching
+from kerasgx.feeds.feed import Batches, Batching
 from kerasgx.files import PathLike
-from kerasgx.tasks.calibration import FEWEST_HELD_OUT
+from kerasgx.tasks.calibration import FEWEST_HELD_OUT, HeldOut, Rule
 from kerasgx.training.checkpoint import Checkpoint, steps_taken, training_variables
 from kerasgx.training.labelled import Labelled, Split
 from kerasgx.training.linear import NgramSolver
@@ -38,19 +40,56 @@ class Fitting:
         ngrams = model.encoder.ngrams
         self._solver = None if ngrams is None else NgramSolver(ngrams, model.task, split)
         self._earlier_rule = model.calibration.rule()
+        # A model that has learned before may know any example, so none can be held out from it.
+        self._is_new = not (steps_taken(model) or self._earlier_rule["steps"])
+        self._is_verbose = False
+
+    def usual_schedule(self) -> tuple[int, int | None]:
+        """The epochs and the patience, if the user gives none."""
+        recipe = self._model.recipe
+        return self._split.training.feed.schedule(recipe.epochs, recipe.patience, self.batches)
+
+    def folds(self) -> list[np.ndarray]:
+        """Masks of training examples to hold out in turn, where validation has too few."""
+        return list(self._split.folds(self._model.task))
 
     @interrupts.remembered()
     def run(self, schedule: Schedule, checkpoint: PathLike | None, calibrate: bool) -> None:
         """Leaves the model trained and calibrated, with its `history`."""
-        model, split = self._model, self._split
-        epochs = self._epochs(split.training.weights)
         keeper = None if checkpoint is None else Checkpoint(checkpoint, self._job())
+        folds = self.folds() if calibrate and self._is_new else []
+        found, steps = self.learn(schedule, keeper, folds, calibrate)
+        self._calibrate(found if calibrate else [], steps)
+        self.learn_held_out(folds)
+        if keeper:
+            keeper.finish()
+
+    def learn(
+        self,
+        schedule: Schedule,
+        keeper: Checkpoint | None,
+        folds: list[np.ndarray],
+        calibrate: bool,
+    ) -> tuple[list[Found], int]:
+        """Trains. Returns the outputs for the validation examples and each fold, and the steps."""
+        self._start()
+        return self._train(schedule, keeper, folds, calibrate)
+
+    def learn_held_out(self, folds: list[np.ndarray]) -> None:
+        """Solves again from all examples, once the held-out ones have done their job."""
+        if self._solver and self._split.held_out and (self._split.validation or folds):
+            self._solver.solve_with_held_out()
+
+    def _train(
+        self,
+        schedule: Schedule,
+        keeper: Checkpoint | None,
+        folds: list[np.ndarray],
+        calibrate: bool,
+    ) -> tuple[list[Found], int]:
+        model, epochs = self._model, self._epochs(self._split.training.weights)
         steps_before = steps_taken(model)
-        # A model that has learned before may know any example, so none can be held out from it.
-        is_new = not (steps_before or self._earlier_rule["steps"])
-        folds = list(split.folds(model.task)) if calibrate and is_new else []
         start = [variable.numpy() for variable in training_variables(model)] if folds else []
-        self._solve_ngrams()
 
         def make_whole() -> None:
             self._calibrate(self._validated(), steps_taken(model) - steps_before)
@@ -61,23 +100,32 @@ class Fitting:
             steps = epochs.run(schedule, self._validate if self._validation else None, keeper)
         finally:
             model.before_saving = None
-        found = self._validated() if calibrate else []
-        self._calibrate([*found, *self._cross_validated(folds, start, steps)], steps)
-        if self._solver and split.held_out and (split.validation or folds):
-            self._solver.solve_with_held_out()
-        if keeper:
-            keeper.finish()
+        return [*self._validated(), *self._cross_validated(folds, start, steps)], steps
 
     def _epochs(self, weights: np.ndarray) -> Epochs:
         return Epochs(self._model, self._steps, self.batches, self._split.training.targets, weights)
 
-    def _solve_ngrams(self) -> None:
-        ngrams = self._model.encoder.ngrams
-        if self._solver and ngrams is not None:
-            if not ngrams.kept().num_texts:
-                self._earlier_rule["shares"] = np.array(self._model.task.usual_shares)
-                self._model.calibration.assign(self._earlier_rule)
-            ngrams.keep(self._solver.solve(self._split.training.weights))
+    @property
+    def _usual_shares(self) -> np.ndarray:
+        model = self._model
+        shares = model.recipe.usual_shares or model.task.usual_shares
+        return np.array(shares if model.calibration.num_parts > 1 else [1.0])
+
+    def _start(self) -> None:
+        """Solves what is solved rather than trained."""
+        if self._solver:
+            if self._solver.is_first:
+                self._use_usual_shares()
+            self._solver.keep(self._split.training.weights)
+
+    def _use_usual_shares(self) -> None:
+        self._earlier_rule["shares"] = self._usual_shares
+        self._model.calibration.assign(self._earlier_rule)
+
+    def _solve(self, weights: np.ndarray) -> None:
+        """The same for a fold."""
+        if self._solver:
+            self._solver.solve(weights)
 
     def _validated(self) -> list[Found]:
         if self._validation is None:
@@ -93,25 +141,28 @@ class Fitting:
     def _cross_validated(
         self, folds: list[np.ndarray], start: list[np.ndarray], steps: int
     ) -> list[Found]:
-        """Outputs for each fold, from the model as it would be had it not seen that fold.
-
-        A fold is left out by giving it no weight, so the batches keep their compiled sizes.
-        """
+        """Outputs for each fold, from the model as it would be had it not seen that fold."""
         if not folds:
             return []
         training, found = self._split.training, []
-        everything = training.feed.validation_batches(training.rows, self._batching)
         with self._keeping_weights():
             for fold in folds:
                 for variable, value in zip(training_variables(self._model), start, strict=True):
                     variable.assign(value)
-                weights = np.where(fold, 0, training.weights)
-                if self._solver:
-                    self._solver.solve(weights)
-                self._epochs(weights).run_silently(steps)
-                parts = self._steps.outputs(everything, len(training))
-                found.append((parts[fold], training.select(fold)))
+                self._solve(np.where(fold, 0, training.weights))
+                found.append((self._fold_outputs(fold, steps), training.select(fold)))
         return found
+
+    def _fold_outputs(self, fold: np.ndarray, steps: int) -> np.ndarray:
+        """A fold is left out by giving it no weight, so the batches keep their compiled sizes."""
+        training = self._split.training
+        self._epochs(np.where(fold, 0, training.weights)).run_silently(steps)
+        return self._steps.outputs(self._everything, len(training))[fold]
+
+    @cached_property
+    def _everything(self) -> Batches:
+        training = self._split.training
+        return training.feed.validation_batches(training.rows, self._batching)
 
     @contextmanager
     def _keeping_weights(self) -> Iterator[None]:
@@ -129,10 +180,16 @@ class Fitting:
         if sum(len(examples) for _, examples in found) < FEWEST_HELD_OUT:
             model.calibration.assign({"steps": earlier["steps"] + steps})
             return
-        held_out = self._split.as_held_out(model.task, found)
+        model.calibration.update(earlier, self._rule(self._held_out(found)), steps)
+
+    def _rule(self, held_out: HeldOut) -> Rule:
+        return self._model.task.calibrate(held_out)
+
+    def _held_out(self, found: list[Found]) -> HeldOut:
+        held_out = self._split.as_held_out(self._model.task, found)
         if not np.isfinite(held_out.parts).all():
             raise ValueError("Training gave outputs that are not finite. Lower `learning_rate`.")
-        model.calibration.update(earlier, model.task.calibrate(held_out), steps)
+        return replace(held_out, usual_shares=self._usual_shares)
 
     def _job(self) -> str:
         """A digest of all that makes this training what it is, except its length and its seed."""

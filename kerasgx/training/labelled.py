@@ -155,6 +155,10 @@ def split_for_training(
         validation = labelled(task, feed, labels, "validation", weights, class_weight)
         return Split(training, validation, held_out=False, calibrates=True)
     share = task.validation_share(len(training)) if validation_split is None else validation_split
+    is_new = not model.calibration.rule()["steps"]
+    if validation_split is None and is_new and len(training) < model.recipe.holds_out_from:
+        nothing = training.select(np.zeros(len(training), bool))
+        return Split(training, nothing, held_out=True, calibrates=True)
     hold_out = hold_out_by_key if groups is None else hold_out_groups
     held = hold_out(task.strata(training.targets), share, feed.split_keys[training.rows])
     return Split(training.select(~held), training.select(held), held_out=True, calibrates=share > 0)

@@ -53,6 +53,15 @@ class NgramSolver:
         self._ngrams.use(solved := NgramWeights(scale, kernel, bias, count))
         return solved
 
+    @property
+    def is_first(self) -> bool:
+        """Whether the n-grams had never been solved before."""
+        return not self._earlier.num_texts
+
+    def keep(self, weights: np.ndarray) -> None:
+        """Solves, and stores the result for a later `fit` to go on from."""
+        self._ngrams.keep(self.solve(weights))
+
     def solve_with_held_out(self) -> None:
         """The same from all texts, once the held-out ones have done their job."""
         self.solve(self._texts.weights)

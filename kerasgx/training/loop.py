@@ -12,7 +12,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerasgx import interrupts
+from kerasgx import interrupts, progress
 from kerasgx.feeds.feed import Batches
 from kerasgx.layers.internals import averaged_weights, restored_epoch
 from kerasgx.threads import ahead
@@ -92,12 +92,14 @@ class Epochs:
                 break
         return figures
 
-    def run_silently(self, num_steps: int) -> None:
+    def run_silently(self, num_steps: int, show_bar: bool = False) -> None:
         """This many steps, with no callbacks and no validation."""
         steps = (step for _ in range(num_steps) for step in self._steps())
-        for _, step in zip(range(num_steps), steps, strict=False):
-            interrupts.check()
-            self._train(step)
+        with progress.stage("Cross-validating", num_steps, show_bar) as update:
+            for _, step in zip(range(num_steps), steps, strict=False):
+                interrupts.check()
+                self._train(step)
+                update(advance=1)
         self._model.optimizer.finalize_variable_values(self._model.trainable_weights)
 
     def run(

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from kerasgx import progress
+from kerasgx import interrupts, progress
 from kerasgx.feeds.feed import Batches, rows_of
+from kerasgx.pretrained.precision import training_precision
 from kerasgx.tracing import Traced
 from kerasgx.training.replicas import clipped_as_a_whole, is_replicated, on_replicas, share_weight
 from kerasgx.training.trainable import Trainable
@@ -96,10 +97,24 @@ class Steps:
 
         function = self._traced("forward", forward, batches.spec, batches.same_size)
         with progress.bar("Predicting", len(rows), verbose) as update:
-            for positions, inputs in batches:
-                rows[positions] = function(inputs)[name]
-                update(advance=len(positions))
-        return rows
+            return _filled(rows, lambda inputs: function(inputs)[name], batches, update)
+
+    def rows(
+        self, name: str, function: Callable[[Any], tf.Tensor], batches: Batches, rows: np.ndarray
+    ) -> np.ndarray:
+        """Fills `rows` with what a function gives for each batch. It is traced under this name."""
+        return _filled(rows, self._traced(name, function, batches.spec), batches, lambda **_: None)
+
+    def vectors(self, batches: Batches, count: int, update: Callable[..., None]) -> np.ndarray:
+        """What a pretrained network's last layer takes, found in the precision of training."""
+        model = self._model
+
+        def read(inputs: Any) -> tf.Tensor:
+            encoded = model.encoder(inputs, training=True)
+            return model.network.vectors(encoded, precision=training_precision())
+
+        rows = np.zeros((count, model.network.size), np.float32)
+        return _filled(rows, self._traced("vectors", read, batches.spec), batches, update)
 
     def trainer(self, batches: Batches, targets: np.ndarray) -> Callable[[Step], Logs]:
         """The model's `train_step`, for these batches and targets like these."""
@@ -141,7 +156,9 @@ class Steps:
     ) -> Callable[[Any], Any]:
         """With `share`, the function runs on all replicas of the model's strategy."""
         model = self._model
-        key = (name, spec is None, same_size, model.jit_compile, model.run_eagerly)
+        # A table with texts has batches with them and without.
+        fields = tuple(spec) if isinstance(spec, dict) else spec is None
+        key = (name, fields, same_size, model.jit_compile, model.run_eagerly)
         if key not in self._graphs:
             if share is not None and is_replicated(model):
                 self._graphs[key] = on_replicas(model, function, spec, share)
@@ -152,6 +169,16 @@ class Steps:
             else:
                 self._graphs[key] = Traced(function, spec)
         return self._graphs[key]
+
+
+def _filled(
+    rows: np.ndarray, function: Callable[[Any], Any], batches: Batches, update: Callable[..., None]
+) -> np.ndarray:
+    for positions, inputs in batches:
+        interrupts.check()
+        rows[positions] = function(inputs)
+        update(advance=len(positions))
+    return rows
 
 
 def _step_spec(inputs: Any, targets: np.ndarray) -> Step:

@@ -20,7 +20,7 @@ class Recipe:
     """The defaults of a model's `fit`, and what its training step minimises."""
 
     epochs: int
-    patience: int
+    patience: int | None
     batch_size: int | None = None
     """By default the feed chooses."""
     validation_split: float | None = None
@@ -28,6 +28,10 @@ class Recipe:
     objective: Objective = plain
     validate_penalty: bool = True
     """Whether the validation and test loss include the weight penalty, as they do in Keras."""
+    usual_shares: tuple[float, ...] | None = None
+    """The factor of each of the model's parts until held-out data sets it; by default the task's."""
+    holds_out_from: int = 0
+    """With fewer examples a first `fit` learns from them all, and validates by folds alone."""
 
 
 class Trainable(Protocol):

@@ -13,8 +13,8 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 import kerasgx as gx
+from kerasgx.encoders.windows import Windows
 from kerasgx.models import TextAttentionClassifier
-from kerasgx.networks.windows import Windows
 
 TEXTS = [f"{a} {word} {b}" for word in ("red", "green", "blue") for a in "abcd" for b in "efgh"]
 LABELS = np.repeat([30, 10, 20], 16)

@@ -13,8 +13,9 @@ from kerasgx.attribution.any_model.gated_model import TRACES, Traces
 from kerasgx.attribution.any_model.model_inputs import ModelInputs
 from kerasgx.attribution.integral.array_integral import EndsDisagreeError, paths_of
 from kerasgx.attribution.integral.path_integral import Integral
-from kerasgx.attribution.integral.paths import Arrays, Ends, Paths, map_chunks
+from kerasgx.attribution.integral.paths import Arrays, Ends, Paths
 from kerasgx.attribution.integral.quadrature import Rule
+from kerasgx.chunks import map_chunks
 
 
 def ensure_built(model: keras.Model, inputs: ModelInputs) -> None:

@@ -11,8 +11,9 @@ from kerasgx.attribution.any_model.gating import Gating
 from kerasgx.attribution.any_model.input_gating import InputGating
 from kerasgx.attribution.any_model.model_call import in_full_precision
 from kerasgx.attribution.any_model.tracer.blending import between
-from kerasgx.attribution.integral.paths import Paths, Tensors, map_chunks
+from kerasgx.attribution.integral.paths import Paths, Tensors
 from kerasgx.attribution.taps import layers_in, recorded, tapped
+from kerasgx.chunks import map_chunks
 from kerasgx.tracing import Traced
 
 

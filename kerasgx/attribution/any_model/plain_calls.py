@@ -8,7 +8,8 @@ import tensorflow as tf
 
 from kerasgx.attribution.any_model.gating import Gating
 from kerasgx.attribution.any_model.model_call import in_half_precision
-from kerasgx.attribution.integral.paths import Ends, Paths, Tensors, map_chunks, mean_of_paths, take
+from kerasgx.attribution.integral.paths import Ends, Paths, Tensors, mean_of_paths, take
+from kerasgx.chunks import map_chunks
 
 _ROUNDING, _ROUNDING_IN_HALF_PRECISION, _NEGLIGIBLE = 1e-3, 5e-2, 1e-5
 

@@ -16,11 +16,11 @@ from kerasgx.attribution.integral.paths import (
     Paths,
     chunk_size,
     ends_of,
-    map_chunks,
     mean_of_paths,
     take,
 )
 from kerasgx.attribution.integral.quadrature import RULE_SPEC, Rule
+from kerasgx.chunks import map_chunks
 from kerasgx.graphs.batching import in_batches
 from kerasgx.tracing import Traced
 

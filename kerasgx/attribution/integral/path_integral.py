@@ -11,13 +11,13 @@ from kerasgx.attribution.integral.paths import (
     Paths,
     Points,
     flattened,
-    in_chunks,
     sums_at,
     values_in_a_row,
 )
 from kerasgx.attribution.integral.quadrature import Rule
 from kerasgx.attribution.integral.refinement import FIRST_PANELS, Wanted, refine
 from kerasgx.attribution.results.explanation import PREDICTED
+from kerasgx.chunks import in_chunks
 
 # Refinement keeps each point's gradient until it knows that point's weight. This bounds them.
 _KEPT_VALUES, _STEPS_AT_ANY_SIZE = 2**27, 64

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from kerasgx.chunks import in_chunks, map_chunks
+
 CHUNK_VALUES = 2**20
 CHUNK_POINTS = 2048
 # A path starts a hair away from its baseline, so that a mask that a model makes from the zeros of
 # a hidden layer is the same there as everywhere else on it.
 _AJAR = 1e-20
-_MATRIX = tf.TensorSpec((None, None), "float64")
 
 Arrays = list[np.ndarray]
 Tensors = list[tf.Tensor]
@@ -101,37 +102,6 @@ def chunk_size(tensors: Any) -> tf.Tensor:
     return tf.clip_by_value(
         CHUNK_VALUES // tf.maximum(values_in_a_row(tensors), 1), 1, CHUNK_POINTS
     )
-
-
-def in_chunks(count: tf.Tensor, size: tf.Tensor, step: Callable[..., Any], state: Any) -> Any:
-    """`state = step(rows, state)` for `size` rows at a time, one chunk after another.
-
-    A size of None takes all at once, without the loop, which costs more than a small model does.
-    """
-    if size is None:
-        return step(tf.range(count), state)
-
-    def body(start: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
-        return start + size, step(tf.range(start, tf.minimum(start + size, count)), state)
-
-    return tf.while_loop(lambda start, _: start < count, body, (0, state), parallel_iterations=1)[1]
-
-
-def map_chunks(
-    count: tf.Tensor,
-    size: tf.Tensor,
-    function: Callable[..., tf.Tensor],
-    spec: tf.TensorSpec = _MATRIX,
-) -> tf.Tensor:
-    """The results of `function(rows)`, joined, in the type and shape of `spec`."""
-    if size is None:
-        return tf.ensure_shape(tf.cast(function(tf.range(count)), spec.dtype), spec.shape)
-
-    def step(rows: tf.Tensor, parts: tf.TensorArray) -> tf.TensorArray:
-        return parts.write(rows[0] // size, tf.cast(function(rows), spec.dtype))
-
-    parts = tf.TensorArray(spec.dtype, -(-count // size), infer_shape=False)
-    return tf.ensure_shape(in_chunks(count, size, step, parts).concat(), spec.shape)
 
 
 def ends_of(outputs: Outputs, paths: Paths, chunk: Any, examples: tf.Tensor | None = None) -> Ends:

@@ -41,8 +41,12 @@ class MixedExplanation(Explanation):
         ]
 
     def to_html(self) -> str:
-        parts = [part.to_html() for part in self.parts.values()]
+        parts = [part.to_html() for part in self._shown_parts()]
         return "".join([drawing.bars_html(*self._totals(), self._caption()), *parts])
+
+    def _shown_parts(self) -> list[Explanation]:
+        """Those that get a picture of their own, below the bars of the totals."""
+        return list(self.parts.values())
 
     def _totals(self) -> tuple[list[str], np.ndarray]:
         return list(self.parts), np.array([part.scores.sum() for part in self.parts.values()])
@@ -55,5 +59,5 @@ class MixedExplanation(Explanation):
         return {"input": [key for key, _ in pairs], "name": [name for _, name in pairs]}
 
     def _drawing(self) -> drawing.Chart:
-        parts: list[Any] = [part.draw() for part in self.parts.values()]
+        parts: list[Any] = [part.draw() for part in self._shown_parts()]
         return drawing.stacked([drawing.bars(*self._totals(), self._caption()), *parts])

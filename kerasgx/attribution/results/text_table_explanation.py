@@ -1,0 +1,91 @@
+"""An explanation of one row of a table that has text columns."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from kerasgx.attribution.results.explanation import Explanation
+from kerasgx.attribution.results.mixed_explanation import MixedExplanation
+from kerasgx.attribution.results.table_explanation import TableExplanation
+from kerasgx.attribution.results.text_explanation import TextExplanation
+from kerasgx.text_tables import RowWithTexts
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TextTableExplanation(MixedExplanation):
+    """One score for each plain column, and then one for each word of each text.
+
+    `parts` has a `TextExplanation` under each text column's name, and the rest under "columns".
+
+    Example:
+        >>> table = pd.DataFrame({"price": [1, 9], "review": ["a good film", "a bad film"]})
+        >>> model = gx.models.TableClassifier.from_data(table, [1, 0], text="review", encoder=None)
+        >>> gx.explain(model, table.iloc[0]).names
+        ['price = 1', 'review: a', 'review: good', 'review: film']
+    """
+
+    row: dict[str, Any]
+
+    @classmethod
+    def of(cls, read: RowWithTexts, **fields: Any) -> Self:
+        """Shares the scores out among the row's columns and texts."""
+        plain = {name: cell for name, cell in read.cells.items() if name not in read.texts}
+        ends = np.cumsum([len(plain), *map(len, read.texts.values())])
+        of_columns, *of_texts = np.split(fields["scores"], ends)[:-1]
+        parts: dict[str, Explanation] = {}
+        if plain:
+            name = "other columns" if "columns" in read.texts else "columns"
+            parts[name] = TableExplanation(plain, **fields | {"scores": of_columns}, part_name=name)
+        for (name, graph), scores in zip(read.texts.items(), of_texts, strict=True):
+            parts[name] = TextExplanation(graph, **fields | {"scores": scores}, part_name=name)
+        return cls(parts, read.cells, **fields)
+
+    @property
+    def example(self) -> dict[str, Any]:
+        return self.row
+
+    @property
+    def names(self) -> list[str]:
+        return [_within(part, name) for part in self.parts.values() for name in part.names]
+
+    def contributions(self) -> list[tuple[str, float]]:
+        return [
+            (_within(part, name), score)
+            for part in self.parts.values()
+            for name, score in part.contributions()
+        ]
+
+    def _headlines(self) -> list[tuple[str, float]]:
+        return list(zip(self.names, self.scores.tolist(), strict=True))
+
+    def _totals(self) -> tuple[list[str], np.ndarray]:
+        """A bar for each column, in which a text has the sum of its words."""
+        bars = []
+        for name, part in self.parts.items():
+            is_text = isinstance(part, TextExplanation)
+            bars += (
+                [(name, part.scores.sum())]
+                if is_text
+                else zip(part.names, part.scores, strict=True)
+            )
+        names, totals = zip(*bars, strict=True)
+        return list(names), np.array(totals)
+
+    def _shown_parts(self) -> list[Explanation]:
+        texts = (part for part in self.parts.values() if isinstance(part, TextExplanation))
+        return [part for part in texts if len(part.scores)]
+
+    def _describe(self) -> dict[str, Any]:
+        rows = []
+        for name, part in self.parts.items():
+            for one in part.to_dict()["scores"]:
+                is_word = "token" in one
+                column, value = (name, one["token"]) if is_word else (one["column"], one["value"])
+                rows.append((column, value, one.get("start"), one.get("end")))
+        keys = ("column", "value", "start", "end")
+        return {key: np.array([row[i] for row in rows], object) for i, key in enumerate(keys)}
+
+
+def _within(part: Explanation, name: str) -> str:
+    return f"{part.part_name}: {name}" if isinstance(part, TextExplanation) else name

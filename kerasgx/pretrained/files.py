@@ -1,0 +1,83 @@
+"""The files of a pretrained model, in a folder or on the model hub."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from kerasgx.files import PathLike
+
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
+WITHOUT = "To train without a pretrained encoder, pass `encoder=None` (--encoder none)."
+
+
+class ModelFiles:
+    """Fetches one file at a time, so that a model is refused before its weights are downloaded.
+
+    What is in the hub's cache is used as it is, with no request.
+    """
+
+    def __init__(self, name: PathLike) -> None:
+        self.name, folder = str(name), Path(name).expanduser()
+        self._folder = folder if folder.is_dir() else None
+        looks_local = self.name.startswith((".", "/", "~")) or self.name.count("/") > 1
+        if self._folder is None and (looks_local or folder.exists() or not isinstance(name, str)):
+            raise ValueError(f"The encoder {self.name!r} is no folder, and no name on the hub.")
+
+    @property
+    def short_name(self) -> str:
+        """What a saved model records. A folder's whole path would tell of the user's machine."""
+        return self.name if self._folder is None else self._folder.resolve().name
+
+    def find(self, file: str) -> Path | None:
+        """The file on this machine, or None if the model has no such file."""
+        if self._folder is not None:
+            return path if (path := self._folder / file).is_file() else None
+        from huggingface_hub import errors
+
+        try:
+            return self._from_hub(file)
+        except errors.RemoteEntryNotFoundError:
+            return None
+        except errors.HFValidationError as error:
+            raise ValueError(
+                f"The encoder {self.name!r} is no folder, and no name on the hub."
+            ) from error
+        # The hub's client raises its HTTP library's errors too, and that library is its choice.
+        except Exception as error:
+            cause = (str(error.__cause__ or error).strip() or type(error).__name__).splitlines()[0]
+            raise OSError(
+                f"Could not download {file} of {self.name!r}: {cause}\nCheck the name and the "
+                f"connection, or give a folder that holds the model. {WITHOUT}"
+            ) from error
+
+    def _from_hub(self, file: str) -> Path | None:
+        import huggingface_hub as hub
+
+        cached = hub.try_to_load_from_cache(self.name, file)
+        if cached is not None:
+            # Anything but a path says that the hub is known to lack the file.
+            return Path(cached) if isinstance(cached, str) else None
+        if file == WEIGHTS:
+            size = hub.hf_hub_download(self.name, file, dry_run=True).file_size
+            print(
+                f"Downloading {self.name} ({size / 1e6:,.0f} MB), once, into "
+                f"{hub.constants.HF_HUB_CACHE}.",
+                file=sys.stderr,
+            )
+        return Path(hub.hf_hub_download(self.name, file))
+
+    def need(self, file: str, why: str = "") -> Path:
+        """The same for a file without which the model is refused."""
+        if (path := self.find(file)) is None:
+            raise ValueError(f"The encoder {self.name!r} has no {file}. {why}".strip())
+        return path
+
+    def settings(self, file: str) -> dict[str, Any]:
+        """The contents of a JSON file; none if it is absent."""
+        if (path := self.find(file)) is None:
+            return {}
+        try:
+            return dict(json.loads(path.read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{file} of {self.name!r} is damaged: {error}") from error
