@@ -286,8 +286,8 @@ class TextRegressor(_OfTexts, _Regressor):
     """`gx.models.TextRegressor` for scikit-learn.
 
     Args:
-        language, encoder, units, dropout, learning_rate, epochs, batch_size, validation_split, options,
-            random_state: As for `TextClassifier`.
+        language, encoder, units, dropout, learning_rate, epochs, batch_size, validation_split,
+            options, random_state: As for `TextClassifier`.
 
     Attributes:
         model_: The trained model.

@@ -112,13 +112,15 @@ class Reader(keras.layers.Layer):
         rows, windows = self._cut(encoded)
         is_gated = "gates" in encoded
 
-        def run(some: _Rows) -> tf.Tensor:
+        def run(some: _Rows, for_gradients: bool) -> tf.Tensor:
             # An explanation's check needs more digits than bfloat16 has.
-            states, packing = self._states(some, is_gated, "float32" if is_gated else precision)
+            how = "float32" if is_gated else precision, for_gradients
+            ids, positions, packing = self._packed(some, is_gated)
+            states = self.transformer.run(ids, positions, packing, *how)
             return summary(states, packing, some)
 
         if training:
-            return run(rows), windows
+            return run(rows, True), windows
         return _in_groups(run, rows, tf.TensorSpec((None, *shape)), is_gated), windows
 
     def _cut(self, encoded: Tensors) -> tuple[_Rows, Windows]:
@@ -143,9 +145,8 @@ class Reader(keras.layers.Layer):
         )
         return rows, windows
 
-    def _states(
-        self, rows: _Rows, is_gated: bool, precision: str | None
-    ) -> tuple[tf.Tensor, Packing]:
+    def _packed(self, rows: _Rows, is_gated: bool) -> tuple[tf.Tensor, tf.Tensor, Packing]:
+        """The ids of the real tokens, the vectors of their positions, and where they stand."""
         real = tf.sequence_mask(rows.counts + 2, tf.shape(rows.ids)[1])
         bias = _SHARPNESS * tf.math.log(rows.gates + _CLOSED)
         packing = Packing.of(real, tf.where(rows.is_piece, bias, 0.0))
@@ -157,8 +158,7 @@ class Reader(keras.layers.Layer):
             gone = 1 - tf.reduce_sum(rows.gates, 1) / tf.cast(tf.maximum(rows.counts, 1), "float32")
             moved = tf.where(is_closing, tf.gather(gone, window), 0.0)[:, None]
             positions += moved * (self.transformer.embed_positions([1]) - positions)
-        ids = packing.packed(rows.ids)
-        return self.transformer.run(ids, positions, packing, precision), packing
+        return packing.packed(rows.ids), positions, packing
 
 
 def _overlaps(encoded: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
@@ -188,7 +188,7 @@ def _piece_states(states: tf.Tensor, packing: Packing, rows: _Rows) -> tf.Tensor
 
 
 def _in_groups(
-    run: Callable[[_Rows], tf.Tensor], rows: _Rows, spec: tf.TensorSpec, is_gated: bool
+    run: Callable[[_Rows, bool], tf.Tensor], rows: _Rows, spec: tf.TensorSpec, is_gated: bool
 ) -> tf.Tensor:
     """`run(rows)`, a few windows at a time, so that memory does not grow with a text's length.
 
@@ -201,14 +201,14 @@ def _in_groups(
         return _Rows(*(tf.gather(x, some) for x in (rows.ids, rows.is_piece, gates)))
 
     def forward(gates: tf.Tensor) -> tf.Tensor:
-        return map_chunks(count, size, lambda some: run(group(gates, some)), spec)
+        return map_chunks(count, size, lambda some: run(group(gates, some), False), spec)
 
     @tf.custom_gradient
     def with_gradient(gates: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
         def backward(slopes: tf.Tensor, variables: Sequence[Any] = ()) -> Any:
             def of_group(some: tf.Tensor) -> tf.Tensor:
                 own = group(gates, some)
-                return tf.gradients(run(own), own.gates, tf.gather(slopes, some))[0]
+                return tf.gradients(run(own, True), own.gates, tf.gather(slopes, some))[0]
 
             slopes = tf.convert_to_tensor(slopes)
             found = map_chunks(count, size, of_group, tf.TensorSpec((None, None)))

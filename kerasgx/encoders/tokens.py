@@ -23,8 +23,8 @@ _STATE_LENGTH = 10.0
 class TokenEncoder(TextEncoder):
     """Gives each token `units` features, and passes on a text's edges and their relations' ids.
 
-    With the settings of a `reader`, each word's state in that frozen transformer is among its features. A batch may
-    bring those `states` with it, so that they are not found anew in every epoch.
+    With the settings of a `reader`, each word's state in that frozen transformer is among its
+    features. A batch may bring those `states`, so that they are not found anew in every epoch.
     """
 
     def __init__(

@@ -48,7 +48,7 @@ class PieceFeed(TextFeed):
         )
 
     def affordable_batches(self, rows: np.ndarray) -> Batches:
-        """Each of `rows` once: whole if they are few or short, and otherwise as many windows fit."""
+        """Each of `rows` once: whole if they are few or short, or else some windows of each."""
         lengths = self.lengths(rows)
         count = -(-lengths.max() // self._window)
         while count > 1 and np.minimum(lengths, count * self._window).sum() > _PIECES_TO_SOLVE_BY:
@@ -72,4 +72,4 @@ class PieceFeed(TextFeed):
 
 def usual_batch_size(count: int) -> int:
     """Few texts go in small batches, to give enough steps."""
-    return 8 if count < 200 else 16 if count < 5_000 else 32
+    return 8 if count < 200 else 16 if count < 1_500 else 32

@@ -1,5 +1,6 @@
 """The encoder of the BERT family."""
 
+import math
 from typing import Any, NamedTuple
 
 import keras
@@ -14,6 +15,17 @@ ACTIVATIONS = {
     "relu": tf.nn.relu,
 }
 _NEVER = -1e9
+
+
+@tf.custom_gradient
+def _gelu_for_gradients(x: Tensor) -> tuple[Tensor, Any]:
+    """GELU and its gradient in half the time. Alone, TensorFlow's own fuses with the product."""
+    below = tf.cast(0.5 * tf.math.erf(tf.cast(x, "float32") * 0.5**0.5) + 0.5, x.dtype)
+
+    def gradient(slopes: Tensor) -> Tensor:
+        return slopes * (below + x * tf.exp(-0.5 * tf.square(x)) * (2 * math.pi) ** -0.5)
+
+    return x * below, gradient
 
 
 class Packing(NamedTuple):
@@ -88,7 +100,7 @@ class _Block(_Weights):
         self.contract = _Linear(sizes.inner_width, width, initializer)
         self.output_norm = _Norm(width, sizes.epsilon)
 
-    def step(self, x: Tensor, packing: Packing, precision: str) -> Tensor:
+    def step(self, x: Tensor, packing: Packing, precision: str, for_gradients: bool) -> Tensor:
         """The next states."""
         width, (sequences, longest) = x.shape[-1], tf.unstack(tf.shape(packing.key_bias))
         size = width // self._heads
@@ -100,7 +112,10 @@ class _Block(_Weights):
         mixed = tf.transpose(tf.matmul(tf.cast(attention, precision), value), (0, 2, 1, 3))
         mixed = packing.packed(tf.reshape(mixed, (sequences, longest, width)))
         x = self.attention_norm.call(x + tf.cast(self.attention_output.call(mixed), "float32"))
-        inner = self._activation(self.expand.call(tf.cast(x, precision)))
+        is_gelu = for_gradients and self._activation is tf.nn.gelu
+        inner = (_gelu_for_gradients if is_gelu else self._activation)(
+            self.expand.call(tf.cast(x, precision))
+        )
         return self.output_norm.call(x + tf.cast(self.contract.call(inner), "float32"))
 
 
@@ -160,7 +175,7 @@ class Transformer(keras.layers.Layer):
         self.blocks = [_Block(self, initializer) for _ in range(num_layers)]
         self.supports_masking, self.built = True, True
 
-    def call(self, ids: Tensor, mask: Tensor | None = None) -> Tensor:
+    def call(self, ids: Tensor, mask: Tensor | None = None, training: bool = False) -> Tensor:
         """The last states of `(B, T)` ids."""
         if (ids.shape[1] or 0) > self.max_length:
             raise ValueError(
@@ -170,22 +185,30 @@ class Transformer(keras.layers.Layer):
         packing = Packing.of(real)
         ids = packing.packed(tf.cast(ids, "int32"))
         positions = packing.packed(tf.cumsum(tf.cast(real, "int32"), 1, exclusive=True))
-        return packing.padded(self.run(ids, self.embed_positions(positions), packing))
+        states = self.run(ids, self.embed_positions(positions), packing, None, bool(training))
+        return packing.padded(states)
 
     def embed_positions(self, positions: Tensor) -> Tensor:
         """The vector of each position."""
         return tf.gather(self.positions.value, positions)
 
     def run(
-        self, ids: Tensor, positions: Tensor, packing: Packing, precision: str | None = None
+        self,
+        ids: Tensor,
+        positions: Tensor,
+        packing: Packing,
+        precision: str | None,
+        for_gradients: bool,
     ) -> Tensor:
         """The last states of packed ids, given the vectors of their positions."""
         states = self.norm.call(tf.gather(self.tokens.value, ids) + positions)
         for block in self.blocks:
-            states = block.step(states, packing, precision or self.compute_dtype)
+            states = block.step(states, packing, precision or self.compute_dtype, for_gradients)
         return states
 
-    def compute_output_spec(self, ids: Tensor, mask: Tensor | None = None) -> keras.KerasTensor:
+    def compute_output_spec(
+        self, ids: Tensor, mask: Tensor | None = None, training: bool = False
+    ) -> keras.KerasTensor:
         """One float32 state for each id."""
         return keras.KerasTensor((*ids.shape, self.width), "float32")
 

@@ -103,7 +103,7 @@ class DefaultTextModel(TextAttentionModel):
             return super().from_data(texts, labels, language, task=task, **options)
         if unknown:
             raise ValueError(
-                f"With a pretrained encoder, the options are {sorted(_OPTIONS)}. Received: {unknown}"
+                f"With an encoder, the options are {sorted(_OPTIONS)}. Received: {unknown}"
             )
         texts = as_texts(texts)
         task, targets = cls.task_and_targets(task, labels, len(texts))

@@ -97,7 +97,7 @@ def learn_texts(
     min_examples: int | None,
     window: int | None = None,
 ) -> Learned:
-    """Chooses the encoder, and the n-grams that `min_examples` texts have; with None, no n-grams."""
+    """Chooses the encoder, and the n-grams that `min_examples` texts have. None keeps none."""
     joined = list(map("\n".join, zip(*columns, strict=True)))
     schema, published, reader = TextSchema(parser.spec, loaded_parser=parser), None, None
     if not is_none(encoder):

@@ -8,6 +8,7 @@ from typing import Any
 from kerasgx.files import PathLike
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
+_NOT_FOUND = 404
 WITHOUT = "To train without a pretrained encoder, pass `encoder=None` (--encoder none)."
 
 
@@ -22,7 +23,7 @@ class ModelFiles:
         self._folder = folder if folder.is_dir() else None
         looks_local = self.name.startswith((".", "/", "~")) or self.name.count("/") > 1
         if self._folder is None and (looks_local or folder.exists() or not isinstance(name, str)):
-            raise ValueError(f"The encoder {self.name!r} is no folder, and no name on the hub.")
+            raise self._unknown()
 
     @property
     def short_name(self) -> str:
@@ -37,25 +38,33 @@ class ModelFiles:
 
         try:
             return self._from_hub(file)
-        except errors.RemoteEntryNotFoundError:
-            return None
         except errors.HFValidationError as error:
-            raise ValueError(
-                f"The encoder {self.name!r} is no folder, and no name on the hub."
-            ) from error
+            raise self._unknown() from error
         # The hub's client raises its HTTP library's errors too, and that library is its choice.
         except Exception as error:
-            cause = (str(error.__cause__ or error).strip() or type(error).__name__).splitlines()[0]
+            cause = error.__cause__ or error
+            status = getattr(getattr(cause, "response", None), "status_code", None)
+            # A model that has been downloaded must also work with no connection.
+            if file != CONFIG and (status == _NOT_FOUND or self._cached(WEIGHTS)):
+                return None
+            reason = (str(cause).strip() or type(cause).__name__).splitlines()[0]
             raise OSError(
-                f"Could not download {file} of {self.name!r}: {cause}\nCheck the name and the "
+                f"Could not download {file} of {self.name!r}: {reason}\nCheck the name and the "
                 f"connection, or give a folder that holds the model. {WITHOUT}"
             ) from error
+
+    def _unknown(self) -> ValueError:
+        return ValueError(f"The encoder {self.name!r} is no folder, and no name on the hub.")
+
+    def _cached(self, file: str) -> Any:
+        from huggingface_hub import try_to_load_from_cache
+
+        return try_to_load_from_cache(self.name, file)
 
     def _from_hub(self, file: str) -> Path | None:
         import huggingface_hub as hub
 
-        cached = hub.try_to_load_from_cache(self.name, file)
-        if cached is not None:
+        if (cached := self._cached(file)) is not None:
             # Anything but a path says that the hub is known to lack the file.
             return Path(cached) if isinstance(cached, str) else None
         if file == WEIGHTS:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from kerasgx.files import PathLike
 from kerasgx.layers.transformer import Transformer
@@ -15,6 +16,7 @@ from kerasgx.text.subwords import Subwords
 
 _READS = "BERT, MiniLM, E5, DistilBERT, RoBERTa and XLM-R"
 _WORD_PIECES = re.compile("(Distil)?BertTokenizer(Fast)?")
+_TOKENS, _ROWS_AT_ONCE = "embeddings.word_embeddings.weight", 16_384
 _OLD_ENDINGS = {"gamma": "weight", "beta": "bias"}
 
 
@@ -86,7 +88,7 @@ class Published:
             )
             subwords = Subwords(tokenizer.to_str())
         try:
-            size = subwords.tokenizer.get_vocab_size()
+            size = subwords.size
         # The library has no class of its own for its errors.
         except Exception as error:
             raise ValueError(f"The tokenizer of {self.name!r} is damaged: {error}") from error
@@ -94,27 +96,32 @@ class Published:
             raise self._refusal("its tokenizer has more pieces than its weights have")
         return subwords
 
-    @cached_property
-    def _weights(self) -> tuple[Any, dict[str, str]]:
-        """The open file, and each of its names by a form with no prefix."""
+    def _open(self) -> Any:
+        """The weights. What was read stays in memory for as long as the file is open."""
         from safetensors import SafetensorError, safe_open
 
         why = "Other formats are pickles, which can run code, or are cut into shards."
         try:
-            file = safe_open(self._files.need(WEIGHTS, why), "numpy")
+            return safe_open(self._files.need(WEIGHTS, why), "numpy")
         except SafetensorError as error:
             raise ValueError(f"{WEIGHTS} of {self.name!r} is damaged: {error}") from error
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        """Each name in the file, by a form that has no prefix."""
         names = {}
-        for name in file.keys():  # noqa: SIM118 (It is no mapping.)
+        for name in self._open().keys():  # noqa: SIM118 (It is no mapping.)
             stem, _, ending = re.sub(r"^(bert|distilbert|roberta)\.", "", name).rpartition(".")
             names[f"{stem}.{_OLD_ENDINGS.get(ending, ending)}"] = name
-        return file, names
+        return names
+
+    def _stored(self, name: str) -> Any:
+        if name not in self._names:
+            raise self._refusal(f"its weights lack {name}")
+        return self._open().get_slice(self._names[name])
 
     def _read(self, name: str) -> np.ndarray:
-        file, names = self._weights
-        if name not in names:
-            raise self._refusal(f"its weights lack {name}")
-        return np.asarray(file.get_tensor(names[name]), np.float32)
+        return np.asarray(self._stored(name)[:], np.float32)
 
     def _pair(self, *layers: str) -> list[np.ndarray]:
         """The kernel and bias of dense layers side by side, or a norm's scale and shift."""
@@ -125,15 +132,24 @@ class Published:
 
     def load_into(self, transformer: Transformer) -> None:
         """Gives a `Transformer` these weights. One of fewer layers gets the first."""
+        tokens = transformer.tokens.value
+        self._check_shape(self._stored(_TOKENS).get_shape(), tokens)
+        # A few rows at a time: a multilingual table has 400 MB, and each copy of it would count.
+        for start in range(0, tokens.shape[0], _ROWS_AT_ONCE):
+            rows = slice(start, min(start + _ROWS_AT_ONCE, tokens.shape[0]))
+            values = np.asarray(self._stored(_TOKENS)[rows], np.float32)
+            tokens.scatter_update(tf.IndexedSlices(values, np.arange(start, rows.stop)))
         for variable, value in self._values_for(transformer):
-            if value.shape != tuple(variable.shape):
-                raise self._refusal(f"its weights do not have the sizes in its {CONFIG}")
+            self._check_shape(value.shape, variable)
             variable.assign(value)
 
+    def _check_shape(self, shape: Any, variable: Any) -> None:
+        if tuple(shape) != tuple(variable.shape):
+            raise self._refusal(f"its weights do not have the sizes in its {CONFIG}")
+
     def _values_for(self, transformer: Transformer) -> Iterator[tuple[Any, np.ndarray]]:
-        yield transformer.tokens, self._read("embeddings.word_embeddings.weight")
         positions = self._read("embeddings.position_embeddings.weight")[self._first_position :]
-        if (kinds := "embeddings.token_type_embeddings.weight") in self._weights[1]:
+        if (kinds := "embeddings.token_type_embeddings.weight") in self._names:
             # A single text is all of the first kind.
             positions = positions + self._read(kinds)[0]
         yield transformer.positions, positions

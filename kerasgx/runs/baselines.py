@@ -78,7 +78,8 @@ def text_baseline(
     Args:
         texts, labels: The examples to learn from.
         test_texts: The texts to classify.
-        language: `"ja"`, `"zh"`, `"ko"` and `"th"` use runs of characters, and others words and pairs of words.
+        language: `"ja"`, `"zh"`, `"ko"` and `"th"` use runs of characters, and others words and
+            pairs of words.
         class_weight: As for a model's `fit`.
 
     Returns:

@@ -53,7 +53,7 @@ def read_texts(request: Request, encoder: TextEncoder, limits: Limits) -> Reques
     if schema.graph is not None:
         batch |= _links(schema.graph, schema.num_neighbors, request, real)
     if schema.subwords:
-        batch |= _pieces(request, schema.subwords.tokenizer.get_vocab_size(), limits)
+        batch |= _pieces(request, schema.subwords.size, limits)
     return {name: tf.ensure_shape(batch[name], x.shape) for name, x in encoder.raw_spec.items()}
 
 

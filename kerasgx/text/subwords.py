@@ -45,6 +45,12 @@ class Subwords:
         """The tokenizer, which neither pads nor cuts."""
         return _tokenizer(self.definition)
 
+    @property
+    def size(self) -> int:
+        """How many rows a table of its pieces needs."""
+        added = self.tokenizer.get_added_tokens_decoder()
+        return max(self.tokenizer.get_vocab_size(False), 1 + max(added, default=0))
+
     def frame(self) -> tuple[int, int]:
         """The ids that open and close every sequence, such as those of [CLS] and [SEP]."""
         ids = self.tokenizer.encode("").ids
@@ -55,7 +61,7 @@ class Subwords:
         return ids[0], ids[1]
 
     def split(self, texts: Sequence[ParsedText]) -> list[Arrays]:
-        """For each text its `pieces`, as ids, and `piece_words`: the first and last word of each."""
+        """For each text its `pieces`, as ids, and `piece_words`: each one's first and last word."""
         found = []
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             some = texts[start : start + _TEXTS_AT_ONCE]

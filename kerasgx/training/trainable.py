@@ -29,7 +29,7 @@ class Recipe:
     validate_penalty: bool = True
     """Whether the validation and test loss include the weight penalty, as they do in Keras."""
     usual_shares: tuple[float, ...] | None = None
-    """The factor of each of the model's parts until held-out data sets it; by default the task's."""
+    """The factor of each part of the model until held-out data sets it; by default the task's."""
     holds_out_from: int = 0
     """With fewer examples a first `fit` learns from them all, and validates by folds alone."""
 

@@ -134,7 +134,7 @@ class Tuning(Fitting):
             steps, self._is_verbose
         )
         held = training.select(fold)
-        return self._found(held, self._vectors_of(held))[0]
+        return self._found(held, self._vectors_of(held, show=False))[0]
 
     def _validated(self, vectors: np.ndarray | None = None) -> list[Found]:
         examples = self._split.validation
