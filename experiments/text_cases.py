@@ -28,8 +28,12 @@ def negations():
     return pd.read_csv(Path(__file__).with_name("negations.tsv"), sep="\t")
 
 
-def load(case, seed):
+def load(case, seed, most=None):
     """The training and the test data, each as inputs and labels. The seed draws a few texts."""
+    return [(inputs[:most], labels[:most]) for inputs, labels in _whole(case, seed)]
+
+
+def _whole(case, seed):
     folder = Path(os.environ["KERASGX_DATA"])
     if case.startswith("banking77"):
         train, test = (pd.read_csv(folder / f"banking77/{part}.csv") for part in ("train", "test"))

@@ -17,13 +17,14 @@ import kerasgx as gx
 OUT = Path("out/text_encoders")
 SEEDS = [int(seed) for seed in os.environ.get("SEEDS", "0,1,2").split(",")]
 TEXT_CASES = sys.argv[1:] or text_cases.CASES
+TEXTS_AT_MOST = None
 FIGURES = ("accuracy", "micro_f1", "macro_f1", "r2", "calibration_error")
 
 results = []
 for case in TEXT_CASES:
     for seed in SEEDS:
         keras.utils.set_random_seed(seed)
-        train, (inputs, truth) = text_cases.load(case, seed)
+        train, (inputs, truth) = text_cases.load(case, seed, TEXTS_AT_MOST)
         start = time.perf_counter()
         if case == "clothing":
             model = gx.models.TableRegressor.from_data(*train, text=text_cases.CLOTHING_TEXTS)

@@ -91,6 +91,21 @@ def review_model(reviews):
     return model
 
 
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """The folder of a tiny BERT with random weights."""
+    from tiny_encoders import write_encoder
+
+    return str(write_encoder(tmp_path_factory.mktemp("tiny") / "tiny-bert"))
+
+
+@pytest.fixture
+def tiny_defaults(encoder, monkeypatch):
+    """Makes that encoder the default for every language."""
+    monkeypatch.setattr("kerasgx.models.encoder_choice.MULTILINGUAL", encoder)
+    monkeypatch.setattr("kerasgx.models.encoder_choice.ENGLISH", (encoder,))
+
+
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     """(folder, its URL on loopback), with an empty download cache."""

@@ -14,7 +14,7 @@ EXAMPLES = {
 
 
 @pytest.mark.parametrize("name", [name for name, code in EXAMPLES.items() if code])
-def test_examples_run_and_write_the_files_they_name(name, tmp_path, monkeypatch):
+def test_examples_run_and_write_the_files_they_name(name, tiny_defaults, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(compile(EXAMPLES[name], name, "exec"), {})
     for file in re.findall(r'(?:save|draw)\("(.*?)"', EXAMPLES[name]):

@@ -24,6 +24,7 @@ PACKAGES = [
     "estimators",
     "layers",
     "models",
+    "pretrained",
     "runs",
     "serving",
     "tasks",

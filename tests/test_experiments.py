@@ -22,6 +22,9 @@ SMALL = {
     "TABLES": ["titanic"],
     "FOLDS": 2,
     "EPOCHS": 1,
+    "TEXT_CASES": ["jrte", "clothing"],
+    "SETFIT_STEPS": {},
+    "TEXTS_AT_MOST": 48,
     "DEPTH": 18,
     "PHOTOGRAPHS": 1,
     "MAX_STEPS": 8,
@@ -31,7 +34,7 @@ CORA = [f"cora_{form}_{rule}" for form in ("single", "batched") for rule in ("at
 GROUPS = [[*CORA, "cora_compare"]] + [
     pytest.param([script.stem], marks=[pytest.mark.hub] * script.stem.startswith("bert"))
     for script in sorted(FOLDER.glob("*.py"))
-    if not script.stem.startswith(("cora", "hub_resnet"))
+    if not script.stem.startswith(("cora", "hub_resnet", "text_cases"))
 ]
 load = cache(gx.datasets.load)
 
@@ -79,7 +82,9 @@ def run_small(name):
 
 
 @pytest.mark.parametrize("names", GROUPS, ids=lambda names: names[-1])
-def test_the_script_runs_and_is_listed(names, real_data, english, tmp_path, monkeypatch, capsys):
+def test_the_script_runs_and_is_listed(
+    names, real_data, english, tiny_defaults, tmp_path, monkeypatch, capsys
+):
     def briefly(model, *data, **options):
         model.run_eagerly, model.jit_compile = True, False
         return fit(model, *data, **options | {"epochs": 1})

@@ -58,6 +58,12 @@ def test_layers_and_their_calls_are_found():
     assert_allclose(internals.logits_behind(keras.activations.softmax(logits)), logits)
 
 
+def test_an_optimizer_tells_a_variable_s_place():
+    variables, optimizer = [keras.Variable(np.zeros(2)) for _ in range(2)], keras.optimizers.SGD()
+    optimizer.build(variables)
+    assert internals.variable_place(optimizer, variables[1].value) == 1
+
+
 def test_operations_are_seen_and_replaced_while_a_function_is_traced():
     @tf.function
     def doubled(x):

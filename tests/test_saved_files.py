@@ -5,6 +5,7 @@ Running this file writes those of the current format. Never write a released ver
 
 import io
 import json
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import pandas as pd
 import pytest
 import spacy
 from numpy.testing import assert_allclose
+from tiny_encoders import write_encoder
 
 import kerasgx as gx
 from kerasgx import cli
@@ -48,6 +50,9 @@ SINCE_2 = {
     "TextGraphRegressor": (TEXTS, VALUES),
     "NodeRegressor": ([graph.replace(labels=[0.5, 1.5, None]) for graph in GRAPHS],),
     "GraphRegressor": (GRAPHS, VALUES),
+    "TextClassifier": (TEXTS, LABELS),
+    "encoder/TextAttentionRegressor": (TEXTS, VALUES),
+    "encoder/TableClassifier": (TABLE.assign(text=TEXTS), LABELS),
     "multilabel/TableClassifier": (TABLE, [["a"], ["a", "b"], [], ["b"]]),
 }
 FILES = [(1, name) for name in DATA] + [(2, name) for name in DATA | SINCE_2]
@@ -157,11 +162,15 @@ def write(folder):
         "GraphRegressor": options["GraphClassifier"],
         "TableRegressor": {"architecture": "ensemble", "members": 2, "embedding_size": 3},
     }
+    tiny = {"encoder": write_encoder(Path(tempfile.mkdtemp(), "tiny")), "language": "xx"}
+    options |= {
+        "encoder/TextAttentionRegressor": tiny,
+        "encoder/TableClassifier": tiny | {"text": "text"},
+    }
     for name, data in (DATA | SINCE_2).items():
         keras.utils.set_random_seed(0)
-        model = getattr(gx.models, Path(name).name).from_data(
-            *data, units=4, learning_rate=0.05, **options.get(name, {})
-        )
+        own = tiny if name == "TextClassifier" else {"units": 4, **options.get(name, {})}
+        model = getattr(gx.models, Path(name).name).from_data(*data, learning_rate=0.05, **own)
         # Four examples are too few to calibrate by, so they are validated on twice.
         twice = [pd.concat([x, x]) if isinstance(x, pd.DataFrame) else x * 2 for x in data]
         model.fit(*data, epochs=5, validation_data=twice if data[1:] else twice[0], verbose=0)

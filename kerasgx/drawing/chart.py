@@ -2,10 +2,11 @@
 
 import io
 import re
+import warnings
 from functools import cache
 
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
+from matplotlib.font_manager import fontManager, get_font
 from matplotlib.text import Text
 
 from kerasgx.drawing import fonts, style
@@ -25,10 +26,10 @@ def one_line(label: object) -> str:
 
 
 @cache
-def _families() -> list[str]:
-    """Makes our font known to matplotlib, whose own font fills in for the signs that it lacks."""
-    fontManager.addfont(fonts.font_file())
-    return [fonts.FAMILY, fonts.FALLBACK_FAMILY]
+def _family_of(file: str) -> str:
+    """Makes a font known to matplotlib."""
+    fontManager.addfont(file)
+    return get_font(file).family_name
 
 
 class Chart(Figure, Rendered):
@@ -37,9 +38,14 @@ class Chart(Figure, Rendered):
     formats = ("svg", "png", "pdf")
 
     def literal(self) -> "Chart":
-        """Gives all its texts a Japanese font, and keeps `$` from starting a formula."""
+        """Gives all its texts fonts for their scripts, and keeps `$` from starting a formula."""
+        files, note = fonts.coverage("".join(text.get_text() for text in self.findobj(Text)))
+        if note:
+            self.text(0.1, 0.03, note, color="#b2182b", size=7, transform=self.dpi_scale_trans)
+        # matplotlib's own font fills in for the signs that ours lacks.
+        own = [_family_of(str(fonts.font_file())), fonts.FALLBACK_FAMILY]
         for text in self.findobj(Text):
-            text.set(fontfamily=_families(), parse_math=False, usetex=False)
+            text.set(fontfamily=[*own, *map(_family_of, files)], parse_math=False, usetex=False)
         return self
 
     def add_caption(self, caption: style.Caption, *notes: str) -> None:
@@ -60,12 +66,11 @@ class Chart(Figure, Rendered):
 
     def _render(self, file_format: str) -> bytes:
         file = io.BytesIO()
-        self.savefig(
-            file,
-            format=file_format,
-            dpi=_DPI,
-            metadata={"Date": None} if file_format == "svg" else None,
-        )
+        metadata = {"Date": None} if file_format == "svg" else None
+        with warnings.catch_warnings():
+            # The picture itself names the font to install.
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            self.savefig(file, format=file_format, dpi=_DPI, metadata=metadata)
         return file.getvalue()
 
 

@@ -1,10 +1,13 @@
-"""A Japanese font for machines that have none."""
+"""A Japanese font for machines that have none, and the machine's own for other scripts."""
 
 import base64
 import io
+import re
+import unicodedata
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
+from typing import NamedTuple
 
 FAMILY, FALLBACK_FAMILY = "IPAexGothic", "DejaVu Sans"
 
@@ -35,6 +38,56 @@ def _advances() -> dict[int, float]:
 def width(text: str) -> float:
     """In ems."""
     return sum(_advances().get(ord(character), 1.0) for character in text)
+
+
+class Coverage(NamedTuple):
+    """How this machine can show the letters of a text that our own fonts lack."""
+
+    files: list[str]
+    note: str
+    """Which font to install for those that no font has; "" if there are none."""
+
+
+@cache
+def _letters_of(file: str) -> frozenset[str]:
+    from matplotlib.ft2font import FT2Font
+
+    try:
+        font = FT2Font(file)
+    except (OSError, RuntimeError):
+        return frozenset()
+    return frozenset(filter(str.isalpha, map(chr, font.get_charmap() if font.scalable else ())))
+
+
+@cache
+def _installed() -> list[str]:
+    """Plain faces first. matplotlib's own list would lack a font that was installed after it."""
+    from matplotlib.font_manager import findSystemFonts
+
+    def order(file: str) -> tuple[bool, bool, bool, str]:
+        name = Path(file).name.lower()
+        is_styled = bool(re.search("bold|italic|oblique|light|thin|black|serif|mono", name))
+        return "lastresort" in name, is_styled, "cjk" not in name, name
+
+    return sorted(findSystemFonts(), key=order)
+
+
+def coverage(text: str) -> Coverage:
+    """The installed fonts that `text` needs, and what to say about any that it still lacks."""
+    lacking = {letter for letter in set(text) if letter.isalpha() and not letter.isascii()}
+    for own in (font_file(), fallback_file()):
+        lacking -= _letters_of(str(own)) if lacking else set()
+    files = []
+    for file in _installed() if lacking else ():
+        if lacking and not lacking.isdisjoint(_letters_of(file)):
+            files.append(file)
+            lacking -= _letters_of(file)
+    if not lacking:
+        return Coverage(files, "")
+    script = unicodedata.name(max(lacking), "CJK").split()[0]
+    if script in ("CJK", "HANGUL", "BOPOMOFO"):
+        return Coverage(files, "For the missing characters, install Noto Sans CJK (fonts-noto-cjk)")
+    return Coverage(files, f"For the missing characters, install Noto Sans {script.title()}")
 
 
 def web_font(text: str) -> str:

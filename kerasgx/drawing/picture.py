@@ -91,11 +91,17 @@ class Picture(Rendered):
         for shared, edges in self._edges:
             lines.append(f"edge {_listed(shared)}")
             lines += [f"{tail} -> {head} {_listed(own)}" for tail, head, own in edges]
+        # An SVG or DOT file is shown in the fonts of whoever opens it.
+        files, note = fonts.coverage("".join(lines) if file_format in ("png", "pdf") else "")
+        if note:
+            look = 'shape=plaintext,style="",fontsize=10,fontcolor="#b2182b"'
+            lines.append(f'font_note [{look},label="{note}"];')
         source = "\n".join([*lines, "}\n"])
         if file_format == "dot":
             return source.encode()
         with _graphviz_lock:
-            _offer_font()
+            for file in (fonts.font_file(), fonts.fallback_file(), *files):
+                _offer_font(file)
             graph = pygraphviz.AGraph(string=source)
             if file_format == "png":
                 graph.graph_attr.update(dpi=_PNG_DPI, size=_MAX_PNG_INCHES)
@@ -107,10 +113,9 @@ def _listed(attributes: Attributes) -> str:
 
 
 @cache
-def _offer_font() -> None:
-    """Adds our fonts to the fontconfig that Graphviz is linked with, for this process only."""
+def _offer_font(file: str | os.PathLike[str]) -> None:
+    """Adds a font to the fontconfig that Graphviz is linked with, for this process only."""
     graphviz = ctypes.CDLL(pygraphviz._graphviz.__file__)
     # Builds without fontconfig (Windows) use the system's fonts, which cover Japanese.
     if hasattr(graphviz, "FcConfigAppFontAddFile"):
-        for file in (fonts.font_file(), fonts.fallback_file()):
-            graphviz.FcConfigAppFontAddFile(None, os.fsencode(file))
+        graphviz.FcConfigAppFontAddFile(None, os.fsencode(file))

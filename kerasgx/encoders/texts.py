@@ -43,7 +43,9 @@ class TextEncoder(RowEncoder):
         return {name: tf.TensorSpec((*rows, *own), dtype) for name, (own, dtype) in specs.items()}
 
     def call(self, batch: Tensors, training: bool = False) -> Tensors:
-        encoded = {name: batch[name] for name in ("pieces", "piece_words") if name in batch}
+        encoded: Tensors = {
+            name: batch[name] for name in ("pieces", "piece_words") if name in batch
+        }
         encoded["real"] = tf.not_equal(batch["words"], "")
         # The network is trained by itself.
         if self.ngrams is not None and not training:

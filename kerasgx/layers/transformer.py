@@ -54,7 +54,7 @@ class Packing(NamedTuple):
         return tf.gather_nd(padded, self.places)
 
 
-class _Weights(keras.layers.Layer):
+class Weights(keras.layers.Layer):
     """A layer whose weights are float32, and which computes in the type of its inputs."""
 
     def __init__(self) -> None:
@@ -62,7 +62,9 @@ class _Weights(keras.layers.Layer):
         self.built = True
 
 
-class _Linear(_Weights):
+class Linear(Weights):
+    """A dense layer."""
+
     def __init__(self, inputs: int, outputs: int, initializer: Any) -> None:
         super().__init__()
         self.kernel = self.add_weight((inputs, outputs), initializer, name="kernel")
@@ -73,7 +75,9 @@ class _Linear(_Weights):
         return tf.nn.bias_add(product, tf.cast(self.bias.value, x.dtype))
 
 
-class _Norm(_Weights):
+class Norm(Weights):
+    """Layer normalisation."""
+
     def __init__(self, width: int, epsilon: float) -> None:
         super().__init__()
         self.gamma = self.add_weight((width,), "ones", name="gamma")
@@ -86,19 +90,19 @@ class _Norm(_Weights):
         return centred * tf.math.rsqrt(variance + self.epsilon) * self.gamma.value + self.beta.value
 
 
-class _Block(_Weights):
+class Block(Weights):
     """Self-attention and a perceptron. The states between them are always float32."""
 
     def __init__(self, sizes: "Transformer", initializer: Any) -> None:
         super().__init__()
         width, self._heads = sizes.width, sizes.num_heads
         self._activation = ACTIVATIONS[sizes.activation]
-        self.query_key_value = _Linear(width, 3 * width, initializer)
-        self.attention_output = _Linear(width, width, initializer)
-        self.attention_norm = _Norm(width, sizes.epsilon)
-        self.expand = _Linear(width, sizes.inner_width, initializer)
-        self.contract = _Linear(sizes.inner_width, width, initializer)
-        self.output_norm = _Norm(width, sizes.epsilon)
+        self.query_key_value = Linear(width, 3 * width, initializer)
+        self.attention_output = Linear(width, width, initializer)
+        self.attention_norm = Norm(width, sizes.epsilon)
+        self.expand = Linear(width, sizes.inner_width, initializer)
+        self.contract = Linear(sizes.inner_width, width, initializer)
+        self.output_norm = Norm(width, sizes.epsilon)
 
     def step(self, x: Tensor, packing: Packing, precision: str, for_gradients: bool) -> Tensor:
         """The next states."""
@@ -171,8 +175,8 @@ class Transformer(keras.layers.Layer):
         fixed = {"initializer": initializer, "trainable": False, "autocast": False}
         self.tokens = self.add_weight((vocabulary_size, width), name="tokens", **fixed)
         self.positions = self.add_weight((max_length, width), name="positions", **fixed)
-        self.norm = _Norm(width, epsilon)
-        self.blocks = [_Block(self, initializer) for _ in range(num_layers)]
+        self.norm = Norm(width, epsilon)
+        self.blocks = [Block(self, initializer) for _ in range(num_layers)]
         self.supports_masking, self.built = True, True
 
     def call(self, ids: Tensor, mask: Tensor | None = None, training: bool = False) -> Tensor:

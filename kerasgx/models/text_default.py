@@ -50,17 +50,13 @@ class DefaultTextModel(TextAttentionModel):
             super().__init__(task, schema, **options)
         else:
             layers = TextParts(**parts).layers(schema, task, dtype=options.get("dtype"))
-            recipe = Recipe(
-                0,
-                None,
-                usual_shares=TextParts(**parts).usual_shares(task),
-                holds_out_from=_HOLDS_OUT_FROM,
-            )
+            shares = TextParts(**parts).usual_shares(task)
+            recipe = Recipe(usual_shares=shares, holds_out_from=_HOLDS_OUT_FROM)
             TextModel.__init__(self, task, schema, *layers, recipe, {"parts": parts}, **options)
         self._parts = None if parts is None else TextParts(**parts)
 
     @classmethod
-    def from_data(  # type: ignore[override]
+    def from_data(
         cls,
         texts: Iterable[str],
         labels: Labels,

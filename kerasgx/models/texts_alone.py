@@ -17,7 +17,7 @@ class TextsAlone(Model):
     def __init__(self, table: Model, encoder: TextColumnsEncoder, parts: TextParts) -> None:
         task, texts = table.task, encoder.texts
         with table.distribute_strategy.scope():
-            recipe = Recipe(0, None, usual_shares=parts.usual_shares(task))
+            recipe = Recipe(usual_shares=parts.usual_shares(task))
             super().__init__(task, texts.schema, texts, encoder.text_network, recipe, {})
             experience = table.calibration.rule()["steps"] + steps_taken(table)
             self.calibration.assign({"steps": experience})

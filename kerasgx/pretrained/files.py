@@ -68,7 +68,7 @@ class ModelFiles:
             # Anything but a path says that the hub is known to lack the file.
             return Path(cached) if isinstance(cached, str) else None
         if file == WEIGHTS:
-            size = hub.hf_hub_download(self.name, file, dry_run=True).file_size
+            size = hub.hf_hub_download(self.name, file, dry_run=True).file_size or 0
             print(
                 f"Downloading {self.name} ({size / 1e6:,.0f} MB), once, into "
                 f"{hub.constants.HF_HUB_CACHE}.",

@@ -27,7 +27,7 @@ _ENGLISH = frozenset(
 # Turkish and Indonesian, which are not English words too.
 _FOREIGN = frozenset(
     """der das und ist nicht ein eine sehr mit ich zu den von auf aber für le les des et est une
-    pas très dans avec je du que el los las es una muy por para con y pero del che di è molto não
+    pas très dans avec je du que el es una muy por para con y pero del che di è molto não
     um uma muito het een niet zijn ik och är inte det og ikke nie jest się bir ve çok yang dan
     tidak ini itu sangat saya""".split()  # noqa: SIM905
 )

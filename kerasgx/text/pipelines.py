@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from spacy.language import Language
 
 _PACKAGES = {"ja": ["ja_ginza"], "en": ["en_core_web_md", "en_core_web_lg", "en_core_web_sm"]}
+_CODE = re.compile("[a-z]{2}")
 # The codes of countries, which would otherwise pass for unknown languages.
 _MISTAKEN = ("jp", "cn", "kr", "us", "gb")
 _SYNTAX = ("tok2vec", "parser")
@@ -43,7 +44,8 @@ class PipelineSpec:
     @property
     def is_plain(self) -> bool:
         """Whether `plain_words` splits the texts, because the language has no pipeline here."""
-        return self.language not in _PACKAGES and self.tokenizer_checksum is None
+        is_other = _CODE.fullmatch(self.language) and self.language not in _PACKAGES
+        return bool(is_other) and self.tokenizer_checksum is None
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> PipelineSpec:
@@ -57,7 +59,7 @@ def choose(
     """The leanest installed pipeline for a language. With no `vectors` it is a bare tokenizer."""
     import spacy
 
-    if not re.fullmatch("[a-z]{2}", language) or language in _MISTAKEN:
+    if not _CODE.fullmatch(language) or language in _MISTAKEN:
         raise ValueError(
             "`language` must be a code such as 'ja', 'en', 'zh' or 'de', or a spaCy `Language`. "
             f"Received: language={language!r}"

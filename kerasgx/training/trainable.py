@@ -19,8 +19,9 @@ from kerasgx.training.objectives import Objective, plain
 class Recipe:
     """The defaults of a model's `fit`, and what its training step minimises."""
 
-    epochs: int
-    patience: int | None
+    epochs: int = 0
+    patience: int = 0
+    """This and `epochs` are not read by a transformer's tuning, which goes by its examples."""
     batch_size: int | None = None
     """By default the feed chooses."""
     validation_split: float | None = None
@@ -44,6 +45,7 @@ class Trainable(Protocol):
     recipe: Recipe
     optimizer: keras.Optimizer
     stop_training: bool
+    history: keras.callbacks.History
     before_saving: Callable[[], None] | None
 
     def feed(self, x: Any) -> Feed:

@@ -121,8 +121,11 @@ class Tuning(Fitting):
 
     def _plan(self, num_steps: int) -> None:
         # An optimizer of the user's own has the user's own schedule.
-        if isinstance(self._model.optimizer, TuningAdam):
-            self._model.optimizer.plan(num_steps)
+        model = self._model
+        if isinstance(model.optimizer, TuningAdam):
+            with model.distribute_strategy.scope():
+                model.optimizer.build(model.trainable_variables)
+            model.optimizer.plan(num_steps)
 
     def _fold_outputs(self, fold: np.ndarray, steps: int) -> np.ndarray:
         """Sizes are not compiled here, so a fold is really left out, which saves its time."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from kerasgx.layers.internals import variable_place
@@ -61,7 +62,7 @@ class TuningAdam(keras.optimizers.Optimizer):
         )
 
     def save_own_variables(self, store: Any) -> None:
-        store["0"], store["1"] = self.iterations.numpy(), self.learning_rate.numpy()
+        store["0"], store["1"] = self.iterations.numpy(), np.asarray(self.learning_rate)
 
     def load_own_variables(self, store: Any) -> None:
         self.iterations.assign(store["0"])

@@ -25,6 +25,7 @@ VALUES = FLAGS * [5e4, -0.003] + [2e5, 0] + RNG.normal(size=FLAGS.shape) * [2e3,
 WEIGHTS = RNG.uniform(0.1, 3, COUNT)
 TEXTS = [f"{['lo', 'hi'][a]} w{i} {['no', 'yes'][b]}" for i, (a, b) in enumerate(FLAGS)]
 TEXT = {"language": spacy.blank("en"), "units": 8, "word_dropout": 0, "dropout": 0}
+MIXED = pd.DataFrame({"a": [text.split(" ", 1)[1] for text in TEXTS], "n": NOISY[:, 0], "b": None})
 GRAPH = {"architecture": "sage", "units": 8, "num_layers": 1, "dropout": 0}
 
 LABELS = {
@@ -34,11 +35,16 @@ LABELS = {
 }
 KINDS = {
     "table": ("Table", "Table", pd.DataFrame(NOISY).assign(c=list("pq") * 60), {"units": 8}),
-    "attention": ("TextAttention", "Text", TEXTS, TEXT),
+    "attention": ("TextAttention", "TextAttention", TEXTS, TEXT),
     "tree": ("TextGraph", "TextGraph", TEXTS, TEXT | {"graph": "static", "num_layers": 1}),
+    "pretrained": ("Text", "Text", TEXTS, {"language": "xx"}),
+    "text-table": ("Table", "Table", MIXED, {"text": ["a", "b"], "language": "xx", "units": 8}),
     "graph": ("Graph", "Graph", [gx.Graph([x, [0, 1]], [(0, 1), (1, 0)]) for x in NOISY], GRAPH),
     "node": ("Node", "Node", gx.Graph(NOISY, RNG.integers(COUNT, size=(99, 2))), GRAPH),
 }
+
+# A transformer takes seconds to trace, and is the same in both kinds that have one.
+TASKS = {"pretrained": ["classification", "regression"], "text-table": ["multilabel"]}
 
 
 @dataclass
@@ -63,15 +69,16 @@ class Case:
     params=[
         pytest.param((kind, task), id=f"{kind}-{task}", marks=pytest.mark.xdist_group(kind))
         for kind in KINDS
-        for task in LABELS
+        for task in TASKS.get(kind, LABELS)
     ],
 )
-def case(request):
+def case(request, encoder):
     kind, task = request.param
     keras.utils.set_random_seed(0)
     (classifier, regressor, x, options), y = KINDS[kind], LABELS[task]
     name = f"{regressor}Regressor" if task == "regression" else f"{classifier}Classifier"
     data = (x.replace(labels=y),) if kind == "node" else (x, y)
+    options = options | ({"encoder": encoder} if kind in TASKS else {})
     model = getattr(gx.models, name).from_data(*data, learning_rate=0.03, **options)
     model.jit_compile = False
     epochs = 80 if kind == "node" else 15

@@ -52,7 +52,7 @@ def test_similarity_links_come_from_the_nearest_tokens(words, count):
         (NLP, "dependency", "with a parser"),
         (spacy.blank("en"), "similarity", "with word vectors"),
         (NLP, "tree", "`graph` must be one of"),
-        ("jp", "static", "`language` must be one of"),
+        ("jp", "static", "`language` must be a code"),
     ],
 )
 def test_what_a_rule_lacks_is_named(language, rule, message):

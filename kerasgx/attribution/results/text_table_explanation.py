@@ -34,11 +34,15 @@ class TextTableExplanation(MixedExplanation):
         ends = np.cumsum([len(plain), *map(len, read.texts.values())])
         of_columns, *of_texts = np.split(fields["scores"], ends)[:-1]
         parts: dict[str, Explanation] = {}
+
+        def add(name: str, kind: Any, example: Any, scores: np.ndarray) -> None:
+            parts[name] = kind(example, **fields | {"scores": scores}, part_name=name)
+
         if plain:
             name = "other columns" if "columns" in read.texts else "columns"
-            parts[name] = TableExplanation(plain, **fields | {"scores": of_columns}, part_name=name)
+            add(name, TableExplanation, plain, of_columns)
         for (name, graph), scores in zip(read.texts.items(), of_texts, strict=True):
-            parts[name] = TextExplanation(graph, **fields | {"scores": scores}, part_name=name)
+            add(name, TextExplanation, graph, scores)
         return cls(parts, read.cells, **fields)
 
     @property
@@ -61,7 +65,7 @@ class TextTableExplanation(MixedExplanation):
 
     def _totals(self) -> tuple[list[str], np.ndarray]:
         """A bar for each column, in which a text has the sum of its words."""
-        bars = []
+        bars: list[tuple[str, float]] = []
         for name, part in self.parts.items():
             is_text = isinstance(part, TextExplanation)
             bars += (
