@@ -58,7 +58,7 @@ class TextTableFitting(Fitting):
             progress.stage("Learning the texts", epochs * steps, schedule.verbose != 0) as update,
         ):
             counter = keras.callbacks.LambdaCallback(
-                on_train_batch_end=lambda *_: update(advance=1)
+                on_train_batch_end=lambda batch, logs: update(advance=1)
             )
             own = Schedule(epochs, None, [counter], initial_epoch=0, verbose=0)
             self._found_in_texts, _ = self._texts.learn(own, None, folds, calibrate=False)
