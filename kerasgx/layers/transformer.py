@@ -67,8 +67,8 @@ class Linear(Weights):
 
     def __init__(self, inputs: int, outputs: int, initializer: Any) -> None:
         super().__init__()
-        self.kernel = self.add_weight((inputs, outputs), initializer, name="kernel")
-        self.bias = self.add_weight((outputs,), "zeros", name="bias")
+        self.kernel = self.add_weight((inputs, outputs), initializer, name="kernel", autocast=False)
+        self.bias = self.add_weight((outputs,), "zeros", name="bias", autocast=False)
 
     def call(self, x: Tensor) -> Tensor:
         product = tf.matmul(x, tf.cast(self.kernel.value, x.dtype))
@@ -80,8 +80,8 @@ class Norm(Weights):
 
     def __init__(self, width: int, epsilon: float) -> None:
         super().__init__()
-        self.gamma = self.add_weight((width,), "ones", name="gamma")
-        self.beta = self.add_weight((width,), "zeros", name="beta")
+        self.gamma = self.add_weight((width,), "ones", name="gamma", autocast=False)
+        self.beta = self.add_weight((width,), "zeros", name="beta", autocast=False)
         self.epsilon = epsilon
 
     def call(self, x: Tensor) -> Tensor:

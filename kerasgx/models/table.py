@@ -226,7 +226,7 @@ class TableModel(Answering, Model):
         """How the model learns from these examples."""
         if not isinstance(self.encoder, TextColumnsEncoder):
             return super().fitting(split, batching)
-        texts = TextsAlone(self, self.encoder, self._text_parts)
+        texts = TextsAlone(self, self.encoder, self._text_parts, len(split.training))
         return TextTableFitting(self, self._steps, split, batching, texts.fitting)
 
     @property

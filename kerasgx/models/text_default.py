@@ -110,7 +110,7 @@ class DefaultTextModel(TextAttentionModel):
         rate = options.pop("learning_rate", None)
         model = cls(task, learned.schema, parts=asdict(learned.parts), **options)
         learned.fill(model.encoder, model.network)
-        return model.prepare(learned.parts.optimizer(rate), targets)
+        return model.prepare(learned.parts.optimizer(len(texts), rate), targets)
 
     @classmethod
     def from_pretrained(
@@ -152,7 +152,7 @@ class DefaultTextModel(TextAttentionModel):
         model.network.hidden.set_weights(weights[:2])
         model.network.head.set_weights(weights[2:])
         model.calibration.assign({"steps": np.array(_ASSUMED_EXPERIENCE)})
-        model.compile(parts.optimizer(), metrics=task.metrics())
+        model.compile(parts.optimizer(_ASSUMED_EXPERIENCE), metrics=task.metrics())
         return model
 
     def feed(self, x: str | Iterable[str]) -> TextFeed:

@@ -28,8 +28,8 @@ from kerasgx.text.parser import Parser
 from kerasgx.text.schema import BATCH_SIZE, TextSchema, text_keys
 from kerasgx.training.tuning_adam import TuningAdam
 
-# A wider encoder takes a lower rate.
 _USUAL_RATE, _USUAL_WIDTH = 1e-4, 384
+_MANY_TEXTS, _LEAST_SHARE = 4_000, 0.3
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,13 @@ class TextParts:
         shares = task.pretrained_shares if self.reader else task.usual_shares
         return shares if self.num_ngrams else (1.0,)
 
-    def optimizer(self, learning_rate: float | None = None) -> TuningAdam:
-        """What tunes the transformer."""
-        width = self.reader["sizes"]["width"] if self.reader else _USUAL_WIDTH
-        usual = _USUAL_RATE * min(1.0, _USUAL_WIDTH / width) ** 1.5
-        return TuningAdam(usual if learning_rate is None else learning_rate, global_clipnorm=1.0)
+    def optimizer(self, num_texts: int, learning_rate: float | None = None) -> TuningAdam:
+        """What tunes the transformer. By default a wide one, or few texts, get a lower rate."""
+        if learning_rate is None:
+            width = self.reader["sizes"]["width"] if self.reader else _USUAL_WIDTH
+            by_texts = float(np.clip(np.sqrt(num_texts / _MANY_TEXTS), _LEAST_SHARE, 1))
+            learning_rate = _USUAL_RATE * by_texts * min(1.0, _USUAL_WIDTH / width) ** 1.5
+        return TuningAdam(learning_rate, global_clipnorm=1.0)
 
 
 class Learned(NamedTuple):

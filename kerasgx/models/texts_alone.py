@@ -14,14 +14,16 @@ from kerasgx.training.tuning import Tuning
 class TextsAlone(Model):
     """It shares the table model's layers and loss, and has an optimizer of its own."""
 
-    def __init__(self, table: Model, encoder: TextColumnsEncoder, parts: TextParts) -> None:
+    def __init__(
+        self, table: Model, encoder: TextColumnsEncoder, parts: TextParts, count: int
+    ) -> None:
         task, texts = table.task, encoder.texts
         with table.distribute_strategy.scope():
             recipe = Recipe(usual_shares=parts.usual_shares(task))
             super().__init__(task, texts.schema, texts, encoder.text_network, recipe, {})
             experience = table.calibration.rule()["steps"] + steps_taken(table)
             self.calibration.assign({"steps": experience})
-            self.compile(parts.optimizer(), table.loss, run_eagerly=table.run_eagerly)
+            self.compile(parts.optimizer(count), table.loss, run_eagerly=table.run_eagerly)
         self._kind = Fitting if parts.reader is None else Tuning
 
     def fitting(self, split: Split, batching: Batching) -> Fitting:

@@ -28,7 +28,7 @@ class PooledNetwork(Network):
         activation: str | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(autocast=False, **kwargs)
         self.reader = Reader(reader, dtype=self.dtype_policy)
         self.size = num_columns * self.reader.width
         self.hidden = None

@@ -41,6 +41,14 @@ def test_states_and_heads_equal_the_formula(kind, tmp_path):
         assert_allclose(predicted, softmax(logits), atol=1e-5)
 
 
+def test_bfloat16_comes_near_and_is_explained_in_float32(tmp_path):
+    folder = write_encoder(tmp_path / "model", labels="ab")
+    model = gx.models.TextClassifier.from_pretrained(folder, dtype="mixed_bfloat16")
+    exact = softmax(reference(folder, [2, 5, 7, 3])[1])
+    assert 1e-5 < np.abs(model.predict("good film") - exact).max() < 0.02
+    assert_allclose(gx.explain(model, "good film").predictions, exact, atol=1e-5)
+
+
 def test_real_models_give_what_transformers_gives():
     text = "The film wasn't good,  but I loved İt! 😀"
     encoder = gx.pretrained.load_encoder("intfloat/e5-small-v2")
