@@ -245,7 +245,7 @@ class TextClassifier(_OfTexts, _Classifier):
 
     Args:
         language, encoder, learning_rate: As for the model's `from_data`.
-        units, dropout: Options of the network that needs no encoder. Either chooses it.
+        units, dropout: For `encoder=None` only.
         epochs, batch_size, validation_split, class_weight, options, random_state: As for
             `TableClassifier`.
 

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
-from kerasgx.graphs.padding import length_buckets, pad
+from kerasgx.graphs.padding import pad
 from kerasgx.schema import Arrays, Batches
 from kerasgx.tables.columns import as_cells
 from kerasgx.tables.rows import Table, as_table, is_one_row
 from kerasgx.tables.schema import Row, TableSchema, safe_names
 from kerasgx.text import TextGraph
 from kerasgx.text.parser import as_texts
-from kerasgx.text.schema import BATCH_SIZE, TextSchema, length_of
+from kerasgx.text.schema import TextSchema, length_of
 
 _OF_TEXTS = ("words", "length", "pieces", "piece_words", "num_pieces")
 
@@ -75,7 +75,7 @@ class TextTableSchema(TableSchema):
             self.of_texts.to_arrays([row.texts[name] for row in rows]) for name in self.texts
         ]
         texts = list(zip(*by_column, strict=True))
-        for some in length_buckets([sum(map(length_of, own)) for own in texts], BATCH_SIZE):
+        for some in self.of_texts.buckets([sum(map(length_of, own)) for own in texts]):
             padded = pad(list(chain(*(texts[row] for row in some))), len(self.texts))
             yield some, {name: array[some] for name, array in columns.items()} | padded
 

@@ -58,7 +58,7 @@ def test_a_data_frame_keeps_its_categories_and_the_model_explains():
 def test_texts_go_through_pipelines_and_cross_validation(estimator):
     texts = pd.Series([f"A {['BAD', 'GOOD'][i % 2]} film, number {i}" for i in range(60)])
     lowered = FunctionTransformer(lambda column: column.str.lower().to_frame())
-    pipeline = make_pipeline(lowered, estimator(**QUICK, random_state=0))
+    pipeline = make_pipeline(lowered, estimator(**QUICK, encoder=None, random_state=0))
     assert cross_val_score(pipeline, texts, np.arange(60) % 2, cv=2).min() > 0.8
     fitted = pipeline[-1].fit(texts, np.arange(60) % 2)
     assert_allclose(pickle.loads(pickle.dumps(fitted)).predict(texts), fitted.predict(texts))

@@ -157,7 +157,7 @@ def write(folder):
     }
     predictions = {}
     options |= {
-        "TextRegressor": options["TextAttentionClassifier"],
+        "TextRegressor": options["TextAttentionClassifier"] | {"encoder": None},
         "TextGraphRegressor": {"language": spacy.blank("en"), "graph": "static", "num_layers": 1},
         "GraphRegressor": options["GraphClassifier"],
         "TableRegressor": {"architecture": "ensemble", "members": 2, "embedding_size": 3},

@@ -38,8 +38,8 @@ def attention_maps(
     """The attention scores of every layer and head, for one example.
 
     Args:
-        model: A text model from `gx.models`, a KerasHub BERT or DistilBERT classifier, or any Keras
-            model with `MultiHeadAttention`, `SeqSelfAttention` or `GraphAttention` layers.
+        model: A text attention or text graph model, a KerasHub BERT or DistilBERT classifier, or
+            any model with `MultiHeadAttention`, `SeqSelfAttention` or `GraphAttention` layers.
         example: For the first two a text. For any other model its inputs, for one example.
         tokens: For any other model: labels for the positions. By default they are the words that
             it splits a text into, the ids that it embeds, or else numbers.
@@ -127,7 +127,10 @@ def _words_or_ids(calls: list[Call], length: int) -> list[str]:
 
 def _of_text_model(model: Any, text: object) -> AttentionMaps:
     if not (model.network.attention_methods and hasattr(model.network, "attention_links")):
-        raise ValueError("This model has no attention between the tokens of a text.")
+        raise ValueError(
+            "This model shows no attention between the tokens of a text. `TextAttentionClassifier` "
+            "and `TextGraphClassifier` do, also with an `encoder`."
+        )
     if not isinstance(text, str):
         raise TypeError(f"`example` must be one text. Received: {type(text)}")
     [graph] = model.schema.read(text)

@@ -119,7 +119,8 @@ def explain(
     ] = False,
     out: OutFile = None,
     limit: Annotated[
-        int | None, Option(min=1, help="The first rows only; a report takes 1,000, or 100 nodes.")
+        int | None,
+        Option(min=1, help="The first rows only; a report takes 1,000, or 100 that are slow."),
     ] = None,
     method: Annotated[
         str, Option(help="For --json. A report has every method.")

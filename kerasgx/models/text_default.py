@@ -74,7 +74,7 @@ class DefaultTextModel(TextAttentionModel):
             language: A code such as `"ja"`, or a spaCy pipeline. By default it is found.
             encoder: A name on the model hub, or a folder. By default the language decides, and for
                 English also cross-validation. None needs no download, and is the network of
-                `TextAttentionClassifier`. So is the default, if you pass an option of that.
+                `TextAttentionClassifier`, with that model's options.
             task: By default it is found from the labels.
             **options: `learning_rate`; `window`, the most pieces that are read at once; `ngrams`
                 (False leaves out the linear model); `min_examples`, how many texts must have an
@@ -94,12 +94,12 @@ class DefaultTextModel(TextAttentionModel):
             >>> model.predict_labels(["a wonderful film"]).tolist(), model.encoder_name
             (['good'], 'intfloat/e5-small-v2')
         """
-        unknown = sorted(set(options) - _OPTIONS)
-        if is_none(encoder) or (encoder == AUTO and unknown):
+        if is_none(encoder):
             return super().from_data(texts, labels, language, task=task, **options)
-        if unknown:
+        if unknown := sorted(set(options) - _OPTIONS):
             raise ValueError(
-                f"With an encoder, the options are {sorted(_OPTIONS)}. Received: {unknown}"
+                f"With an encoder, the options are {sorted(_OPTIONS)}. Received: {unknown}. "
+                "Those of `TextAttentionClassifier` go with `encoder=None`."
             )
         texts = as_texts(texts)
         task, targets = cls.task_and_targets(task, labels, len(texts))

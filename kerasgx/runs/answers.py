@@ -17,7 +17,7 @@ from kerasgx.graphs.batching import in_batches
 from kerasgx.runs.label_cells import by_spelling, label_cells_of
 from kerasgx.runs.questions import Chunk, Questions
 
-_EXPLAINED_AT_ONCE = 200
+_EXPLAINED_AT_ONCE, _WITH_ENCODER, _REPORTED_WITH_ENCODER = 200, 10, 100
 
 Explained = tuple[int, pd.Series, list[Any]]
 """A row's line, its cells, and an explanation for each thing that is predicted for it."""
@@ -72,15 +72,18 @@ def _explained(
     """The first `limit` usable rows, explained for `target` or else for all that is predicted."""
     from kerasgx.runs.showcase import explain_in_full
 
-    model, size = questions.model, _EXPLAINED_AT_ONCE * _scale(options["client"])
+    model = questions.model
+    size = (_WITH_ENCODER if model.encoder_name else _EXPLAINED_AT_ONCE) * _scale(options["client"])
     [name] = [None] if target is None else by_spelling({target: None}, model.task)
     left = 2**62 if limit is None else limit
     for chunk in _with_bar(questions, "Explaining", out, options["client"]):
-        feed = model.feed(chunk.inputs)
-        for some in in_batches(np.arange(min(left, len(chunk.lines))), size):
-            found = explain_in_full(model, feed, some, name, **options)
-            for line, whys in zip(chunk.lines[some].tolist(), found, strict=True):
-                yield line, chunk.rows.loc[line], whys
+        feed, count = model.feed(chunk.inputs), min(left, len(chunk.lines))
+        with progress.stage(f"The next {count:,} rows", count, False) as update:
+            for some in in_batches(np.arange(count), size):
+                found = explain_in_full(model, feed, some, name, **options)
+                for line, whys in zip(chunk.lines[some].tolist(), found, strict=True):
+                    yield line, chunk.rows.loc[line], whys
+                update(advance=len(some))
         if (left := left - len(chunk.lines)) <= 0:
             return
 
@@ -97,7 +100,8 @@ def explanation_report(questions: Questions, limit: int | None, **options: Any) 
     from kerasgx.drawing.report import report
     from kerasgx.runs.showcase import showcase
 
-    model, limit = questions.model, limit or questions.reported
+    model = questions.model
+    limit = limit or (_REPORTED_WITH_ENCODER if model.encoder_name else questions.reported)
     found = list(_explained(questions, None, limit + 1, **options))
     if not found:
         raise ValueError(f"{questions.sheet.name} has no row that can be explained.")

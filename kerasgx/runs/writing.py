@@ -27,6 +27,8 @@ _EXAMPLES, _SCORES = 200, 5_000
 # A graph takes a picture for each method.
 _GRAPHS = 30
 _COMPARED_SCORES = 2_000
+# Through a transformer, a score takes a hundred times as long.
+_SHARE_WITH_ENCODER = 0.25
 
 
 def write_run(
@@ -109,15 +111,16 @@ def _explained(model: Model, trial: Trial) -> dict[str, Any]:
     """The report's examples, and what they show about the methods and the model."""
     feed, order = trial.examples.feed, _in_turn(model, trial)[:_EXAMPLES]
     accounts: list[Account] = []
-    for some in in_batches(trial.examples.rows[order], 10):
+    share = _SHARE_WITH_ENCODER if model.encoder_name else 1
+    for some in in_batches(trial.examples.rows[order], round(10 * share)):
         accounts += explain_in_full(model, feed, some)
         are_graphs = isinstance(accounts[0][0], attribution.GraphExplanation)
         num_scores = sum(len(why.scores) for why in chain(*accounts))
-        if num_scores >= _SCORES or (are_graphs and len(accounts) >= _GRAPHS):
+        if num_scores >= share * _SCORES or (are_graphs and len(accounts) >= _GRAPHS):
             break
     order = order[: len(accounts)]
     totals = np.cumsum([len(account[0].scores) for account in accounts])
-    compared = trial.examples.rows[order[: np.searchsorted(totals, _COMPARED_SCORES) + 1]]
+    compared = trial.examples.rows[order[: np.searchsorted(totals, share * _COMPARED_SCORES) + 1]]
     asked, methods = feed.asking(compared), affordable_methods(model, accounts)
     table, plot = attribution.compare_explanations(
         model, asked.pop("inputs"), **asked, methods=methods, randomise=False

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from kerasgx.graphs.padding import length_buckets, pad
+from kerasgx.graphs.padding import MAX_POSITIONS, length_buckets, pad
 from kerasgx.schema import Arrays, Batches, Schema
 from kerasgx.splits import hashed
 from kerasgx.text.graphs import TextGraph, to_graphs
@@ -20,6 +20,8 @@ from kerasgx.text.subwords import Subwords
 from kerasgx.text.vocabulary import Vocabulary
 
 BATCH_SIZE = 128
+# Explaining so many takes some seconds, during which Ctrl-C must wait.
+_PIECES_AT_ONCE = 512
 _SENTENCES = {"ja": "部屋は狭いが、朝食は最高だった。"}
 _OTHERWISE = "The room was small, but breakfast was wonderful."
 
@@ -98,8 +100,13 @@ class TextSchema(Schema):
 
     def batches_of(self, arrays: Sequence[Arrays]) -> Batches:
         """The same from each text's arrays."""
-        for rows in length_buckets(list(map(length_of, arrays)), BATCH_SIZE):
+        for rows in self.buckets(list(map(length_of, arrays))):
             yield rows, pad([arrays[row] for row in rows])
+
+    def buckets(self, lengths: Sequence[int]) -> list[np.ndarray]:
+        """The positions of each batch's examples. A batch is explained in one call."""
+        most = _PIECES_AT_ONCE if self.subwords else MAX_POSITIONS
+        return length_buckets(lengths, BATCH_SIZE, None, most)
 
     def requests(self, read: Sequence[TextGraph], batch_size: int) -> Batches:
         for rows in length_buckets(list(map(len, read)), batch_size):
