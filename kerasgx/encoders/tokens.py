@@ -17,7 +17,7 @@ from kerasgx.text.schema import TextSchema
 from kerasgx.tracing import Traced
 
 # States of this length lead the word vectors beside them, which know nothing of the context.
-_STATE_LENGTH = 10.0
+_STATE_LENGTH = 4.0
 
 
 class TokenEncoder(TextEncoder):

@@ -152,7 +152,7 @@ class DefaultTextModel(TextAttentionModel):
         model.network.hidden.set_weights(weights[:2])
         model.network.head.set_weights(weights[2:])
         model.calibration.assign({"steps": np.array(_ASSUMED_EXPERIENCE)})
-        model.compile(parts.optimizer(_ASSUMED_EXPERIENCE), metrics=task.metrics())
+        model.compile(parts.optimizer(num_texts=0), metrics=task.metrics())
         return model
 
     def feed(self, x: str | Iterable[str]) -> TextFeed:

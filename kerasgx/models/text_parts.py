@@ -29,7 +29,7 @@ from kerasgx.text.schema import BATCH_SIZE, TextSchema, text_keys
 from kerasgx.training.tuning_adam import TuningAdam
 
 _USUAL_RATE, _USUAL_WIDTH = 1e-4, 384
-_MANY_TEXTS, _LEAST_SHARE = 4_000, 0.3
+_MANY_TEXTS, _LEAST_SHARE = 2_000, 0.3
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class TextParts:
         """What tunes the transformer. By default a wide one, or few texts, get a lower rate."""
         if learning_rate is None:
             width = self.reader["sizes"]["width"] if self.reader else _USUAL_WIDTH
-            by_texts = float(np.clip(np.sqrt(num_texts / _MANY_TEXTS), _LEAST_SHARE, 1))
+            by_texts = float(np.clip(num_texts / _MANY_TEXTS, _LEAST_SHARE, 1))
             learning_rate = _USUAL_RATE * by_texts * min(1.0, _USUAL_WIDTH / width) ** 1.5
         return TuningAdam(learning_rate, global_clipnorm=1.0)
 
