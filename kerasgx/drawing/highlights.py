@@ -14,7 +14,8 @@ def coloured_runs(
 ) -> Iterator[tuple[str, float | None, str | None]]:
     """All of `text` as (characters, score, colour). What lies between tokens has neither."""
     style.check_count("spans", len(spans), len(scores))
-    strengths, position = style.strengths(scores if shades is None else shades), 0
+    strengths = style.strengths(scores if shades is None else shades, caption.strongest)
+    position = 0
     for (start, end), score, strength in zip(spans, scores, strengths, strict=True):
         yield text[position:start], None, None
         yield text[start:end], score, style.color(score, 0.75 * strength, caption.signed)

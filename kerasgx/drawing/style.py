@@ -48,6 +48,8 @@ class Caption:
     sides: tuple[str, str] | None = None
     """What a positive and a negative score mean. By default they are for and against `label`."""
     decimals: int = 2
+    strongest: float = 0
+    """The score that gets the full colour, if one in another part of the example is the largest."""
 
     @property
     def worded(self) -> str:
@@ -67,10 +69,10 @@ class Caption:
         return f"{value:+,.{self.decimals + more}f}"
 
 
-def strengths(scores: np.ndarray) -> np.ndarray:
-    """Magnitudes, scaled so that the largest is 1."""
+def strengths(scores: np.ndarray, strongest: float = 0) -> np.ndarray:
+    """Magnitudes, scaled so that the largest, or else a larger `strongest`, is 1."""
     magnitudes = np.abs(np.asarray(scores, float))
-    return magnitudes / (magnitudes.max(initial=0) or 1)
+    return magnitudes / (magnitudes.max(initial=strongest) or 1)
 
 
 def color(score: float, opacity: float = 1, signed: bool = True) -> str:

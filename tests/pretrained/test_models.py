@@ -100,6 +100,32 @@ def test_tuning_that_does_harm_is_undone_and_useless_ngrams_get_no_say(encoder):
     assert model.shares.numpy()[1] == 0
 
 
+def test_an_option_of_the_other_network_is_refused():
+    with pytest.raises(ValueError, match=r"\['units'\].*encoder=None"):
+        gx.models.TextClassifier.from_data(TEXTS, FLAGS, units=8)
+
+
+def test_a_stopped_tuning_goes_on_to_the_same_weights(encoder, tmp_path, monkeypatch):
+    def stop(epoch, logs):
+        if epoch == 2:
+            raise KeyboardInterrupt
+
+    def weights(*callbacks, **options):
+        keras.utils.set_random_seed(0)
+        model = gx.models.TextClassifier.from_data(
+            TEXTS, FLAGS, "xx", encoder=encoder, ngrams=False
+        )
+        model.fit(
+            TEXTS, FLAGS, epochs=3, calibrate=False, callbacks=callbacks, verbose=0, **options
+        )
+        return np.concatenate([weight.numpy().ravel() for weight in model.trainable_weights])
+
+    monkeypatch.setattr("kerasgx.training.checkpoint._WORK_PER_SAVE", 0)
+    with pytest.raises(KeyboardInterrupt):
+        weights(keras.callbacks.LambdaCallback(on_epoch_begin=stop), checkpoint=tmp_path / "a")
+    assert_allclose(weights(checkpoint=tmp_path / "a"), weights(), atol=1e-7)
+
+
 def test_validation_chooses_between_encoders(encoder, tmp_path):
     blind = write_encoder(tmp_path / "blind", "distilbert")
     (blind / "vocab.txt").write_text("[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n")
@@ -159,6 +185,7 @@ def test_each_text_column_has_its_own_meaning_with_no_other_column_and_no_encode
     why = gx.explain(model, {"columns": "battery", "pros": "battery"}, 1)
     assert why.names == ["pros: battery", "columns: battery"]
     assert why.scores[0] > 0.3 > -0.3 > why.scores[1]
+    assert why.parts["pros"].strongest == why.parts["columns"].strongest == abs(why.scores).max()
     with pytest.raises(ValueError, match=r"lacks the columns \['pros'\]"):
         model.predict(table[["columns"]])
 

@@ -1,7 +1,7 @@
 """An explanation of one text."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ class TextExplanation(Explanation):
     """
 
     graph: TextGraph
+    strongest: float = 0
+    """For a text among others: the largest score in any, so that their colours compare."""
 
     @property
     def text(self) -> str:
@@ -61,7 +63,8 @@ class TextExplanation(Explanation):
     def _highlights(self) -> tuple[Any, ...]:
         # Every token gets some attention, so only more than the mean is shown.
         shades = self.scores if self.signed else above_mean(self.scores)
-        return self.text, self.graph.spans, self.scores, self._caption(), shades
+        caption = replace(self._caption(), strongest=self.strongest)
+        return self.text, self.graph.spans, self.scores, caption, shades
 
     def _describe(self) -> dict[str, Any]:
         start, end = self.graph.spans.T

@@ -35,14 +35,15 @@ class TextTableExplanation(MixedExplanation):
         of_columns, *of_texts = np.split(fields["scores"], ends)[:-1]
         parts: dict[str, Explanation] = {}
 
-        def add(name: str, kind: Any, example: Any, scores: np.ndarray) -> None:
-            parts[name] = kind(example, **fields | {"scores": scores}, part_name=name)
+        def add(name: str, kind: Any, scores: np.ndarray, *own: Any) -> None:
+            parts[name] = kind(*own, **fields | {"scores": scores}, part_name=name)
 
         if plain:
             name = "other columns" if "columns" in read.texts else "columns"
-            add(name, TableExplanation, plain, of_columns)
+            add(name, TableExplanation, of_columns, plain)
+        strongest = float(np.abs(fields["scores"][len(plain) :]).max(initial=0))
         for (name, graph), scores in zip(read.texts.items(), of_texts, strict=True):
-            add(name, TextExplanation, graph, scores)
+            add(name, TextExplanation, scores, graph, strongest)
         return cls(parts, read.cells, **fields)
 
     @property
