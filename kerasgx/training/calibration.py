@@ -10,12 +10,12 @@ from kerasgx.tasks import Task
 from kerasgx.tasks.calibration import HeldOut, Rule, calibrated, plain_rule
 
 
-def judged(task: Task, held_out: HeldOut) -> tuple[Rule, float]:
-    """The rule that suits held-out examples best, and their mean loss under it."""
+def judged(task: Task, held_out: HeldOut) -> tuple[Rule, np.ndarray]:
+    """The rule that suits held-out examples best, and the weighted loss of each under it."""
     rule = task.calibrate(held_out)
     outputs = tf.constant(calibrated(held_out.parts, rule), "float32")
     losses, _ = task.mastery(tf.constant(held_out.targets), outputs)
-    return rule, float(np.average(losses, weights=held_out.weights))
+    return rule, np.asarray(losses) * held_out.weights
 
 
 class Calibration(keras.layers.Layer):

@@ -76,7 +76,9 @@ class Probe:
             kernel, bias = self._fitted(penalty, np.setdiff1d(sample, fold), weights)
             outputs.append(self._features[fold] @ kernel + bias)
         parts, learned = np.vstack(outputs)[None], (targets, weights)
-        return judged(self._task, self._task.held_out(parts, targets[held], weights[held], learned))
+        held_out = self._task.held_out(parts, targets[held], weights[held], learned)
+        rule, losses = judged(self._task, held_out)
+        return rule, float(losses.mean())
 
     def _fitted(
         self, penalty: float, rows: np.ndarray, weights: np.ndarray

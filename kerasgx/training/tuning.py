@@ -23,8 +23,6 @@ _FEWEST_TO_TUNE = 24
 _LONGEST_TO_TUNE = 512
 _EPOCHS_UP_TO = {200: 5, 1_500: 4, 5_000: 3, 50_000: 2}
 _ENOUGH_WITHOUT_FOLDS = 150
-# A lower loss counts as better only if it is lower by this many examples' worth.
-_LUCK = 4
 
 
 class Tuning(Fitting):
@@ -166,23 +164,27 @@ class Tuning(Fitting):
             return self._steps.vectors(batches, count, update)
 
     def _is_clearly_better(self, one: list[Found], other: list[Found]) -> bool:
-        count = sum(len(examples) for _, examples in one)
-        if count < FEWEST_HELD_OUT:
+        if sum(len(examples) for _, examples in one) < FEWEST_HELD_OUT:
             return False
-        losses = [self._judged(self._held_out(found))[1] for found in (one, other)]
-        return losses[0] < losses[1] * (1 - _LUCK / count)
+        return _are_clearly_lower(*(self._judged(self._held_out(x))[1] for x in (one, other)))
 
     def _rule(self, held_out: HeldOut) -> Rule:
         return self._judged(held_out)[0]
 
-    def _judged(self, held_out: HeldOut) -> tuple[Rule, float]:
-        """The best rule and its loss. In it the n-grams have no share, unless they clearly help."""
+    def _judged(self, held_out: HeldOut) -> tuple[Rule, np.ndarray]:
+        """The best rule and its losses. It gives the n-grams no share, unless they clearly help."""
         task = self._model.task
-        rule, loss = judged(task, held_out)
+        rule, losses = judged(task, held_out)
         if len(held_out.parts) == 1:
-            return rule, loss
+            return rule, losses
         alone = replace(held_out, parts=held_out.parts[:1], usual_shares=held_out.usual_shares[:1])
-        plain_rule, plain_loss = judged(task, alone)
-        if loss < plain_loss * (1 - _LUCK / len(held_out.targets)):
-            return rule, loss
-        return plain_rule | {"shares": np.append(plain_rule["shares"], 0)}, plain_loss
+        plain_rule, plain_losses = judged(task, alone)
+        if _are_clearly_lower(losses, plain_losses):
+            return rule, losses
+        return plain_rule | {"shares": np.append(plain_rule["shares"], 0)}, plain_losses
+
+
+def _are_clearly_lower(losses: np.ndarray, others: np.ndarray) -> bool:
+    """Whether the mean gain on the same examples is more than its standard error."""
+    gains = others - losses
+    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
