@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/kerasgx demo
 
+# Two processes fill the cores, so more threads for arithmetic would only wait for each other.
 test: .venv/installed
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	OMP_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # KerasHub needs an older Keras, which goes into a folder that is put first on the path.
 test-hub: .venv/installed .venv-hub/installed

@@ -30,10 +30,11 @@ from kerasgx.serving.client import Client
 from kerasgx.serving.companions import write_companions
 from kerasgx.serving.description import OWN_MODEL, PROTOCOL, Description
 from kerasgx.serving.graph_signatures import graph_signatures
-from kerasgx.serving.guards import PER_ROW, Limits, Request, Signature, well_formed
+from kerasgx.serving.guards import PER_ROW, Limits, Request, Signature, checked, well_formed
 from kerasgx.serving.inspection import InSession, check_operations
 from kerasgx.serving.row_signatures import table_signatures, text_signatures
 
+_DESCRIBED_CHARACTERS = 2**28
 _SIGNATURES: dict[str, Callable[[Any, Limits], dict[str, Signature]]] = {
     "text": text_signatures,
     "table": table_signatures,
@@ -90,9 +91,7 @@ def export(
     text = json.dumps(
         description | {"protocol": PROTOCOL, "limits": asdict(limits)}, ensure_ascii=False
     )
-    signatures["describe"] = Signature(
-        {"row": PER_ROW}, lambda request: {"description": tf.fill(tf.shape(request["row"]), text)}
-    )
+    signatures["describe"] = Signature({"row": PER_ROW}, partial(_described, text))
     zeros = np.zeros(len(next(iter(sample.values()))), np.int32)
     sample |= {
         "row": zeros,
@@ -123,6 +122,13 @@ def export(
             for served, own in compare(session):
                 _check_equal(served, own, model.compute_dtype)
         return _publish(draft, base)
+
+
+def _described(text: str, request: Request) -> Request:
+    """Each row gets a copy, which with a tokenizer in it has megabytes."""
+    most = max(_DESCRIBED_CHARACTERS // len(text), 8)
+    request = checked(request, (tf.size(request["row"]) <= most, f"Send at most {most} rows"))
+    return {"description": tf.fill(tf.shape(request["row"]), text)}
 
 
 class _Plan(NamedTuple):

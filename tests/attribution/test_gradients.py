@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from contextlib import nullcontext
 
 import keras
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 import kerasgx as gx
+from kerasgx.attribution.integral import array_integral
 
 
 class Formula(keras.Model):
@@ -197,3 +199,15 @@ def test_an_explained_model_can_be_freed():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         gx.integrated_gradients(LINEAR, **{"inputs": np.ones((1, 5))} | arguments)
+
+
+def test_the_executor_that_could_wait_for_ever_needs_a_spare_thread(monkeypatch):
+    used = []
+    monkeypatch.setattr(
+        "tensorflow.experimental.function_executor_type", lambda x: nullcontext(used.append(x))
+    )
+    for threads, times in (("1", 0), ("2", 1)):
+        monkeypatch.setenv("TF_NUM_INTEROP_THREADS", threads)
+        # The second stands for a caller on another thread.
+        with array_integral._on_one_thread(), array_integral._on_one_thread():
+            assert len(used) == times

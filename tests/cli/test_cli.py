@@ -220,7 +220,7 @@ def test_ctrl_c_leaves_the_earlier_run_and_training_goes_on(demo, command, tmp_p
     "arguments",
     [
         "predict run wine.csv --out run/answers.xlsx",
-        "train table wine.csv --label cultivar --epochs 1 --out run",
+        "train table wine.csv --label cultivar --epochs 1 --architecture mlp --out run",
         "draw run --out run/weights.svg",
         "export run run",
     ],

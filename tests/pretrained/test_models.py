@@ -170,6 +170,8 @@ def test_the_tree_model_takes_its_words_from_an_encoder(encoder, tmp_path):
 
     session = InSession(gx.serving.export(model, tmp_path))
     assert_allclose(gx.serving.Client(session).explain(texts[0]).scores, why.scores, 1e-3, 1e-4)
+    with pytest.raises(ServingError, match="at most"):
+        session.call("describe", {"row": np.zeros(10**6, np.int32)})
     request = model.schema.request(model.schema.read(texts[:2]))
     for name, value in (("pieces", 9999), ("piece_words", 99), ("num_pieces", 99)):
         with pytest.raises(ServingError, match=f"{name} must"):

@@ -1,6 +1,9 @@
 """The path integral, called from Python on NumPy arrays."""
 
+import os
+import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -24,7 +27,7 @@ from kerasgx.chunks import map_chunks
 from kerasgx.graphs.batching import in_batches
 from kerasgx.tracing import Traced
 
-_ONE_THREAD = "SINGLE_THREADED_EXECUTOR"
+_ONE_THREAD, _ITS_USER = "SINGLE_THREADED_EXECUTOR", threading.Lock()
 # A round of refinement seldom has more than this many times the first round's points.
 _FEW = 8
 _NUMBER, _VECTOR = tf.TensorSpec([], "int32"), tf.TensorSpec([None], "int32")
@@ -123,7 +126,7 @@ class PathIntegral:
         in_one_chunk = self._light and len(target) * paths.each == 1 and _FEW * steps <= chunk
         first_round, refined = self._in_one_chunk if in_one_chunk else self._chunked
         size = () if in_one_chunk else (chunk,)
-        with tf.experimental.function_executor_type(_ONE_THREAD if in_one_chunk else ""):
+        with _on_one_thread() if in_one_chunk else nullcontext():
             found = first_round(paths, target, rule, *size)
             if not found.converged.numpy().all() and (self._is_checked or rule.max_steps > steps):
                 found, strays = refined(paths, found, rule, *size)
@@ -131,6 +134,25 @@ class PathIntegral:
                     raise EndsDisagreeError(int(rows[int(strays[0])]))
         parts, *rest = found
         return Integral([part.numpy() for part in parts], *(x.numpy() for x in rest))
+
+
+@contextmanager
+def _on_one_thread() -> Iterator[None]:
+    """TensorFlow's simplest executor, if one of its threads will be left for inner functions.
+
+    That executor holds a thread while it waits for them, and with no other it would wait for ever.
+    """
+    asked = tf.config.threading.get_inter_op_parallelism_threads()
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    threads = asked or int(os.environ.get("TF_NUM_INTEROP_THREADS") or 0) or cores or 1
+    if threads < 2 or not _ITS_USER.acquire(blocking=False):
+        yield
+        return
+    try:
+        with tf.experimental.function_executor_type(_ONE_THREAD):
+            yield
+    finally:
+        _ITS_USER.release()
 
 
 def paths_of(paths: Paths, examples: np.ndarray) -> Paths:
