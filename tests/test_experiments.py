@@ -22,7 +22,7 @@ SMALL = {
     "TABLES": ["titanic"],
     "FOLDS": 2,
     "EPOCHS": 1,
-    "TEXT_CASES": ["jrte", "clothing"],
+    "TEXT_CASES": ["rt-polarity-300", "clothing"],
     "SETFIT_STEPS": {},
     "TEXTS_AT_MOST": 48,
     "DEPTH": 18,
