@@ -40,7 +40,8 @@ class Tuning(Fitting):
         """The rate falls to 0 at the last step, so training does not stop early."""
         training: Any = self._split.training
         is_long = training.feed.lengths(training.rows).sum(axis=1).mean() > _LONGEST_TO_TUNE
-        if self._is_new and (is_long or len(training) < _FEWEST_TO_TUNE):
+        learns_otherwise = self._is_new or self._solver is not None
+        if (is_long and learns_otherwise) or (self._is_new and len(training) < _FEWEST_TO_TUNE):
             return 0, None
         return next((n for most, n in _EPOCHS_UP_TO.items() if len(training) < most), 1), None
 
@@ -169,7 +170,12 @@ class Tuning(Fitting):
         return _are_clearly_lower(*(self._judged(self._held_out(x))[1] for x in (one, other)))
 
     def _rule(self, held_out: HeldOut) -> Rule:
-        return self._judged(held_out)[0]
+        rule, split = self._judged(held_out)[0], self._split
+        is_few = len(split.training) + len(split.validation) < self._model.recipe.holds_out_from
+        if is_few and split.held_out and not self._is_new:
+            # A first `fit` may have learned these very texts, so they cannot make the model surer.
+            rule["shares"] = np.minimum(rule["shares"], self._earlier_rule["shares"])
+        return rule
 
     def _judged(self, held_out: HeldOut) -> tuple[Rule, np.ndarray]:
         """The best rule and its losses. It gives the n-grams no share, unless they clearly help."""

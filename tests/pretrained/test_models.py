@@ -82,6 +82,8 @@ def test_a_saved_model_needs_no_encoder_and_keeps_what_it_learned(encoder, tmp_p
     loaded = keras.models.load_model(tmp_path / "a.keras")
     assert "private" not in json.dumps(loaded.get_config())
     assert_allclose(loaded.predict(TEXTS), model.predict(TEXTS), atol=1e-6)
+    loaded.fit(TEXTS, FLAGS, epochs=1, verbose=0)
+    assert (loaded.shares.numpy() <= model.shares.numpy() + 1e-6).all()
     loaded.fit(["hi yes", "lo no"] * 4, [1, 0] * 4, verbose=0)
     assert (loaded.predict_labels(TEXTS) == FLAGS).all()
 
