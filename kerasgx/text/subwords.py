@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import zlib
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,18 +19,6 @@ if TYPE_CHECKING:
 _TEXTS_AT_ONCE = 2_000
 
 
-@lru_cache(maxsize=2)
-def _tokenizer(definition: str) -> Tokenizer:
-    from tokenizers import Tokenizer
-
-    tokenizer = Tokenizer.from_str(definition)
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    # A text that mentions "[SEP]" is only text.
-    tokenizer.encode_special_tokens = True
-    return tokenizer
-
-
 class Subwords:
     """A tokenizer, from the contents of its `tokenizer.json`.
 
@@ -40,10 +28,17 @@ class Subwords:
     def __init__(self, definition: str) -> None:
         self.definition = definition
 
-    @property
+    @cached_property
     def tokenizer(self) -> Tokenizer:
         """The tokenizer, which neither pads nor cuts."""
-        return _tokenizer(self.definition)
+        from tokenizers import Tokenizer
+
+        tokenizer = Tokenizer.from_str(self.definition)
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        # A text that mentions "[SEP]" is only text.
+        tokenizer.encode_special_tokens = True
+        return tokenizer
 
     @property
     def size(self) -> int:

@@ -75,10 +75,7 @@ def test_a_piece_that_spans_several_words_belongs_to_each(encoder):
     [parsed] = get_tokenizer("ja").parse(["猫、abでした"])
     pieces = Published(encoder).subwords
     pieces.tokenizer.normalizer.strip_accents = False
-    try:
-        [arrays] = pieces.split([parsed])
-    finally:
-        pieces.tokenizer.normalizer.strip_accents = None
+    [arrays] = pieces.split([parsed])
     assert parsed.tokens == ["猫", "、", "ab", "でし", "た"]
     assert arrays["piece_words"].tolist() == [[0, 0], [1, 1], [2, 2], [2, 2], [3, 4]]
 
