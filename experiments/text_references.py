@@ -56,7 +56,8 @@ def score(case, classifier, features, labels):
         model = linear_model.RidgeCV([0.1, 0.3, 1, 3, 10], cv=3).fit(features[0], labels[0])
         return {"score": model.score(features[1], labels[1])}
     if case != "goemotions":
-        return {"score": classifier.fit(features[0], labels[0]).score(features[1], labels[1])}
+        predicted = classifier.fit(features[0], labels[0]).predict(features[1])
+        return {"score": metrics.accuracy_score(labels[1], predicted)}
     flags = preprocessing.MultiLabelBinarizer().fit(labels[0])
     balanced = linear_model.LogisticRegression(C=3, class_weight="balanced", max_iter=300)
     model = multiclass.OneVsRestClassifier(balanced).fit(features[0], flags.transform(labels[0]))

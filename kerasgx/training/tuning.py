@@ -26,7 +26,7 @@ _ENOUGH_WITHOUT_FOLDS = 150
 
 
 class Tuning(Fitting):
-    """Held-out texts decide whether the tuned weights are kept, and whether n-grams have a say.
+    """Held-out texts decide how much of the tuning is kept, and whether n-grams have a say.
 
     Starting from a solved last layer keeps early steps from harming what the transformer knows
     (Kumar et al., 2022).
@@ -35,6 +35,8 @@ class Tuning(Fitting):
     _probe: Probe | None = None
     _frozen: np.ndarray | None = None
     """The vectors of the training and then the validation texts, before any tuning."""
+    _halfway: list[Found]
+    """The outputs for each fold with half of its tuning undone."""
 
     def usual_schedule(self) -> tuple[int, int | None]:
         """The rate falls to 0 at the last step, so training does not stop early."""
@@ -64,16 +66,35 @@ class Tuning(Fitting):
         if schedule.epochs <= schedule.initial_epoch:
             model.history = keras.callbacks.History()
             return untuned, solved_steps
-        before = [variable.numpy() for variable in model.trainable_variables]
+        before, self._halfway = self._weights(), []
         self._plan((schedule.epochs - schedule.initial_epoch) * len(self.batches))
         tuned, steps = self._train(schedule, keeper, folds, calibrate)
-        if not self._is_clearly_better(untuned, tuned):
-            # The last layer now goes with other vectors than the probe's.
-            self._probe = None
-            return tuned, steps
-        for variable, value in zip(model.trainable_variables, before, strict=True):
-            variable.assign(value)
-        return untuned, solved_steps
+        if folds:
+            tuned = self._better_of_halfway(before, tuned)
+        if self._is_clearly_better(untuned, tuned):
+            self._go_back(before, 1)
+            return untuned, solved_steps
+        # The last layer now goes with other vectors than the probe's.
+        self._probe = None
+        return tuned, steps
+
+    def _weights(self) -> list[np.ndarray]:
+        return [variable.numpy() for variable in self._model.trainable_variables]
+
+    def _go_back(self, earlier: list[np.ndarray], share: float) -> None:
+        """Moves the weights this share of the way to earlier ones."""
+        for variable, value in zip(self._model.trainable_variables, earlier, strict=True):
+            variable.assign(value if share == 1 else (1 - share) * variable.numpy() + share * value)
+
+    def _better_of_halfway(self, before: list[np.ndarray], tuned: list[Found]) -> list[Found]:
+        """On few texts, the mean of both weights often beats either (Wortsman et al., 2022)."""
+        after = self._weights()
+        self._go_back(before, 0.5)
+        halfway = self._validated() + self._halfway
+        if self._losses(halfway).mean() < self._losses(tuned).mean():
+            return halfway
+        self._go_back(after, 1)
+        return tuned
 
     def learn_held_out(self, folds: list[np.ndarray]) -> None:
         super().learn_held_out(folds)
@@ -131,12 +152,16 @@ class Tuning(Fitting):
         training = self._split.training
         rest = training.select(~fold)
         batches = rest.feed.training_batches(rest.rows, self._batching)
+        before = self._weights()
         self._plan(steps := round(steps * len(batches) / len(self.batches)))
         Epochs(self._model, self._steps, batches, rest.targets, rest.weights).run_silently(
             steps, self._is_verbose
         )
         held = training.select(fold)
-        return self._found(held, self._vectors_of(held, show=False))[0]
+        outputs, _ = self._found(held, self._vectors_of(held, show=False))
+        self._go_back(before, 0.5)
+        self._halfway.append(self._found(held, self._vectors_of(held, show=False)))
+        return outputs
 
     def _validated(self, vectors: np.ndarray | None = None) -> list[Found]:
         examples = self._split.validation
@@ -167,7 +192,10 @@ class Tuning(Fitting):
     def _is_clearly_better(self, one: list[Found], other: list[Found]) -> bool:
         if sum(len(examples) for _, examples in one) < FEWEST_HELD_OUT:
             return False
-        return _are_clearly_lower(*(self._judged(self._held_out(x))[1] for x in (one, other)))
+        return _are_clearly_lower(self._losses(one), self._losses(other))
+
+    def _losses(self, found: list[Found]) -> np.ndarray:
+        return self._judged(self._held_out(found))[1]
 
     def _rule(self, held_out: HeldOut) -> Rule:
         rule, split = self._judged(held_out)[0], self._split
