@@ -1,11 +1,28 @@
 """Loops over a few rows at a time, inside a TensorFlow graph, which bound its memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import tensorflow as tf
 
 _MATRIX = tf.TensorSpec((None, None), "float64")
+
+TOKENS_AT_ONCE = 1024
+"""How many tokens a transformer reads at once. Their gradient takes up to 1 MB each."""
+ROWS_ARE_FEW = ContextVar("rows_are_few", default=False)
+"""Whether what is being traced will get no more than that, and so needs no loop of its own."""
+
+
+@contextmanager
+def with_few_rows() -> Iterator[None]:
+    """Sets `ROWS_ARE_FEW`."""
+    token = ROWS_ARE_FEW.set(True)
+    try:
+        yield
+    finally:
+        ROWS_ARE_FEW.reset(token)
 
 
 def in_chunks(count: tf.Tensor, size: tf.Tensor, step: Callable[..., Any], state: Any) -> Any:

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple, Self
 import keras
 import tensorflow as tf
 
-from kerasgx.chunks import map_chunks
+from kerasgx.chunks import ROWS_ARE_FEW, TOKENS_AT_ONCE, map_chunks
 from kerasgx.encoders.encoder import Tensors
 from kerasgx.encoders.windows import Windows
 from kerasgx.layers.checks import check_count
 from kerasgx.layers.transformer import Packing, Transformer
 from kerasgx.pretrained.published import Published
 
-_TOKENS_AT_ONCE = 1024
 _CLOSED = 1e-20
 # A head that prefers one word by much turns to it while its gate is barely open. This power of the
 # gate spreads such turns along an explanation's path, which then needs fewer steps.
@@ -119,7 +118,7 @@ class Reader(keras.layers.Layer):
             states = self.transformer.run(ids, positions, packing, *how)
             return summary(states, packing, some)
 
-        if training:
+        if training or ROWS_ARE_FEW.get():
             return run(rows, True), windows
         return _in_groups(run, rows, tf.TensorSpec((None, *shape)), is_gated), windows
 
@@ -195,7 +194,7 @@ def _in_groups(
     For the gates' gradient each group is run again. Keeping its states would take 1 MB a token.
     """
     count, length = tf.unstack(tf.shape(rows.ids))
-    size = tf.maximum(_TOKENS_AT_ONCE // length, 1)
+    size = tf.maximum(TOKENS_AT_ONCE // length, 1)
 
     def group(gates: tf.Tensor, some: tf.Tensor) -> _Rows:
         return _Rows(*(tf.gather(x, some) for x in (rows.ids, rows.is_piece, gates)))

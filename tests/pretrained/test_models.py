@@ -43,13 +43,13 @@ def test_few_texts_are_all_learned_from_and_folds_calibrate(trained):
 
 
 def test_scores_are_an_integral_from_the_empty_text_with_one_for_each_word(trained):
-    texts = ["The  GOOD-ish film,\n猫でした!", "hi " * 700 + "bad", " "]
+    texts = ["The  GOOD-ish film,\n猫でした!", "hi " * 1100 + "bad", " "]
     whys = gx.explain(trained, texts, 1)
     assert whys[0].tokens == ["The", "GOOD", "-", "ish", "film", ",", "猫", "でした", "!"]
-    assert [len(why.scores) for why in whys[1:]] == [701, 0]
+    assert [len(why.scores) for why in whys[1:]] == [1101, 0]
     *ends, start = logit(trained.predict([*texts, ""])[:, 1].astype(float))
     assert_allclose([why.scores.sum() for why in whys], np.array(ends) - start, 0.011, 1e-3)
-    assert [np.abs(why.scores).argmax() for why in whys[:2]] == [1, 700]
+    assert [np.abs(why.scores).argmax() for why in whys[:2]] == [1, 1100]
 
     # The same integral by differences, which takes no gradient.
     [gated] = subject_of(trained).batches(texts[:1])

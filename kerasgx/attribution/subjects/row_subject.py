@@ -1,16 +1,20 @@
 """The zoo's models of texts and tables: an example is a row of tokens or columns."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.attribution.integral.gates import Gated, GatedFunction
+from kerasgx.attribution.integral.gates import Gated, GatedFunction, GateFunction
+from kerasgx.attribution.integral.path_integral import Integral
+from kerasgx.attribution.integral.quadrature import Rule
 from kerasgx.attribution.results.explanation import Explanation
 from kerasgx.attribution.subjects.methods import GATE_METHODS, Request
 from kerasgx.attribution.subjects.subject import Subject, ZooModel, quantity_of
+from kerasgx.chunks import TOKENS_AT_ONCE, with_few_rows
 from kerasgx.tracing import Traced
 
 Tensors = dict[str, tf.Tensor]
@@ -39,6 +43,30 @@ def attention_matrices(model: ZooModel, encoded: Tensors) -> tf.Tensor:
     return tf.transpose(tf.ensure_shape(by_source, [None] * 5), (0, 3, 4, 2, 1))
 
 
+@dataclass(frozen=True)
+class _ShortTexts:
+    """Integrates so few points at once that a transformer can keep their states for the gradient.
+
+    Otherwise it must run twice, to bound its memory.
+    """
+
+    usual: GatedFunction
+    with_few_rows: GatedFunction
+    points: int
+
+    def choose(self, explained: np.ndarray) -> Any:
+        return self.usual.choose(explained)
+
+    def evaluate(self, gates: np.ndarray, rows: np.ndarray, fixed: Any) -> np.ndarray:
+        return self.usual.evaluate(gates, rows, fixed)
+
+    def integrate(
+        self, gates: np.ndarray, fixed: Any, target: np.ndarray, rule: Rule, chunk: int | None
+    ) -> Integral:
+        chunk = min(chunk or self.points, self.points)
+        return self.with_few_rows.integrate(gates, fixed, target, rule, chunk)
+
+
 class RowSubject(Subject):
     """`result` makes an explanation from what the schema has read and from its `ScoreFields`."""
 
@@ -51,7 +79,9 @@ class RowSubject(Subject):
             name: tf.TensorSpec((None, *tensor.shape[1:]), tensor.dtype)
             for name, tensor in self._encode.graph.structured_outputs.items()
         }
-        self._function = GatedFunction(partial(gated_outputs, model), quantity_of(model), spec)
+        forward, quantity = partial(gated_outputs, model), quantity_of(model)
+        self._function = GatedFunction(forward, quantity, spec)
+        self._with_few_rows = GatedFunction(with_few_rows()(forward), quantity, spec)
         self._inside = {
             name: Traced(partial(attention_scores, model, name), spec)
             for name in model.network.attention_methods
@@ -64,7 +94,14 @@ class RowSubject(Subject):
         for positions, batch in self._model.schema.batches(read):
             fixed = {name: tensor.numpy() for name, tensor in self._encode(batch).items()}
             real = fixed["real"]
-            yield Gated(self._function, fixed, positions, real.sum(axis=1), real.shape[1:])
+            function = self._function_for(batch)
+            yield Gated(function, fixed, positions, real.sum(axis=1), real.shape[1:])
+
+    def _function_for(self, batch: dict[str, np.ndarray]) -> GateFunction:
+        if "pieces" not in batch or batch["pieces"][0].size > TOKENS_AT_ONCE:
+            return self._function
+        points = TOKENS_AT_ONCE // (batch["pieces"][0].size + 2) or 1
+        return _ShortTexts(self._function, self._with_few_rows, points)
 
     def explain(
         self, examples: Sequence[Any], request: Request
