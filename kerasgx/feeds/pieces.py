@@ -11,7 +11,7 @@ from kerasgx.schema import Arrays
 from kerasgx.text.schema import BATCH_SIZE
 
 # A step keeps about half a megabyte for each piece, which its gradient needs.
-_PIECES_IN_A_STEP, _OF_ONE_TEXT = 3_072, 1_024
+_PIECES_IN_A_STEP, _OF_ONE_TEXT = 2_048, 1_024
 _PIECES_TO_SOLVE_BY = 1_500_000
 
 

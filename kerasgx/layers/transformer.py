@@ -44,6 +44,17 @@ class Packing(NamedTuple):
         """Packs the tokens that a `(sequences, longest)` mask marks, row by row."""
         return cls(tf.cast(tf.where(real), "int32"), tf.where(real, bias, _NEVER))
 
+    def rounded(self) -> "Packing":
+        """The same with a few spare tokens at the end, to which nothing attends.
+
+        oneDNN compiles and keeps kernels for each shape, which takes 10 MB. This leaves few shapes.
+        """
+        count, longest = tf.shape(self.places)[0], tf.shape(self.key_bias)[1]
+        wider, more = 4 - longest % 4, -count % tf.where(count < 512, 8, 64)
+        spare = tf.tile([[0, longest + wider - 1]], (more, 1))
+        bias = tf.pad(self.key_bias, [(0, 0), (0, wider)], constant_values=_NEVER)
+        return Packing(tf.concat([self.places, spare], 0), bias)
+
     def padded(self, packed: Tensor) -> Tensor:
         """`(sequences, longest, width)`, with zeros for padding."""
         sequences, longest = tf.unstack(tf.shape(self.key_bias))
@@ -127,7 +138,7 @@ class Block(Weights):
 class Transformer(keras.layers.Layer):
     """The encoder of BERT (Devlin et al., 2019), DistilBERT, RoBERTa and their kin.
 
-    It takes `(B, T)` ids, and a `mask` that is False for padding, on which no work is spent. It
+    It takes `(B, T)` ids, and a `mask` that is False for padding, which is left out of the work. It
     gives the last states, `(B, T, width)`, with zeros for padding. `gx.pretrained.load_encoder`
     makes one with published weights.
 
@@ -206,9 +217,11 @@ class Transformer(keras.layers.Layer):
     ) -> Tensor:
         """The last states of packed ids, given the vectors of their positions."""
         states = self.norm.call(tf.gather(self.tokens.value, ids) + positions)
+        count, packing = tf.shape(ids)[0], packing.rounded()
+        states = tf.pad(states, [(0, tf.shape(packing.places)[0] - count), (0, 0)])
         for block in self.blocks:
             states = block.step(states, packing, precision or self.compute_dtype, for_gradients)
-        return states
+        return states[:count]
 
     def compute_output_spec(
         self, ids: Tensor, mask: Tensor | None = None, training: bool = False
