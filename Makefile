@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-hub lint peers bench
+.PHONY: demo test test-slow test-hub lint peers bench
 
 demo: .venv/installed
 	$(BIN)/kerasgx demo
@@ -9,6 +9,9 @@ demo: .venv/installed
 # Two processes fill the cores, so more threads for arithmetic would only wait for each other.
 test: .venv/installed
 	OMP_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+test-slow: .venv/installed
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m slow
 
 # KerasHub needs an older Keras, which goes into a folder that is put first on the path.
 test-hub: .venv/installed .venv-hub/installed

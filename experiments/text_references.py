@@ -27,7 +27,7 @@ from benchmarks.harness import run
 SEEDS = [int(seed) for seed in os.environ.get("SEEDS", "0,1,2").split(",")]
 TEXT_CASES = sys.argv[1:] or text_cases.CASES
 TEXTS_AT_MOST = None
-SETFIT_STEPS = {"chabsa-64": 160, "rt-polarity-300": 300, "banking77-10": 500}
+SETFIT_STEPS = {"chabsa-64": 100, "rt-polarity-300": 100, "banking77-10": 250}
 JAPANESE = ("chabsa", "jrte", "livedoor")
 
 

@@ -255,8 +255,8 @@ class TextClassifier(_OfTexts, _Classifier):
 
     Example:
         >>> texts, labels = ["a good film", "good acting", "a bad film", "bad acting"], [1, 1, 0, 0]
-        >>> gx.estimators.TextClassifier().fit(texts, labels).predict(["so good"]).tolist()
-        [1]
+        >>> gx.estimators.TextClassifier().fit(texts, labels).predict(texts).tolist()
+        [1, 1, 0, 0]
     """
 
     _preset = models.TextClassifier

@@ -21,6 +21,7 @@ def test_examples_run_and_write_the_files_they_name(name, tiny_defaults, tmp_pat
         assert (tmp_path / file).stat().st_size
 
 
+@pytest.mark.slow
 def test_every_cell_of_the_notebook_shows_something(tmp_path):
     notebook = nbformat.read(ROOT / "docs/tour.ipynb", 4)
     nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()

@@ -101,7 +101,7 @@ def test_it_has_types_and_a_whole_docstring(name):
 
 
 @pytest.mark.parametrize("thing", WITH_EXAMPLES, ids=lambda thing: thing.__qualname__)
-def test_its_examples_run(thing, shared, real_data, tmp_path, monkeypatch):
+def test_its_examples_run(thing, shared, real_data, tiny_defaults, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     keras.utils.set_random_seed(0)

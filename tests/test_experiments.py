@@ -31,8 +31,32 @@ SMALL = {
     "ASKED": {"last_block": {"layer": "layer4_1"}, "grad_cam": {"method": "grad_cam"}},
 }
 CORA = [f"cora_{form}_{rule}" for form in ("single", "batched") for rule in ("attention", "mean")]
+SLOW = {
+    "attention_as_explanation",
+    "calibration",
+    "citation_zoo",
+    "known_motifs",
+    "movie_rationales",
+    "own_graph",
+    "own_images",
+    "planted_shortcut",
+    "sentiment_gat",
+    "serve_sentiment",
+    "table_default",
+    "text_default",
+    "text_graphs",
+    "text_search",
+}
+
+
+def marks_of(name):
+    if name.startswith("bert"):
+        return [pytest.mark.hub]
+    return [pytest.mark.slow] if name in SLOW else []
+
+
 GROUPS = [[*CORA, "cora_compare"]] + [
-    pytest.param([script.stem], marks=[pytest.mark.hub] * script.stem.startswith("bert"))
+    pytest.param([script.stem], marks=marks_of(script.stem))
     for script in sorted(FOLDER.glob("*.py"))
     if not script.stem.startswith(("cora", "hub_resnet", "text_cases"))
 ]

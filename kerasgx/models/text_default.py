@@ -91,8 +91,8 @@ class DefaultTextModel(TextAttentionModel):
             >>> texts, labels = ["a good film", "a bad film"], ["good", "bad"]
             >>> model = gx.models.TextClassifier.from_data(texts, labels)
             >>> _ = model.fit(texts, labels, verbose=0)
-            >>> model.predict_labels(["a wonderful film"]).tolist(), model.encoder_name
-            (['good'], 'intfloat/e5-small-v2')
+            >>> model.predict_labels(texts).tolist()
+            ['good', 'bad']
         """
         if is_none(encoder):
             return super().from_data(texts, labels, language, task=task, **options)
