@@ -32,7 +32,7 @@ bench: .venv/installed peers
 
 .venv/installed: setup.cfg
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev,serving,tune,cluster]'
+	$(BIN)/python -m pip install --quiet --editable '.[dev,chem,serving,tune,cluster]'
 	touch $@
 
 .venv-hub/installed: | .venv/installed
@@ -48,7 +48,7 @@ bench: .venv/installed peers
 .venv-torch/installed:
 	$(PYTHON) -m venv .venv-torch
 	.venv-torch/bin/python -m pip install --quiet torch==2.13.0 torch_geometric captum \
-		tabm shap transformers sentence-transformers setfit
+		tabm shap transformers sentence-transformers setfit chemprop
 	touch $@
 
 .venv-spektral/installed:

@@ -46,14 +46,14 @@ def write_files(kind, size, folder):
 def read(kind, size):
     """The arguments of `fit` and of `evaluate`."""
     import kerasgx as gx
-    from kerasgx.runs import preparing, reading
+    from kerasgx.runs import preparing, preparing_graphs, reading
 
     files = reading.Files(Path("rows.csv"))
     if kind == "graph":
         graphs = gx.datasets.load("mutagenicity")[:size]
         return (graphs[size // 5 :],), (graphs[: size // 5],)
     if kind == "node":
-        graph = preparing.prepare_nodes(files, Path("edges.csv"), "id").train
+        graph = preparing_graphs.prepare_nodes(files, Path("edges.csv"), "id").train
         return graph, graph
     if kind == "table":
         data = preparing.prepare_table(files)

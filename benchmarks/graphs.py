@@ -47,7 +47,7 @@ def save_for_peers(name, path):
     np.savez(
         path,
         features=dense(FeatureScaling.fitted(graph.features, "auto")(graph.features)),
-        edges=join_edges([graph], self_loops=True),
+        edges=join_edges([graph], self_loops=True).pairs,
         labels=np.where(graph.labelled, graph.labels, 0).astype(int),
         train=np.flatnonzero(graph.train_mask),
     )

@@ -94,7 +94,7 @@ def tricks():
     from kerasgx.layers import BiLSTM
 
     def whole_graph(index, nodes, hops):
-        return np.arange(len(index._counts)), index.edges
+        return index.part(None, hops, False, None)
 
     def uneven(feed, rows, batching, even=GraphFeed.training_batches):
         return even(feed, rows, replace(batching, shuffle=False))

@@ -12,6 +12,7 @@ SAVED_CLASSES = {
         "BiLSTM",
         "GraphAttention",
         "GraphConvolution",
+        "GraphIsomorphism",
         "GraphPooling",
         "SeqSelfAttention",
         "Transformer",
@@ -19,6 +20,7 @@ SAVED_CLASSES = {
     "models": [
         "GraphClassifier",
         "GraphRegressor",
+        "LinkPredictor",
         "NodeClassifier",
         "NodeRegressor",
         "TableClassifier",

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,8 +15,39 @@ MIN_EXAMPLES = 2
 """A model keeps no word or category that fewer different examples have. It could be private."""
 
 
+@dataclass(frozen=True)
+class AskedPairs:
+    """The `pair=` of `gx.explain`, which travels in the place of its `node=`."""
+
+    given: Any
+
+    @property
+    def is_single(self) -> bool:
+        """Whether it is two nodes, and not a list of pairs."""
+        if hasattr(self.given, "shape"):
+            return len(self.given.shape) == 1
+        is_nested = any(isinstance(one, tuple | list | np.ndarray) for one in self.given)
+        return isinstance(self.given, tuple) or (len(self.given) == 2 and not is_nested)
+
+
+def node_or_pair(node: Any, pair: Any) -> Any:
+    """Whichever of the two arguments a user gave."""
+    if pair is not None and (node is not None or not hasattr(pair, "__len__")):
+        raise ValueError(
+            f"Pass `node=`, or else `pair=` with two nodes. Received: {node=}, {pair=}"
+        )
+    return node if pair is None else AskedPairs(pair)
+
+
+def refuse_pair(node: object) -> None:
+    """Refuses `pair=` for a model that is not of links."""
+    if isinstance(node, AskedPairs):
+        raise ValueError("`pair` goes with a LinkPredictor.")
+
+
 def refuse_node(node: object) -> None:
-    """Refuses `node=` for a model whose examples are not nodes."""
+    """Refuses `node=` too, for a model whose examples are not nodes."""
+    refuse_pair(node)
     if node is not None:
         raise ValueError(f"`node` goes with a NodeClassifier or NodeRegressor. Received: {node=}")
 

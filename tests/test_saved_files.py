@@ -104,7 +104,7 @@ def test_the_client_understands_an_export_of_format_1(name):
     model = keras.models.load_model(SAVED / f"1/{name}.keras")
     assert served.task == model.task
     # The server works out a static graph's relations, so the client need not know of them.
-    unsent = {"uses_relations": None}
+    unsent = {"uses_relations": None, "scaling": None}
     assert served.schema.describe() | unsent == model.schema.describe() | unsent
 
 

@@ -32,6 +32,7 @@ from kerasgx.attribution.subjects.row_subject import RowSubject
 from kerasgx.attribution.subjects.subject import Subject, ZooModel
 from kerasgx.inputs import Inputs
 from kerasgx.layers.checks import check_choice
+from kerasgx.schema import node_or_pair
 from kerasgx.tasks.labels import Label
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 
 Nodes = Hashable | list[Hashable] | range | np.ndarray
 """One node or several, by id if the graph has ids and otherwise by position."""
+Pair = tuple[Hashable, Hashable]
 
 _SUBJECT_BY_KIND: dict[str, Callable[[Any], Subject]] = {
     "text": partial(RowSubject, TextExplanation),
@@ -46,6 +48,7 @@ _SUBJECT_BY_KIND: dict[str, Callable[[Any], Subject]] = {
     "text-table": partial(RowSubject, TextTableExplanation.of),
     "graph": GraphSubject,
     "node": GraphSubject,
+    "link": GraphSubject,
 }
 _SUBJECTS: weakref.WeakKeyDictionary[Any, Subject] = weakref.WeakKeyDictionary()
 
@@ -78,6 +81,7 @@ def explain(
     *,
     method: str = "integrated_gradients",
     node: Nodes = None,
+    pair: Pair | Sequence[Pair] | np.ndarray | None = None,
     client: Client | None = None,
     baseline: ArrayStructure | None = None,
     background: ArrayStructure | None = None,
@@ -106,6 +110,7 @@ def explain(
             (the text attention models only), `"grad_cam"` (your own models of
             images) or `"random"`.
         node: For a model of nodes: the node to explain, or a list.
+        pair: For a model of links: a tuple of two nodes, or a list of such.
         client: A Dask client, whose workers then do the work.
         baseline, background, output, layer, fixed: For a model of your own, as for
             `integrated_gradients`. For Grad-CAM, `layer` is by default the last feature map.
@@ -140,7 +145,7 @@ def explain(
         "feature_names": feature_names,
         "vocabulary": vocabulary,
     }
-    examples, single = read_examples(subject, inputs, node, options)
+    examples, single = read_examples(subject, inputs, node_or_pair(node, pair), options)
     task = subject.task_for(examples)
     examples, targets, single = paired_with_targets(examples, single, target, task)
     work = partial(_explain_pairs, method=method, quadrature=quadrature)

@@ -74,6 +74,7 @@ def _cluster(address: str | None) -> Any:
         "predict run new.csv > answers.csv",
         "predict run new.xlsx --out answers.xlsx",
         "predict run payments.csv --threshold fraud=0.1",
+        "predict run users.csv --top 10",
     )
 )
 def predict(
@@ -91,7 +92,12 @@ def predict(
             "classes, for a clear minority or else the second. May be repeated.",
         ),
     ] = None,
+    top: Annotated[
+        int | None,
+        Option(metavar="K", min=1, help="For links: list the K likeliest of each node in FILE."),
+    ] = None,
     text: OtherText = None,
+    smiles: OtherText = None,
     edges: OtherEdges = None,
     types: OtherTypes = None,
     sheet: Worksheet = None,
@@ -99,14 +105,17 @@ def predict(
     scheduler: Scheduler = None,
 ) -> None:
     """Write FILE's rows, with a prediction, and probabilities or a 90% interval."""
-    from kerasgx.runs.answers import write_predictions
+    from kerasgx.runs.answers import write_predictions, write_top
     from kerasgx.runs.questions import Asked, open_questions
 
     questions = open_questions(
-        Asked(run, file, encoding, text, edges, out, sheet, kinds_by_column(types))
+        Asked(run, file, encoding, text, edges, out, sheet, kinds_by_column(types), smiles, top)
     )
     with _cluster(scheduler) as client:
-        write_predictions(questions, out, _threshold(threshold), client)
+        if top:
+            write_top(questions, out)
+        else:
+            write_predictions(questions, out, _threshold(threshold), client)
     say(*questions.notes(), *([f"Wrote {out}"] if out else []))
 
 
@@ -132,6 +141,7 @@ def explain(
         ),
     ] = None,
     text: OtherText = None,
+    smiles: OtherText = None,
     edges: OtherEdges = None,
     types: OtherTypes = None,
     sheet: Worksheet = None,
@@ -143,7 +153,7 @@ def explain(
     from kerasgx.runs.questions import Asked, open_questions
 
     questions = open_questions(
-        Asked(run, file, encoding, text, edges, out, sheet, kinds_by_column(types))
+        Asked(run, file, encoding, text, edges, out, sheet, kinds_by_column(types), smiles)
     )
     as_json = as_json or asks_for_json(out)
     if not as_json and out is None and sys.stdout.isatty():

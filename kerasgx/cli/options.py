@@ -35,7 +35,7 @@ OtherText = Annotated[
     str | None, Option(metavar="COL", help="By default the column named in training.")
 ]
 OtherEdges = Annotated[
-    Path | None, Option(help="For graphs. A model of nodes defaults to those of training.")
+    Path | None, Option(help="For graphs. A model of nodes or links defaults to those of training.")
 ]
 Scheduler = Annotated[
     str | None,

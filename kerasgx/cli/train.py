@@ -54,7 +54,14 @@ NodeFile = Annotated[
     Path, typer.Argument(help="A row a node: its id, any label, and its features.")
 ]
 Edges = Annotated[
-    Path, Option(metavar="FILE", help="Source and target ids: by those names, or first.")
+    Path,
+    Option(
+        metavar="FILE", help="Source and target ids, by those names or first, and any features."
+    ),
+]
+Weight = Annotated[
+    str | None,
+    Option(metavar="COL", help="The edges' strength. By default a column that is called weight."),
 ]
 NodeId = Annotated[str, Option("--id", metavar="COL", help=f"The column of ids. {_COLUMN}")]
 Directed = Annotated[bool, Option("--directed", help="Pass messages from source to target only.")]
@@ -254,6 +261,7 @@ def node(
     node_id: NodeId = "id",
     label: Label = None,
     directed: Directed = False,
+    weight: Weight = None,
     ignore: Ignore = None,
     task: Task = None,
     class_weight: ClassWeight = None,
@@ -267,10 +275,10 @@ def node(
     encoding: Encoding = None,
 ) -> None:
     """The nodes of a graph."""
-    from kerasgx.runs.preparing import prepare_nodes
+    from kerasgx.runs.preparing_graphs import prepare_nodes
 
     job = _Job.of(locals() | {"file": nodes})
-    job.run("node", prepare_nodes(job.files(), edges, node_id, ignore or [], directed))
+    job.run("node", prepare_nodes(job.files(), edges, node_id, ignore or [], directed, weight))
 
 
 @app.command(
@@ -288,6 +296,7 @@ def graph(
     node_id: NodeId = "id",
     label: Label = None,
     directed: Directed = False,
+    weight: Weight = None,
     ignore: Ignore = None,
     task: Task = None,
     class_weight: ClassWeight = None,
@@ -301,7 +310,96 @@ def graph(
     encoding: Encoding = None,
 ) -> None:
     """Many graphs, with one label each."""
-    from kerasgx.runs.preparing import prepare_graphs
+    from kerasgx.runs.preparing_graphs import prepare_graphs
 
     job = _Job.of(locals() | {"file": nodes})
-    job.run("graph", prepare_graphs(job.files(), edges, node_id, graph_id, ignore or [], directed))
+    job.run(
+        "graph",
+        prepare_graphs(job.files(), edges, node_id, graph_id, ignore or [], directed, weight),
+    )
+
+
+@app.command(
+    epilog=examples(
+        "train molecule compounds.xlsx --smiles SMILES --label logS --out run",
+        "train molecule assay.csv --label active --scaffold --out run",
+    )
+)
+def molecule(
+    file: File,
+    out: Out,
+    smiles: Annotated[
+        str, Option(metavar="COL", help=f"The column of SMILES. {_COLUMN}")
+    ] = "smiles",
+    label: Label = None,
+    scaffold: Annotated[
+        bool, Option("--scaffold", help="Test on molecules whose ring systems training never saw.")
+    ] = False,
+    task: Task = None,
+    class_weight: ClassWeight = None,
+    test: Test = None,
+    group: Group = None,
+    time: Time = None,
+    types: Types = None,
+    sheet: Worksheet = None,
+    epochs: Epochs = None,
+    seed: Seed = 0,
+    encoding: Encoding = None,
+) -> None:
+    """Molecules, from their SMILES. Needs the chem extra."""
+    from kerasgx.runs.preparing_graphs import prepare_molecules
+
+    job = _Job.of(locals())
+    job.run("graph", prepare_molecules(job.files(), smiles, scaffold))
+
+
+@app.command(
+    epilog=examples(
+        "train link purchases.csv --source customer --target product --out run",
+        "train link cites.csv --nodes papers.csv --id paper --out run",
+    )
+)
+def link(
+    edges: Annotated[Path, typer.Argument(help="A row a link: two ids, and any features.")],
+    out: Out,
+    nodes: Annotated[
+        Path | None, Option(metavar="FILE", help="A row a node: its id and its features.")
+    ] = None,
+    node_id: NodeId = "id",
+    source: Annotated[
+        str | None,
+        Option(metavar="COL", help="The first ids, such as users. By default it is found."),
+    ] = None,
+    target: Annotated[
+        str | None, Option(metavar="COL", help="The second ids, such as items.")
+    ] = None,
+    two_kinds: Annotated[
+        bool | None,
+        Option(
+            "--two-kinds/--one-kind",
+            help="Whether they are users and items. By default it is found.",
+        ),
+    ] = None,
+    ignore: Ignore = None,
+    test: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Links to test on. By default a fifth is set aside."),
+    ] = None,
+    time: Time = None,
+    types: Types = None,
+    sheet: Worksheet = None,
+    epochs: Epochs = None,
+    seed: Seed = 0,
+    encoding: Encoding = None,
+) -> None:
+    """Which nodes are likely to be linked: recommendations, missing citations, friends."""
+    from kerasgx.runs.link_files import LinkOptions, prepare_links
+
+    if (source is None) != (target is None):
+        raise ValueError("Give both --source and --target, or neither.")
+    job = _Job.of(
+        locals() | {"file": edges} | dict.fromkeys(("label", "task", "class_weight", "group"))
+    )
+    ends = [source, target] if source and target else []
+    options = LinkOptions(nodes, node_id, ends, two_kinds, ignore or [])
+    job.run("link", prepare_links(job.files(), options))

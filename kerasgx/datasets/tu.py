@@ -22,12 +22,12 @@ MUTAGENICITY = Source(
 )
 
 
-def load_mutag() -> list[Graph]:
-    return _read(MUTAG.open(), "MUTAG", {1: "mutagen", -1: "non-mutagen"})
+def load_mutag(bonds: bool = False) -> list[Graph]:
+    return _read(MUTAG.open(), "MUTAG", {1: "mutagen", -1: "non-mutagen"}, bonds)
 
 
-def load_mutagenicity() -> list[Graph]:
-    return _read(MUTAGENICITY.open(), "Mutagenicity", {0: "mutagen", 1: "non-mutagen"})
+def load_mutagenicity(bonds: bool = False) -> list[Graph]:
+    return _read(MUTAGENICITY.open(), "Mutagenicity", {0: "mutagen", 1: "non-mutagen"}, bonds)
 
 
 def mutagen_edges() -> list[np.ndarray]:
@@ -43,13 +43,16 @@ def mutagen_edges() -> list[np.ndarray]:
         >>> len(gx.datasets.mutagen_edges())
         4337
     """
-    return [graph.edges for graph in _read(MUTAGENICITY.open(), "Mutagenicity", {}, "edge_gt")]
+    return [
+        graph.edges for graph in _read(MUTAGENICITY.open(), "Mutagenicity", {}, False, "edge_gt")
+    ]
 
 
 def read_tu(folder: PathLike) -> list[Graph]:
     """The graphs in a folder of `NAME_A.txt` and its companions.
 
     A node's features are its attributes and its one-hot label, or a constant if it has neither.
+    An edge's are found in the same way.
 
     Args:
         folder: A classification data set in the TU format.
@@ -70,11 +73,15 @@ def read_tu(folder: PathLike) -> list[Graph]:
     found = list(Path(folder).glob("*_A.txt"))
     if len(found) != 1:
         raise FileNotFoundError(f"{folder} must hold one file NAME_A.txt. Found: {len(found)}")
-    return _read(Path(folder), found[0].name.removesuffix("_A.txt"), {})
+    return _read(Path(folder), found[0].name.removesuffix("_A.txt"), {}, True)
 
 
 def _read(
-    folder: Traversable, name: str, class_names: dict[int, str], only: str | None = None
+    folder: Traversable,
+    name: str,
+    class_names: dict[int, str],
+    with_edge_data: bool,
+    only: str | None = None,
 ) -> list[Graph]:
     """`only` names a file that marks the edges to keep."""
 
@@ -102,17 +109,27 @@ def _read(
         raise ValueError(f"Each row of {name}_A.txt must name two nodes of one graph, from 1.")
     labels = table("graph_labels", rows=owners[-1] + 1)[:, 0].tolist()
 
-    columns = [table("node_attributes", float, len(owners))] if has("node_attributes") else []
-    for kinds in table("node_labels", rows=len(owners)).T if has("node_labels") else []:
-        columns.append(kinds[:, None] == np.unique(kinds))
-    features = np.hstack(columns or [np.ones((len(owners), 1))])
+    def features_of(kind: str, count: int) -> np.ndarray | None:
+        numbers, kinds = f"{kind}_attributes", f"{kind}_labels"
+        columns = [table(numbers, float, count)] if has(numbers) else []
+        for codes in table(kinds, rows=count).T if has(kinds) else []:
+            columns.append(codes[:, None] == np.unique(codes))
+        return np.hstack(columns) if columns else None
 
+    features = features_of("node", len(owners))
+    features = np.ones((len(owners), 1)) if features is None else features
+    of_edges = features_of("edge", len(edges)) if with_edge_data else None
+    rows = np.argsort(edges[:, 0], kind="stable")
     if only is not None:
-        edges = edges[table(only, rows=len(edges))[:, 0] > 0]
-    edges = edges[np.argsort(edges[:, 0])]
+        rows = rows[table(only, rows=len(edges))[rows, 0] > 0]
     starts = np.searchsorted(owners, np.arange(len(labels) + 1))
-    own_edges = np.split(edges, np.searchsorted(edges[:, 0], starts[1:-1]))
+    own_rows = np.split(rows, np.searchsorted(edges[rows, 0], starts[1:-1]))
     return [
-        Graph(features[start:end], own - start, label=class_names.get(label, label))
-        for start, end, own, label in zip(starts[:-1], starts[1:], own_edges, labels, strict=True)
+        Graph(
+            features[start:end],
+            edges[own] - start,
+            label=class_names.get(label, label),
+            edge_features=None if of_edges is None else of_edges[own],
+        )
+        for start, end, own, label in zip(starts[:-1], starts[1:], own_rows, labels, strict=True)
     ]

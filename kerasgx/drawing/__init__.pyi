@@ -6,6 +6,8 @@ from .curves import learning_curves as learning_curves
 from .dense import dense_network as dense_network
 from .heat_maps import heat_map as heat_map
 from .highlights import highlight as highlight
+from .molecules import molecule as molecule
+from .neighbourhoods import Line as Line
 from .neighbourhoods import neighbourhood as neighbourhood
 from .overlays import overlay as overlay
 from .picture import Picture as Picture
@@ -13,6 +15,7 @@ from .scatter import predicted_against_true as predicted_against_true
 from .series import series_map as series_map
 from .stacks import stacked as stacked
 from .style import Caption as Caption
+from .style import Legend as Legend
 from .style import check_count as check_count
 from .style import saved as saved
 from .tokens import token_graph as token_graph

@@ -1,84 +1,120 @@
 """Part of a graph, with its nodes and edges coloured by their scores."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pydot
 
-from kerasgx.drawing import style
+from kerasgx.drawing import fonts, style
 from kerasgx.drawing.picture import Picture, caption_rows, markup, new_graph
 
-MAX_NODES, MAX_EDGES = 50, 120
-_LABEL_CHARACTERS = 24
+_LABEL_CHARACTERS, _REASON_CHARACTERS = 28, 70
+_FONT_SIZE, _LEAST_STEP, _WIDEST = 10, 46, 1400
 
-Pair = tuple[int, int]
+
+class Line(NamedTuple):
+    """An edge as it is drawn, between positions among the drawn nodes."""
+
+    source: int
+    target: int
+    score: float
+    has_arrow: bool
+    label: str = ""
 
 
 def neighbourhood(
     labels: Sequence[str],
     node_scores: np.ndarray,
-    edges: np.ndarray,
-    edge_scores: np.ndarray,
-    focus: int | None,
-    caption: style.Caption,
+    lines: Sequence[Line],
+    focus: Sequence[int],
+    legend: style.Legend,
+    places: np.ndarray | None = None,
 ) -> Picture:
-    """An edge and its reverse are one line, with the sum of their scores. `focus` has a ring.
-
-    Of a large graph it keeps the strongest edges, and says so.
-    """
+    """The nodes in `focus` have a double border, and two of them a dashed line between them."""
     style.check_count("labels", len(labels), len(node_scores))
-    lines: dict[Pair, float] = defaultdict(float)
-    directed = set(map(tuple, edges.tolist()))
-    for (source, target), score in zip(edges.tolist(), edge_scores.tolist(), strict=True):
-        lines[(target, source) if (target, source) in lines else (source, target)] += score
-    nodes, kept = _strongest(lines, node_scores, focus)
-    notes = ["Width: an edge's score. Fill: that of a node's features", caption.check]
-    if len(nodes) < len(labels) or len(kept) < len(lines):
-        notes.append(
-            f"Showing the strongest {len(nodes)} of {len(labels):,} nodes "
-            f"and {len(kept)} of {len(lines):,} edges"
-        )
-    graph = new_graph(caption_rows(caption, notes), layout="neato", outputorder="edgesfirst")
-    graph.set_graph_defaults(overlap="vpsc", sep='"+9"', splines="true", start=1)
-    graph.set_node_defaults(style="filled", fontsize=10, width=0.35, height=0.35, margin=0.02)
-    graph.set_edge_defaults(arrowsize=0.6, len=1.1 if len(kept) > 1.5 * len(nodes) else 0.7)
-    strengths = style.strengths(node_scores)
-    for i in sorted(nodes):
-        rows = [markup(row[:_LABEL_CHARACTERS]) or " " for row in labels[i].split("\n")[:2]]
+    caption, rows = legend.caption, [_rows_of(label) for label in labels]
+    graph = new_graph(_legend_rows(legend), layout="neato", outputorder="edgesfirst")
+    graph.set_graph_defaults(inputscale=72, splines="true" if focus else "line")
+    graph.set_node_defaults(fontsize=_FONT_SIZE, width=0.35, height=0.3, margin='"0.07,0.04"')
+    graph.set_node_defaults(shape="box", style='"filled,rounded"')
+    asked = [tuple(focus)] if len(focus) == 2 else []
+    if places is None:
+        places = _layout(len(labels), [*(line[:2] for line in lines), *asked])
+    widths = [_FONT_SIZE * max(map(fonts.width, own)) for own in rows]
+    room = max([0, *(8 * fonts.width(line.label[:_LABEL_CHARACTERS]) for line in lines)])
+    sizes = np.column_stack(
+        [np.add(widths, 30 + room), [13 * len(x) + 26 + room / 3 for x in rows]]
+    )
+    places, strengths = _spread(places, sizes), style.strengths(node_scores)
+    for i, (x, y) in enumerate(places):
         fill = style.on_white(style.color(node_scores[i], 0.8 * strengths[i], caption.signed))
-        ring = {"peripheries": 2, "penwidth": 1.5} if i == focus else {"color": '"#999999"'}
-        look: dict[str, Any] = {
-            "fillcolor": f'"{fill}"',
-            "tooltip": f'"{caption.score(node_scores[i], 1)}"',
-            **ring,
-        }
-        graph.add_node(pydot.Node(f"n{i}", label=f"<{'<BR/>'.join(rows)}>", **look))
-    scores = np.array([lines[pair] for pair in kept])
-    for (source, target), score, strength in zip(
-        kept, scores, style.strengths(scores), strict=True
-    ):
+        look: dict[str, Any] = {"peripheries": 2} if i in focus else {"color": '"#999999"'}
+        look |= {"fillcolor": f'"{fill}"', "tooltip": f'"{caption.score(node_scores[i], 1)}"'}
+        label = f"<{'<BR/>'.join(markup(row) or ' ' for row in rows[i])}>"
+        graph.add_node(pydot.Node(f"n{i}", label=label, pos=f'"{x:.1f},{y:.1f}!"', **look))
+    scores = np.array([line.score for line in lines])
+    for line, strength in zip(lines, style.strengths(scores), strict=True):
+        look = {"label": f"<{markup(line.label[:_LABEL_CHARACTERS])}>"} if line.label else {}
         edge = pydot.Edge(
-            f"n{source}",
-            f"n{target}",
-            dir="none" if (target, source) in directed else "forward",
-            color=f'"{style.color(score, 0.3 + 0.7 * strength, caption.signed)}"',
-            penwidth=round(0.6 + 5 * strength, 2),
-            tooltip=f'"{caption.score(score, 1)}"',
+            f"n{line.source}",
+            f"n{line.target}",
+            dir="forward" if line.has_arrow else "none",
+            arrowsize=0.6,
+            color=f'"{style.color(line.score, 0.35 + 0.65 * strength, caption.signed)}"',
+            penwidth=round(0.8 + 5 * strength, 2),
+            tooltip=f'"{caption.score(line.score, 1)}"',
+            **look,
         )
         graph.add_edge(edge)
+    for first, second in asked:
+        graph.add_edge(
+            pydot.Edge(f"n{first}", f"n{second}", dir="none", style="dashed", label='" ?"')
+        )
     return Picture(graph)
 
 
-def _strongest(
-    lines: dict[Pair, float], node_scores: np.ndarray, focus: int | None
-) -> tuple[set[int], list[Pair]]:
-    nodes = set() if focus is None else {focus}
-    kept: list[Pair] = []
-    for pair in sorted(lines, key=lambda pair: -abs(lines[pair])):
-        if len(kept) < MAX_EDGES and len(nodes.union(pair)) <= MAX_NODES:
-            nodes.update(pair)
-            kept.append(pair)
-    others = [i for i in np.argsort(-np.abs(node_scores)).tolist() if i not in nodes]
-    return nodes.union(others[: MAX_NODES - len(nodes)]), kept
+def _rows_of(label: str) -> list[str]:
+    return [row[:_LABEL_CHARACTERS] for row in label.split("\n")[:3]]
+
+
+def _legend_rows(legend: style.Legend) -> list[str]:
+    caption, rows = legend.caption, []
+    for text, score in legend.reasons:
+        figure = f'<FONT COLOR="{style.color(score)}">■</FONT> {markup(caption.score(score))}'
+        said = markup(text[:_REASON_CHARACTERS])
+        rows.append(f'<TR><TD ALIGN="RIGHT">{figure}</TD><TD ALIGN="LEFT">{said}</TD></TR>')
+    table = [f'<TABLE BORDER="0" CELLSPACING="0">{"".join(rows)}</TABLE>'] if rows else []
+    return [*caption_rows(caption, legend.notes), *table, " "]
+
+
+def _layout(count: int, pairs: Sequence[Any]) -> np.ndarray:
+    """Kamada and Kawai's, from a start that already has the right shape, so no ring is twisted."""
+    import networkx as nx
+    from scipy.sparse.csgraph import shortest_path
+
+    if count < 3:
+        return np.column_stack([np.arange(count), np.zeros(count)])
+    linked = np.zeros((count, count))
+    linked[tuple(np.array(pairs, int).reshape(-1, 2).T)] = 1
+    far = shortest_path(linked, directed=False, unweighted=True)
+    far[np.isinf(far)] = far[np.isfinite(far)].max() * 0.7 + 1.5
+    centring = np.eye(count) - 1 / count
+    values, vectors = np.linalg.eigh(-centring @ far**2 @ centring / 2)
+    start = vectors[:, [-1, -2]] * np.sqrt(np.maximum(values[[-1, -2]], 0))
+    # Nodes with the same neighbours would start in one place, and stay there.
+    start += np.random.default_rng(0).normal(0, 0.05, start.shape)
+    distances = {i: dict(enumerate(row)) for i, row in enumerate(far)}
+    found = nx.kamada_kawai_layout(nx.empty_graph(count), distances, dict(enumerate(start)))
+    return np.array([found[node] for node in range(count)])
+
+
+def _spread(places: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """In points: enlarged until boxes of these sizes do not overlap, or as far as a page allows."""
+    places = places - places.min(axis=0)
+    if not (extent := places.max()):
+        return places
+    first, second = np.triu_indices(len(places), 1)
+    gaps = np.maximum(np.abs(places[first] - places[second]), 1e-9 * extent)
+    needed = (np.maximum((sizes[first] + sizes[second]) / 2, _LEAST_STEP / 2) / gaps).min(axis=1)
+    return places * min(needed.max(), _WIDEST / extent)

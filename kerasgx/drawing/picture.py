@@ -3,7 +3,6 @@
 import ctypes
 import html
 import os
-import re
 import threading
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -13,12 +12,11 @@ import pydot
 import pygraphviz
 
 from kerasgx.drawing import fonts, style
-from kerasgx.drawing.rendered import Rendered
+from kerasgx.drawing.rendered import Rendered, printable
 
 FONT = f"{fonts.FAMILY},sans-serif"
 _PNG_DPI = 144
 _MAX_PNG_INCHES = 80
-_NOT_XML = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 _graphviz_lock = threading.Lock()
 
 
@@ -29,9 +27,8 @@ EdgeGroup = tuple[Attributes, list[tuple[str, str, Attributes]]]
 
 def markup(text: str) -> str:
     """`text` for use inside an HTML-like label, where Graphviz shows it as it is."""
-    visible = _NOT_XML.sub("\ufffd", text)
     # Graphviz expands \N, \G and the like even in HTML-like labels.
-    return html.escape(visible).replace("\\", "\\\\")
+    return html.escape(printable(text)).replace("\\", "\\\\")
 
 
 def key_row(key: Iterable[tuple[str, str]]) -> str:

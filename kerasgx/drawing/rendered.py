@@ -1,7 +1,15 @@
+import re
 from pathlib import Path
 from typing import ClassVar
 
 from kerasgx.files import PathLike, staged
+
+_NOT_XML = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """`text` with a mark in the place of each character that XML cannot hold."""
+    return _NOT_XML.sub("\ufffd", text)
 
 
 class Rendered:

@@ -1,5 +1,6 @@
 """The colours, caption and templates that all drawings share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -67,6 +68,16 @@ class Caption:
     def score(self, value: float, more: int = 0) -> str:
         """A score with its sign, and with `more` decimals than are usually shown."""
         return f"{value:+,.{self.decimals + more}f}"
+
+
+@dataclass(frozen=True)
+class Legend:
+    """All the words around a picture of a graph."""
+
+    caption: Caption
+    notes: Sequence[str]
+    reasons: Sequence[tuple[str, float]]
+    """The deciding features, each with its score."""
 
 
 def strengths(scores: np.ndarray, strongest: float = 0) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Each form in which graphs reach a model, and the one form in which they reach its network."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import tensorflow as tf
 from keras import ops
 
 from kerasgx.encoders.encoder import Encoder, Tensors
+from kerasgx.graphs.edge_scaling import EdgeScaling
 from kerasgx.graphs.schema import GraphSchema
 from kerasgx.layers.neighbours import EdgeList, Tensor
 from kerasgx.layers.sparse_features import Slices, SparseFeatures
@@ -27,17 +29,38 @@ class EncodedGraph:
     num_graphs: Tensor | None = None
 
 
+def edge_list(
+    scaling: EdgeScaling,
+    ends: Sequence[Tensor],
+    data: Tensor,
+    count: Tensor,
+    is_sorted: bool = True,
+) -> EdgeList:
+    """The (sources, targets) among `count` nodes, with their scaled values."""
+    edges = EdgeList(ends[0], ends[1], (count,), is_sorted=is_sorted)
+    if scaling.num_values:
+        edges.features = data[:, : scaling.num_values]
+    if scaling.weighted:
+        edges.weights = data[:, -1:]
+    return edges
+
+
+def _edges_of(batch: Any, scaling: EdgeScaling, count: Tensor) -> EdgeList:
+    return edge_list(scaling, (batch.sources, batch.targets), batch.edge_data, count)
+
+
 class WholeGraph(NamedTuple):
     """Dense features, and edges sorted by target."""
 
     features: Tensor
     sources: Tensor
     targets: Tensor
+    edge_data: Tensor
     rows: Tensor
 
-    def encoded(self) -> EncodedGraph:
+    def encoded(self, scaling: EdgeScaling) -> EncodedGraph:
         """The network's input."""
-        edges = EdgeList(self.sources, self.targets, self.features.shape[:1], is_sorted=True)
+        edges = _edges_of(self, scaling, self.features.shape[0])
         return EncodedGraph(self.features, {"edges": edges}, self.rows)
 
 
@@ -50,14 +73,14 @@ class SparseGraph(NamedTuple):
     """An empty `(nodes, features, 0)` array, because XLA needs these numbers before it runs."""
     sources: Tensor
     targets: Tensor
+    edge_data: Tensor
     rows: Tensor
 
-    def encoded(self) -> EncodedGraph:
+    def encoded(self, scaling: EdgeScaling) -> EncodedGraph:
         """The network's input."""
         num_nodes, num_features, _ = self.size.shape
         features = SparseFeatures((num_nodes, num_features), *self.slices)
-        edges = EdgeList(self.sources, self.targets, (num_nodes,), is_sorted=True)
-        return EncodedGraph(features, {"edges": edges}, self.rows)
+        return EncodedGraph(features, {"edges": _edges_of(self, scaling, num_nodes)}, self.rows)
 
 
 class PaddedGraphs(NamedTuple):
@@ -69,7 +92,7 @@ class PaddedGraphs(NamedTuple):
     real_nodes: Tensor
     rows: Tensor
 
-    def encoded(self) -> EncodedGraph:
+    def encoded(self, scaling: EdgeScaling) -> EncodedGraph:
         """The network's input."""
         links = {"adjacency": self.adjacency, "mask": self.mask}
         return EncodedGraph(self.features, links, self.rows, self.real_nodes)
@@ -81,15 +104,16 @@ class GraphBlock(NamedTuple):
     features: Tensor
     sources: Tensor
     targets: Tensor
+    edge_data: Tensor
     edge_factors: Tensor
     """How many edges each one stands for."""
     degrees: Tensor
     """Each node's degree in the whole graph."""
     rows: Tensor
 
-    def encoded(self) -> EncodedGraph:
+    def encoded(self, scaling: EdgeScaling) -> EncodedGraph:
         """The network's input."""
-        edges = EdgeList(self.sources, self.targets, (tf.size(self.degrees),), is_sorted=True)
+        edges = _edges_of(self, scaling, tf.size(self.degrees))
         edges.whole_degrees, edges.gates = self.degrees[:, None], self.edge_factors
         return EncodedGraph(self.features, {"edges": edges}, self.rows)
 
@@ -100,12 +124,13 @@ class JoinedGraphs(NamedTuple):
     features: Tensor
     sources: Tensor
     targets: Tensor
+    edge_data: Tensor
     graph_ids: Tensor
     node_counts: Tensor
 
-    def encoded(self) -> EncodedGraph:
+    def encoded(self, scaling: EdgeScaling) -> EncodedGraph:
         """The network's input."""
-        edges = EdgeList(self.sources, self.targets, ops.shape(self.features)[:1], is_sorted=True)
+        edges = _edges_of(self, scaling, ops.shape(self.features)[0])
         count = ops.shape(self.node_counts)[0]
         return EncodedGraph(
             self.features, {"edges": edges}, tf.range(count), None, self.graph_ids, count + 1
@@ -116,7 +141,7 @@ GraphBatch = WholeGraph | SparseGraph | PaddedGraphs | GraphBlock | JoinedGraphs
 
 
 class GraphEncoder(Encoder):
-    """The encoder of whole graphs. Its gates are on the edges, and on the nodes' features."""
+    """The encoder of whole graphs. Its gates are on the edges, and on all features."""
 
     def __init__(self, schema: GraphSchema) -> None:
         super().__init__()
@@ -124,14 +149,14 @@ class GraphEncoder(Encoder):
         self.built = True
 
     def call(self, batch: GraphBatch, training: bool = False) -> EncodedGraph:
-        return batch.encoded()
+        return batch.encoded(self.schema.edge_scaling)
 
     def scaled(self, features: Tensor) -> Tensor:
         """What the schema's `scaling` gives, for a tensor whose last axis is the features."""
         scaling = self.schema.scaling
         if scaling.method == "rows":
             return tf.math.divide_no_nan(features, tf.reduce_sum(tf.abs(features), -1, True))
-        return scaling.standardised(features) if scaling.method == "standard" else features
+        return scaling.standardised(features) if scaling.method else features
 
     @property
     def field_spec(self) -> dict[str, tf.TensorSpec]:
@@ -139,6 +164,7 @@ class GraphEncoder(Encoder):
         return {
             "features": tf.TensorSpec((None, None, self.schema.scaling.num_features)),
             "edges": tf.TensorSpec((None, None, 2), "int32"),
+            "edge_data": tf.TensorSpec((None, None, self.schema.edge_scaling.width)),
             "degrees": tf.TensorSpec((None, None)),
             "real": tf.TensorSpec((None, None), "bool"),
             "focus": tf.TensorSpec((None,), "int32"),
@@ -148,6 +174,12 @@ class GraphEncoder(Encoder):
     def unpadded(fields: Tensors) -> tuple[Tensor, Tensor]:
         """The places of the real nodes and of the real edges, in the order that layers see them."""
         return tf.where(fields["real"]), tf.where(fields["edges"][..., 0] >= 0)
+
+    @staticmethod
+    def node_rows(fields: Tensors) -> Tensor:
+        """`(B, N)`: where layers see each node. Padding repeats its graph's last real node."""
+        real = tf.cast(fields["real"], "int32")
+        return tf.reshape(tf.cumsum(tf.reshape(real, [-1])) - 1, tf.shape(real))
 
     def encode_fields(self, fields: Tensors, edge_gates: Tensor | None = None) -> EncodedGraph:
         """Padded fields as one graph without the padding, which can be most of a batch.
@@ -160,7 +192,15 @@ class GraphEncoder(Encoder):
         sources, targets = tf.unstack(tf.gather_nd(fields["edges"], listed) + firsts, axis=1)
         count = tf.shape(nodes)[0]
         loops = tf.range(count if self.schema.self_loops else 0)
-        edges = EdgeList(tf.concat([sources, loops], 0), tf.concat([targets, loops], 0), (count,))
+        ends, scaling = (
+            [tf.concat([x, loops], 0) for x in (sources, targets)],
+            self.schema.edge_scaling,
+        )
+        data = None
+        if scaling.width:
+            of_loops = tf.tile(scaling.of_a_loop[None], (tf.size(loops), 1))
+            data = tf.concat([tf.gather_nd(fields["edge_data"], listed), of_loops], 0)
+        edges = edge_list(scaling, ends, data, count, is_sorted=False)
         edges.whole_degrees = tf.gather_nd(fields["degrees"], nodes)[:, None]
         if edge_gates is not None:
             edges.gates = tf.concat([tf.gather_nd(edge_gates, listed), tf.ones(tf.shape(loops))], 0)
@@ -180,9 +220,7 @@ class NodeEncoder(GraphEncoder):
     """The same where each node gets an answer: a field's `focus` or, with none, all its nodes."""
 
     def encode_fields(self, fields: Tensors, edge_gates: Tensor | None = None) -> EncodedGraph:
-        # Padding repeats the last real node of its own graph.
-        real = tf.cast(fields["real"], "int32")
-        rows = tf.reshape(tf.cumsum(tf.reshape(real, [-1])) - 1, tf.shape(real))
+        rows = self.node_rows(fields)
         if "focus" in fields:
             rows = tf.gather(rows, fields["focus"], batch_dims=1)
         return replace(super().encode_fields(fields, edge_gates), rows=rows)

@@ -9,7 +9,14 @@ import tensorflow as tf
 
 from kerasgx.encoders.graphs import JoinedGraphs
 from kerasgx.feeds.feed import Batch, Batches, Batching, Feed
-from kerasgx.graphs.batching import EvenBatches, GraphSet, graph_keys, in_batches, join_features
+from kerasgx.graphs.batching import (
+    EvenBatches,
+    GraphSet,
+    graph_keys,
+    in_batches,
+    join_edges,
+    join_features,
+)
 from kerasgx.graphs.examples import Graphs
 from kerasgx.graphs.features import dense
 from kerasgx.graphs.schema import GraphSchema
@@ -26,7 +33,8 @@ class GraphFeed(Feed):
         self._schema, self.graphs = schema, schema.graphs(graphs)
         indices = tf.TensorSpec([None], "int32")
         features = tf.TensorSpec([None, schema.scaling.num_features])
-        self._spec = JoinedGraphs(features, indices, indices, indices, indices)
+        edge_data = tf.TensorSpec([None, schema.edge_scaling.width])
+        self._spec = JoinedGraphs(features, indices, indices, edge_data, indices, indices)
 
     def __len__(self) -> int:
         return len(self.graphs)
@@ -35,7 +43,8 @@ class GraphFeed(Feed):
     def stored(self) -> GraphSet:
         """All graphs end to end, with their features scaled."""
         features = dense(self._schema.scaling(join_features(self.graphs)))
-        return GraphSet(self.graphs, features, self._schema.self_loops)
+        edges = join_edges(self.graphs, self._schema.self_loops, self._schema.edge_scaling)
+        return GraphSet(self.graphs, features, edges)
 
     def labelled(
         self, labels: Labels | None, split: str
@@ -77,6 +86,7 @@ def _share(batch: JoinedGraphs, rows: np.ndarray) -> JoinedGraphs:
         batch.features[first:end],
         batch.sources[inside] - first,
         batch.targets[inside] - first,
+        batch.edge_data[inside],
         batch.graph_ids[first:end] - int(rows[0]),
         batch.node_counts[rows],
     )

@@ -12,10 +12,10 @@ from kerasgx.encoders.graphs import GraphBlock
 from kerasgx.feeds.node_blocks import block_input, block_spec
 from kerasgx.graphs import Graph
 from kerasgx.graphs.batching import in_batches
-from kerasgx.graphs.feature_scaling import FeatureScaling
 from kerasgx.graphs.features import dense
 from kerasgx.graphs.neighbourhood import EdgeIndex
 from kerasgx.graphs.sampling import sample_block
+from kerasgx.graphs.schema import GraphSchema
 from kerasgx.layers.identity_convolution import IdentityConvolution
 from kerasgx.layers.neighbours import Tensor
 from kerasgx.layers.node_projection import NodeProjection
@@ -30,8 +30,8 @@ Rows = Callable[[np.ndarray], np.ndarray]
 class LayerByLayer:
     """Gives a network's exact outputs, with memory for one layer's states and one block."""
 
-    def __init__(self, network: GraphNetwork, scaling: FeatureScaling) -> None:
-        self._network, self._scaling = network, scaling
+    def __init__(self, network: GraphNetwork, schema: GraphSchema) -> None:
+        self._network, self._scaling, self._of_edges = network, schema.scaling, schema.edge_scaling
         self._traced: dict[int, Any] = {}
 
     def __call__(self, graph: Graph, batch_size: int, verbose: bool) -> np.ndarray:
@@ -63,14 +63,14 @@ class LayerByLayer:
         self, graph: Graph, size: int, update: Any, layer: Any, x: Rows, initial: Rows
     ) -> Rows:
         index, rng = EdgeIndex.of(graph), np.random.default_rng(0)
-        hops = [] if isinstance(layer, NodeProjection) else [None]
+        hops = [] if isinstance(layer, NodeProjection) and layer.edge_kernel is None else [None]
         needs_initial = isinstance(layer, IdentityConvolution | PageRank)
         for _ in range(_passes(layer)):
             out = np.empty((graph.num_nodes, layer.output_units), np.float32)
             for rows in in_batches(np.arange(graph.num_nodes), size):
                 block = sample_block(index, rows, hops, rng)
                 loops = np.searchsorted(block.nodes, rows) if layer.self_loops else None
-                inputs = block_input(index, block, x(block.nodes), rows, loops)
+                inputs = block_input(graph, self._of_edges, block, x(block.nodes), rows, loops)
                 first = initial(block.nodes) if needs_initial else inputs.features[:0]
                 out[rows] = self._function(layer)(inputs, first)
                 update(advance=len(rows))
@@ -79,7 +79,7 @@ class LayerByLayer:
 
     def _function(self, layer: Any) -> Any:
         def one_block(block: GraphBlock, initial: Tensor) -> Tensor:
-            x, edges = block.features, block.encoded().links["edges"]
+            x, edges = block.features, block.encoded(self._of_edges).links["edges"]
             if isinstance(layer, PageRank):
                 h = layer.step(x, initial, edges)
             elif isinstance(layer, IdentityConvolution):
@@ -89,7 +89,7 @@ class LayerByLayer:
             return tf.gather(h, block.rows)
 
         if id(layer) not in self._traced:
-            spec = block_spec(layer.num_features)
+            spec = block_spec(layer.num_features, self._of_edges)
             self._traced[id(layer)] = Traced(one_block, spec, spec.features)
         return self._traced[id(layer)]
 

@@ -10,11 +10,11 @@ import tensorflow as tf
 from kerasgx.encoders.graphs import GraphBatch, PaddedGraphs, SparseGraph, WholeGraph
 from kerasgx.feeds.layer_by_layer import LayerByLayer
 from kerasgx.graphs import Graph
-from kerasgx.graphs.batching import join_edges, join_features
-from kerasgx.graphs.feature_scaling import FeatureScaling
+from kerasgx.graphs.batching import Edges, join_edges, join_features
 from kerasgx.graphs.features import Features, dense, is_mostly_zeros
 from kerasgx.graphs.neighbourhood import EdgeIndex
 from kerasgx.graphs.padding import pad
+from kerasgx.graphs.schema import GraphSchema
 from kerasgx.layers.checks import check_choice, check_dense_size
 from kerasgx.layers.sparse_features import Slices
 from kerasgx.networks.graph_network import GraphNetwork
@@ -24,14 +24,18 @@ class NodeInputs:
     """Makes one model's input tensors. Those of a whole graph are kept for as long as it lives.
 
     Args:
-        form: `"edges"` for edge lists, or `"batched"` for padded adjacency matrices.
+        form: `"edges"` for edge lists, or `"batched"` for padded adjacency matrices. Those
+            cannot hold parallel edges, so edges with data always go as lists.
     """
 
-    def __init__(self, scaling: FeatureScaling, network: GraphNetwork, form: str) -> None:
+    def __init__(self, schema: GraphSchema, network: GraphNetwork, form: str) -> None:
         check_choice("form", form, ("edges", "batched"))
-        self.scaling, self.architecture = scaling, network.architecture
-        self.layer_by_layer = LayerByLayer(network, scaling)
-        self._network, self._is_padded = network, form == "batched"
+        self.schema, self.architecture = schema, network.architecture
+        self.layer_by_layer = LayerByLayer(network, schema)
+        self._network, self._is_padded = (
+            network,
+            form == "batched" and not schema.edge_scaling.width,
+        )
         self._kept: WeakKeyDictionary[Graph, GraphBatch] = WeakKeyDictionary()
 
     def check_size(self, graphs: Sequence[Graph]) -> None:
@@ -49,8 +53,7 @@ class NodeInputs:
         if self._is_padded:
             inputs = self._padded(graphs, rows)
         else:
-            edges = join_edges(graphs, self.architecture.self_loops)
-            inputs = self._listed(join_features(graphs), edges, rows, training=False)
+            inputs = self._listed(join_features(graphs), self._edges(graphs), rows, training=False)
         if len(graphs) == 1:
             self._kept[graphs[0]] = inputs
         return inputs
@@ -59,31 +62,29 @@ class NodeInputs:
         """The input for these nodes. Those that cannot influence them are left out."""
         if self._is_padded:
             return self._padded(graphs, rows)
-        features, edges = join_features(graphs), join_edges(graphs, self.architecture.self_loops)
+        features, edges = join_features(graphs), self._edges(graphs)
         # The consistency loss is on all nodes.
         if not (training and self.architecture.consistency):
-            index = EdgeIndex(edges, features.shape[0])
-            nodes, edges = index.receptive_field(rows, self.architecture.hops)
+            index = EdgeIndex(edges.pairs, features.shape[0])
+            nodes, pairs, kept = index.receptive_field(rows, self.architecture.hops)
+            edges = Edges(pairs, edges.data[kept])
             features, rows = features[nodes], np.searchsorted(nodes, rows)
         return self._listed(features, edges, rows, training)
 
+    def _edges(self, graphs: Sequence[Graph]) -> Edges:
+        return join_edges(graphs, self.schema.self_loops, self.schema.edge_scaling)
+
     def _listed(
-        self, features: Features, edges: np.ndarray, rows: np.ndarray, training: bool
+        self, features: Features, edges: Edges, rows: np.ndarray, training: bool
     ) -> GraphBatch:
-        features, links = self.scaling(features), (*edges.T, rows.astype(np.int32))
-        if not is_mostly_zeros(features):
-            return tf.nest.map_structure(tf.constant, WholeGraph(dense(features), *links))
-        matrices = [features, features.T] if training else [features]
-        slices = tuple(Slices.from_csr(scipy.sparse.csr_array(matrix)) for matrix in matrices)
-        size = np.zeros((*features.shape, 0))
-        return tf.nest.map_structure(tf.constant, SparseGraph(slices, size, *links))
+        return whole_graph(self.schema.scaling(features), edges, rows, training)
 
     def _padded(self, graphs: Sequence[Graph], rows: np.ndarray) -> GraphBatch:
         size = max(graph.num_nodes for graph in graphs)
         examples = [
             {
                 "adjacency": np.pad(graph.adjacency(), [(0, 0), (0, size - graph.num_nodes)]),
-                "features": dense(self.scaling(graph.features)),
+                "features": dense(self.schema.scaling(graph.features)),
                 "mask": np.ones(graph.num_nodes, bool),
             }
             for graph in graphs
@@ -92,3 +93,16 @@ class NodeInputs:
         real_nodes = np.flatnonzero(arrays["mask"]).astype(np.int32)
         inputs = PaddedGraphs(**arrays, real_nodes=real_nodes, rows=rows.astype(np.int32))
         return tf.nest.map_structure(tf.constant, inputs)
+
+
+def whole_graph(
+    features: Features, edges: Edges, rows: np.ndarray, training: bool
+) -> WholeGraph | SparseGraph:
+    """The tensors of one graph with scaled features, that answers for `rows`."""
+    links = *edges.pairs.T, edges.data, rows.astype(np.int32)
+    if not is_mostly_zeros(features):
+        return tf.nest.map_structure(tf.constant, WholeGraph(dense(features), *links))
+    matrices = [features, features.T] if training else [features]
+    slices = tuple(Slices.from_csr(scipy.sparse.csr_array(matrix)) for matrix in matrices)
+    size = np.zeros((*features.shape, 0))
+    return tf.nest.map_structure(tf.constant, SparseGraph(slices, size, *links))

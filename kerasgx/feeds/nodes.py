@@ -42,6 +42,13 @@ def node_labels(graphs: Sequence[Graph]) -> np.ndarray:
     )
 
 
+def graph_contents(graph: Graph) -> list[np.ndarray]:
+    """Arrays that together tell this graph's features and edges from any others."""
+    x, of_edges = graph.features, (graph.edges, graph.edge_features, graph.edge_weights)
+    of_nodes = [x] if isinstance(x, np.ndarray) else [x.data, x.indices, x.indptr]
+    return [*of_nodes, *(array for array in of_edges if array is not None)]
+
+
 class NodeFeed(Feed):
     """One graph or several, with a row for each node. Their masks say which rows count."""
 
@@ -76,9 +83,7 @@ class NodeFeed(Feed):
 
     def contents(self) -> Iterator[np.ndarray]:
         for graph in self.graphs:
-            x = graph.features
-            yield from [x] if isinstance(x, np.ndarray) else [x.data, x.indices, x.indptr]
-            yield graph.edges
+            yield from graph_contents(graph)
 
     def batches(self, rows: np.ndarray, batch_size: int | None = None) -> Batches:
         return _one(len(rows), self._inputs.for_rows(self.graphs, rows, training=False))
@@ -117,7 +122,7 @@ class NodeFeed(Feed):
         size = batching.batch_size or _SAMPLED_NODES
         return sampled_batches(
             self.graphs[0],
-            self._inputs.scaling,
+            self._inputs.schema,
             self._inputs.architecture,
             rows,
             fanout,

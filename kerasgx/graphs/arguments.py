@@ -6,6 +6,9 @@ import numpy as np
 import scipy.sparse
 
 from kerasgx.graphs.features import Features
+from kerasgx.graphs.named_columns import Names, from_table
+
+MAX_NODES = 2**31
 
 
 def _frozen(array: np.ndarray) -> np.ndarray:
@@ -42,7 +45,26 @@ def read_features(features: Any) -> Features:
     return features
 
 
-def read_edges(edges: Any, count: int, directed: bool) -> np.ndarray:
+def with_names(argument: str, values: Any, names: Any) -> tuple[Any, Names | None]:
+    """Features and their names, which a DataFrame brings along."""
+    if hasattr(values, "to_frame"):
+        values = values.to_frame()
+    if hasattr(values, "columns") and hasattr(values, "iloc"):
+        is_named = any(isinstance(name, str) for name in values.columns)
+        values, own = from_table(values, argument)
+        names = own if names is None and is_named else names
+    return values, None if names is None else tuple(map(str, names))
+
+
+def check_names(argument: str, names: Names | None, values: Features | None) -> None:
+    width = 0 if values is None else values.shape[1]
+    if names is not None and not len(names) == len(set(names)) == width:
+        raise ValueError(
+            f"`{argument}` must be {width} different names. Received: {list(names)!r:.300}"
+        )
+
+
+def read_pairs(edges: Any, count: int) -> np.ndarray:
     edges = np.asarray(edges)
     if edges.size == 0:
         edges = np.zeros((0, 2), int)
@@ -55,11 +77,84 @@ def read_edges(edges: Any, count: int, directed: bool) -> np.ndarray:
         raise ValueError(
             f"`edges` must name nodes from 0 to {count - 1}. Received: edge {strays[0].tolist()}"
         )
-    edges = edges if directed else np.vstack([edges, edges[:, ::-1]])
-    sources, targets = edges.T.astype(np.int64)
-    keys = np.sort(targets * count + sources)
-    targets, sources = np.divmod(keys[np.diff(keys, prepend=-1) > 0], count)
-    return _frozen(np.stack([sources, targets], axis=1).astype(np.int32))
+    return edges
+
+
+def pair_keys(pairs: np.ndarray, count: int) -> np.ndarray:
+    """A number for each (source, target) row. They sort by target, and then by source."""
+    return pairs[:, 1].astype(np.int64) * count + pairs[:, 0].astype(np.int64)
+
+
+def read_edges(
+    edges: Any, count: int, directed: bool, features: Any, weights: Any
+) -> dict[str, np.ndarray | None]:
+    """The edges, sorted by target, and their features and weights in the same order."""
+    pairs = read_pairs(edges, count)
+    data = {"edge_features": features, "edge_weights": weights}
+    given = {name: _per_edge(name, x, len(pairs)) for name, x in data.items() if x is not None}
+    if not given:
+        keys = np.sort(pair_keys(pairs if directed else np.vstack([pairs, pairs[:, ::-1]]), count))
+        keys = keys[np.diff(keys, prepend=-1) > 0]
+    else:
+        rows = np.arange(len(pairs))
+        if not (directed or _lists_both_ways(pairs, np.column_stack(list(given.values())), count)):
+            again = np.flatnonzero(pairs[:, 0] != pairs[:, 1])
+            rows, pairs = np.concatenate([rows, again]), np.vstack([pairs, pairs[again, ::-1]])
+        order = np.argsort(keys := pair_keys(pairs, count), kind="stable")
+        keys, given = keys[order], {name: _frozen(x[rows[order]]) for name, x in given.items()}
+    targets, sources = np.divmod(keys, count)
+    return data | given | {"edges": _frozen(np.stack([sources, targets], 1).astype(np.int32))}
+
+
+def _per_edge(name: str, values: Any, count: int) -> np.ndarray:
+    try:
+        array = np.array(values.toarray() if scipy.sparse.issparse(values) else values, np.float32)
+    except (TypeError, ValueError) as error:
+        hint = "; for categories, pass a DataFrame" if name == "edge_features" else ""
+        raise ValueError(f"`{name}` must be numbers{hint}: {error}") from error
+    are_weights = name == "edge_weights"
+    if not are_weights and array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != (1 if are_weights else 2) or len(array) != count:
+        raise ValueError(
+            f"`{name}` must have one {'number' if are_weights else 'row'} for each of {count} "
+            f"edges. Received: shape {array.shape}"
+        )
+    if len(odd := np.argwhere(~np.isfinite(array))):
+        raise ValueError(f"`{name}` must be finite. Received: NaN or infinity at edge {odd[0, 0]}")
+    if are_weights and (array < 0).any():
+        raise ValueError(
+            "`edge_weights` must be at least 0; pass signed values as `edge_features`. "
+            f"Received: {array.min():g} at edge {array.argmin()}"
+        )
+    return array
+
+
+def _lists_both_ways(pairs: np.ndarray, data: np.ndarray, count: int) -> bool:
+    """Whether every edge is there in reverse already, with the same data."""
+    there, back = pair_keys(pairs, count), pair_keys(pairs[:, ::-1], count)
+    if not np.array_equal(np.sort(there), np.sort(back)):
+        return False
+    first, second = (data[np.lexsort([*data.T, keys])] for keys in (there, back))
+    return np.array_equal(first, second)
+
+
+def with_their_data(graph: Any, edges: Any, directed: bool) -> dict[str, Any]:
+    """New edges for a graph that has edge data. Those that stay keep theirs, and any parallels."""
+    pairs = read_pairs(edges, MAX_NODES)
+    pairs = np.unique(pairs if directed else np.vstack([pairs, pairs[:, ::-1]]), axis=0)
+    old, new = pair_keys(graph.edges, MAX_NODES), pair_keys(pairs, MAX_NODES)
+    kept, added = np.isin(old, new), pairs[~np.isin(new, old)]
+    features, weights = graph.edge_features, graph.edge_weights
+    if features is not None and len(added):
+        raise ValueError(
+            f"The new edge {added[0].tolist()} needs `edge_features`, like the others."
+        )
+    return {
+        "edges": np.vstack([graph.edges[kept], added.astype(int)]),
+        "edge_features": None if features is None else features[kept],
+        "edge_weights": None if weights is None else np.append(weights[kept], np.ones(len(added))),
+    }
 
 
 def read_label(label: Any) -> Any:

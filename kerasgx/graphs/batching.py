@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
 
+from kerasgx.graphs.edge_scaling import NO_EDGE_DATA, EdgeScaling
 from kerasgx.graphs.features import Features, dense
 from kerasgx.graphs.graph import Graph
 from kerasgx.splits import apart_if_chance
@@ -28,23 +30,53 @@ def join_features(graphs: Sequence[Graph]) -> Features:
     return np.concatenate(parts)
 
 
-def join_edges(graphs: Sequence[Graph], self_loops: bool) -> np.ndarray:
-    """The edges of the disjoint union, sorted by target. With `self_loops`, one for each node."""
+class Edges(NamedTuple):
+    """(source, target) rows sorted by target, and any scaled values of theirs."""
+
+    pairs: np.ndarray
+    data: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Edges":
+        return Edges(self.pairs[rows], self.data[rows])
+
+    def with_loops(self, nodes: np.ndarray, values: np.ndarray) -> "Edges":
+        """With an added self-loop of these `values` for each of the sorted nodes."""
+        pairs, data = self.take(beside_added_loops(self.pairs, bool(len(values))))
+        at = np.searchsorted(pairs[:, 1], nodes)
+        return Edges(np.insert(pairs, at, nodes[:, None], 0), np.insert(data, at, values, 0))
+
+
+def beside_added_loops(pairs: np.ndarray, have_data: bool) -> np.ndarray:
+    """Marks the edges that stay where a model adds self-loops: those replace any without data."""
+    return (pairs[:, 0] != pairs[:, 1]) | have_data
+
+
+def join_edges(
+    graphs: Sequence[Graph], self_loops: bool, scaling: EdgeScaling = NO_EDGE_DATA
+) -> Edges:
+    """The edges of the disjoint union. With `self_loops`, one is added for each node."""
     sizes = np.array([graph.num_nodes for graph in graphs], np.int32)
-    offsets = np.repeat(np.cumsum(sizes) - sizes, [len(graph.edges) for graph in graphs])
-    edges = np.concatenate([graph.edges for graph in graphs])
-    edges += offsets[:, None].astype(np.int32)
-    if not self_loops:
-        return edges
-    edges, nodes = edges[edges[:, 0] != edges[:, 1]], np.arange(sizes.sum(), dtype=np.int32)
-    return np.insert(edges, np.searchsorted(edges[:, 1], nodes), nodes[:, None], axis=0)
+    parts = [graph.edges for graph in graphs]
+    pairs = np.concatenate(parts)
+    pairs += np.repeat(np.cumsum(sizes, dtype=np.int32) - sizes, list(map(len, parts)))[:, None]
+    edges = Edges(pairs, scaling(graphs) if scaling.width else np.zeros((len(pairs), 0), "float32"))
+    nodes = np.arange(sizes.sum(), dtype=np.int32)
+    return edges.with_loops(nodes, scaling.of_a_loop) if self_loops else edges
 
 
 def graph_keys(graphs: Sequence[Graph]) -> np.ndarray:
     """A hash of each graph's features and edges, which copies share."""
-    contents = (dense(graph.features).tobytes() + graph.edges.tobytes() for graph in graphs)
-    digests = b"".join(blake2b(content, digest_size=8).digest() for content in contents)
+    digests = b"".join(blake2b(_content(graph), digest_size=8).digest() for graph in graphs)
     return apart_if_chance(np.frombuffer(digests, np.uint64))
+
+
+def _content(graph: Graph) -> bytes:
+    if graph.smiles is not None:
+        from kerasgx.graphs.molecules import canonical
+
+        return canonical(graph.smiles).encode()
+    arrays = dense(graph.features), graph.edges, graph.edge_features, graph.edge_weights
+    return b"".join(array.tobytes() for array in arrays if array is not None)
 
 
 def in_batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
@@ -59,8 +91,8 @@ def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 class GraphSet:
     """Graphs stored end to end, from which a batch is cut with no loop over its graphs."""
 
-    def __init__(self, graphs: Sequence[Graph], features: np.ndarray, self_loops: bool) -> None:
-        self.features, self.edges = features, join_edges(graphs, self_loops)
+    def __init__(self, graphs: Sequence[Graph], features: np.ndarray, edges: Edges) -> None:
+        self.features, (self.edges, self.edge_data) = features, edges
         self.node_counts = np.array([graph.num_nodes for graph in graphs])
         bounds = np.concatenate([[0], np.cumsum(self.node_counts)])
         edge_bounds = np.searchsorted(self.edges[:, 1], bounds)
@@ -71,19 +103,23 @@ class GraphSet:
         """The graphs at `rows` as one. `spare` nodes and edges make up one more, last graph."""
         nodes, edges = self.node_counts[rows], self.edge_counts[rows]
         shifts = np.repeat(np.cumsum(nodes) - nodes - self._first_nodes[rows], edges)
-        pairs = self.edges.take(ranges(self._first_edges[rows], edges), axis=0) + shifts[:, None]
+        edge_rows = ranges(self._first_edges[rows], edges)
+        pairs = self.edges.take(edge_rows, axis=0) + shifts[:, None]
         features = self.features.take(ranges(self._first_nodes[rows], nodes), axis=0)
         # Spread out, because a chain of updates to one node is slow.
         loops = nodes.sum() + np.arange(spare[1]) * spare[0] // max(1, spare[1])
         return {
-            "features": np.concatenate(
-                [features, np.zeros((spare[0], features.shape[1]), "float32")]
-            ),
+            "features": _with_zeros(features, spare[0]),
             "sources": np.concatenate([pairs[:, 0], loops], dtype=np.int32),
             "targets": np.concatenate([pairs[:, 1], loops], dtype=np.int32),
+            "edge_data": _with_zeros(self.edge_data.take(edge_rows, axis=0), spare[1]),
             "graph_ids": np.repeat(np.arange(len(rows) + 1, dtype=np.int32), [*nodes, spare[0]]),
             "node_counts": nodes.astype(np.int32),
         }
+
+
+def _with_zeros(rows: np.ndarray, count: int) -> np.ndarray:
+    return np.concatenate([rows, np.zeros((count, rows.shape[1]), rows.dtype)]) if count else rows
 
 
 class EvenBatches:

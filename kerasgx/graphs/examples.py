@@ -8,8 +8,8 @@ from weakref import WeakKeyDictionary
 from kerasgx.graphs.converters import spektral_graph
 from kerasgx.graphs.graph import Graph
 
-Graphs = Graph | Iterable[Graph]
-"""One graph or several. A Spektral `Graph` or `Dataset` will do too."""
+Graphs = Graph | str | Iterable[Graph | str]
+"""One graph or several. A Spektral `Graph` or `Dataset` will do too, or a molecule's SMILES."""
 
 _POSITIONS: WeakKeyDictionary[Graph, dict[Any, int]] = WeakKeyDictionary()
 
@@ -21,13 +21,15 @@ def is_graph(value: object) -> bool:
 
 def as_graphs(data: Any, node_labels: bool) -> list[Graph]:
     """`Graphs` as a list of ours. With `node_labels`, Spektral's `y` has a row for each node."""
-    if is_graph(data):
+    if is_graph(data) or isinstance(data, str):
         data = [data]
     elif node_labels and hasattr(data, "graphs") and len(data) == 1:
         return [Graph.from_spektral(data)]
     shared_adjacency = getattr(data, "a", None)
     graphs = []
     for item in data:
+        if isinstance(item, str) and not (node_labels or hasattr(data, "columns")):
+            item = Graph.from_smiles(item)
         if not is_graph(item):
             raise TypeError(
                 "Expected a `gx.Graph`, a list of them, or a Spektral `Dataset`; see "

@@ -12,7 +12,10 @@ _PIECE_VALUES = 2**22
 
 @dataclass(frozen=True)
 class FeatureScaling:
-    """`"rows"` makes each node's magnitudes sum to 1; `"standard"` standardises each column."""
+    """`"rows"` makes each node's magnitudes sum to 1, and `"standard"` standardises each column.
+
+    `"largest"` divides each column by its largest magnitude, which leaves zeros as they are.
+    """
 
     num_features: int
     method: str | None = None
@@ -24,12 +27,16 @@ class FeatureScaling:
         """The scaling for these features. `"auto"` takes `"rows"` if they are mostly zeros."""
         from sklearn.preprocessing import StandardScaler
 
-        if method not in (methods := ["auto", "rows", "standard", None]):
+        if method not in (methods := ["auto", "rows", "standard", "largest", None]):
             raise ValueError(
                 f"`normalize` must be one of {methods}. Received: normalize={method!r}"
             )
         if method == "auto":
             method = "rows" if is_mostly_zeros(features) else "standard"
+        if method == "largest":
+            largest = np.ravel(dense(abs(features).max(axis=0)))
+            zeros, largest = [0.0] * len(largest), np.where(largest > 0, largest, 1)
+            return cls(features.shape[1], method, zeros, largest.tolist())
         if method != "standard":
             return cls(features.shape[1], method)
         scaler, binary = StandardScaler(), np.ones(features.shape[1], bool)
@@ -50,6 +57,9 @@ class FeatureScaling:
         check_width(features, self.num_features)
         if self.method == "standard":
             return self.standardised(dense(features))
+        if self.method == "largest":
+            scaled = features * (1 / np.array(self.deviation, np.float32))
+            return scaled if isinstance(scaled, np.ndarray) else scaled.tocsr()
         return normalize(features, "l1") if self.method == "rows" else features
 
     def standardised(self, features: Any) -> Any:

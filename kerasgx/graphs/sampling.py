@@ -18,15 +18,8 @@ class Block(NamedTuple):
     """Between positions in `nodes`, sorted by target."""
     stands_for: np.ndarray
     """For each edge: how many of the large graph's it stands for."""
-
-    def with_loops(self, looped: np.ndarray) -> "Block":
-        """With one self-loop for each of these positions in `nodes`, and for no other."""
-        other = self.edges[:, 0] != self.edges[:, 1]
-        edges, stands_for = self.edges[other], self.stands_for[other]
-        at = np.searchsorted(edges[:, 1], looped)
-        return Block(
-            self.nodes, np.insert(edges, at, looped[:, None], 0), np.insert(stands_for, at, 1)
-        )
+    edge_rows: np.ndarray
+    """The edges' rows in the large graph."""
 
 
 def sample_block(
@@ -48,4 +41,5 @@ def sample_block(
         reached = np.sort(np.concatenate([reached, frontier]))
     order = np.argsort(chosen := np.concatenate([np.zeros(0, np.int64), *rows]))
     edges = index.renumbered(index.edges[chosen[order]], reached)
-    return Block(reached, edges, np.concatenate([[], *shares])[order].astype(np.float32))
+    stands_for = np.concatenate([[], *shares])[order].astype(np.float32)
+    return Block(reached, edges, stands_for, chosen[order])

@@ -1,98 +1,186 @@
 """How a model reads whole graphs, or the nodes of a graph."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields, replace
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from kerasgx.graphs.batching import join_features
+from kerasgx.graphs.edge_scaling import NO_EDGE_DATA, EdgeScaling
 from kerasgx.graphs.examples import Graphs, as_graphs, node_positions
 from kerasgx.graphs.feature_scaling import FeatureScaling
-from kerasgx.graphs.features import check_width, dense
+from kerasgx.graphs.features import Features, check_width, dense
 from kerasgx.graphs.graph import Graph
-from kerasgx.graphs.neighbourhood import EdgeIndex, Field
+from kerasgx.graphs.named_columns import by_name, united
+from kerasgx.graphs.neighbourhood import EdgeIndex, Field, Reach
 from kerasgx.graphs.padding import length_buckets, pad
-from kerasgx.schema import Arrays, Batches, Schema
+from kerasgx.schema import Arrays, Batches, Schema, refuse_pair
 
-Example = tuple[Graph, int | None]
-"""A graph, and the position of the node that is asked about or None."""
+Focus = int | tuple[int, int] | None
+"""The position of the node that is asked about, those of a pair, or None for a whole graph."""
+Example = tuple[Graph, Focus]
 
 
 class Part(NamedTuple):
     """What a request holds of a graph: to explain a node, only what can influence it."""
 
     graph: Graph
-    node: int | None
-    nodes: np.ndarray
-    edges: np.ndarray
+    focus: Any
+    reach: Reach
 
 
 @dataclass(frozen=True, eq=False)
 class GraphSchema(Schema):
-    """The scale of the nodes' features, and how far the model looks. An example is a graph."""
+    """The features of nodes and edges, and how far the model looks. An example is a graph."""
 
     scaling: FeatureScaling
-    rounds: int
+    rounds: int = 0
     """How many edges a message can travel."""
-    hops: int
+    hops: int = 0
     """How many edges away a node can influence another, if only through a degree."""
-    self_loops: bool
+    self_loops: bool = False
+    edge_scaling: EdgeScaling = NO_EDGE_DATA
+    feature_names: Sequence[str] | None = None
 
     kind = "graph"
+    focus_name: ClassVar[str] = "node"
+    """What a request calls an example's focus."""
+
+    @classmethod
+    def fitted(cls, graphs: Sequence[Graph], normalize: str | None) -> Self:
+        """The schema of these graphs, for a model that passes no messages yet: see `reaching`."""
+        names = united(graph.feature_names for graph in graphs)
+        features = join_features([_with_features(graph, names) for graph in graphs])
+        scaling = FeatureScaling.fitted(features, normalize)
+        return cls(scaling, edge_scaling=EdgeScaling.fitted(graphs), feature_names=names)
+
+    def reaching(self, architecture: Any) -> Self:
+        """The same for a network of this `Architecture`."""
+        names = ("rounds", "hops", "self_loops")
+        return replace(self, **{name: getattr(architecture, name) for name in names})
 
     def graphs(self, inputs: Graphs) -> list[Graph]:
-        """What a user passed, as a list of graphs."""
-        return as_graphs(inputs, node_labels=False)
+        """What a user passed, as a list of graphs with the features that training had."""
+        return list(map(self.conformed, as_graphs(inputs, node_labels=self.kind != "graph")))
+
+    def conformed(self, graph: Graph) -> Graph:
+        """The graph with the model's features, in their order."""
+        if self.feature_names:
+            graph = _with_features(graph, self.feature_names)
+        if self.edge_scaling.num_values or graph.has_edge_data:
+            return self.edge_scaling.conformed(graph)
+        return graph
 
     def examples(self, inputs: Graphs) -> tuple[list[Example], bool]:
-        return [(graph, None) for graph in self.graphs(inputs)], isinstance(inputs, Graph)
+        return [(graph, None) for graph in self.graphs(inputs)], isinstance(inputs, Graph | str)
 
-    def divisible(self, inputs: Graphs) -> list[Graph]:
+    def divisible(self, inputs: Graphs) -> list[Any]:
         return self.graphs(inputs)
 
-    def field(self, graph: Graph, node: int | None) -> Field:
-        """All that the answer for a node, or for the whole graph, depends on."""
-        index = EdgeIndex.of(graph)
-        nodes, edges = index.part(node, self.rounds, self.self_loops)
-        features = dense(self.scaling(graph.features[nodes]))
-        focus = 0 if node is None else int(np.searchsorted(nodes, node))
-        return Field(nodes, edges, features, index.degrees(nodes, self.self_loops), focus)
+    def reach(self, graph: Graph, focus: Any, hops: int) -> Reach:
+        """The nodes and the listed edges within so many hops of a focus."""
+        return EdgeIndex.of(graph).part(focus, hops, self.self_loops, self.edge_scaling)
 
-    def read(self, examples: Sequence[Example]) -> list[Part]:
+    def field(self, graph: Graph, focus: Focus) -> Field:
+        """All that the answer for a node, a pair or the whole graph depends on."""
+        nodes, edges, rows = self.reach(graph, focus, self.rounds)
+        return Field(
+            nodes,
+            edges,
+            dense(self.scaling(self.features_of(graph)[nodes])),
+            EdgeIndex.of(graph).degrees(nodes, self.self_loops, self.edge_scaling),
+            np.searchsorted(nodes, focus or 0),
+            rows,
+            self.edge_scaling([graph], rows),
+        )
+
+    def features_of(self, graph: Graph) -> Features:
+        """The nodes' features that the model reads."""
+        return graph.features
+
+    def scored_features(self, graph: Graph) -> list[str]:
+        """The names of a field's features."""
+        count = self.scaling.num_features
+        return list(
+            self.feature_names or graph.feature_names or map("feature {}".format, range(count))
+        )
+
+    def per_node(self, graph: Graph, nodes: np.ndarray) -> Arrays:
+        """What else the model reads of these nodes."""
+        return {}
+
+    def read(self, examples: Sequence[Any]) -> list[Part]:
         parts = []
-        for graph, node in examples:
-            check_width(graph.features, self.scaling.num_features)
-            nodes, edges = EdgeIndex.of(graph).part(node, self.hops, self.self_loops)
-            parts.append(Part(graph, node, nodes, edges))
+        for graph, focus in examples:
+            check_width(self.features_of(graph), self.scaling.num_features)
+            parts.append(Part(graph, focus, self.reach(graph, focus, self.hops)))
         return parts
 
     def requests(self, read: Sequence[Part], batch_size: int) -> Batches:
-        for rows in length_buckets([len(p.nodes) + len(p.edges) for p in read], batch_size):
+        sizes = np.array([(len(x.reach.nodes), len(x.reach.edges)) for x in read], np.int32)
+        for rows in length_buckets(sizes.reshape(-1, 2).sum(axis=1).tolist(), batch_size):
             parts = [read[row] for row in rows]
-            arrays = pad([_request(part) for part in parts])
-            arrays["num_nodes"] = np.array([len(part.nodes) for part in parts], np.int32)
-            arrays["num_edges"] = np.array([len(part.edges) for part in parts], np.int32)
-            if parts[0].node is not None:
-                focus = [np.searchsorted(part.nodes, part.node or 0) for part in parts]
-                arrays["node"] = np.array(focus, np.int32)
-            yield rows, arrays
+            arrays = pad([self._request(part) for part in parts])
+            arrays["num_nodes"], arrays["num_edges"] = sizes[rows].T
+            yield rows, arrays | self._focus_request(parts)
 
-    def samples(self) -> list[Graph]:
+    def _request(self, part: Part) -> Arrays:
+        (nodes, edges, rows), scaling = part.reach, self.edge_scaling
+        features, values = (
+            dense(self.features_of(part.graph)[nodes]),
+            scaling.raw([part.graph], rows),
+        )
+        arrays = {"features": features, "sources": edges[:, 0], "targets": edges[:, 1]}
+        if scaling.num_features:
+            arrays["edge_features"] = values[:, : scaling.num_features]
+        if scaling.weighted:
+            arrays["edge_weights"] = values[:, -1]
+        return arrays | self.per_node(part.graph, nodes)
+
+    def _focus_request(self, parts: Sequence[Part]) -> Arrays:
+        if parts[0].focus is None:
+            return {}
+        places = [np.searchsorted(part.reach.nodes, part.focus) for part in parts]
+        return {self.focus_name: np.array(places, np.int32)}
+
+    def samples(self) -> Any:
         rng, edges = np.random.default_rng(0), [(1, 0), (2, 1), (0, 2), (2, 0)]
-        return [Graph(rng.random((n, self.scaling.num_features)), edges[:n]) for n in (4, 3)]
+        num_features, weighted = self.edge_scaling.num_features, self.edge_scaling.weighted
+        return [
+            Graph(
+                rng.random((n, self.scaling.num_features)),
+                edges[:n],
+                edge_features=rng.random((n, num_features)) if num_features else None,
+                edge_weights=self.edge_scaling.usual_weight * rng.random(n) if weighted else None,
+            )
+            for n in (4, 3)
+        ]
 
     def get_config(self) -> dict[str, Any]:
         return asdict(self)
 
     def describe(self) -> dict[str, Any]:
-        """Features are scaled inside the export, so a client needs only their number."""
-        return asdict(self) | {"scaling": {"num_features": self.scaling.num_features}}
+        """Features are scaled inside the export, so a client needs neither means nor deviations."""
+        own = {"num_features": self.scaling.num_features, "method": self.scaling.method}
+        return asdict(self) | {"scaling": own}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        scaling = FeatureScaling(**config["scaling"])
-        return cls(scaling, config["rounds"], config["hops"], config["self_loops"])
+        values = {one.name: config[one.name] for one in fields(cls) if one.name in config}
+        values["scaling"] = FeatureScaling(**config["scaling"])
+        values["edge_scaling"] = EdgeScaling(**config.get("edge_scaling", {}))
+        return cls(**values)
+
+
+def _with_features(graph: Graph, names: Sequence[str] | None) -> Graph:
+    own = graph.feature_names
+    if not (names and own) or own == tuple(names):
+        return graph
+    return graph.replace(
+        features=by_name(graph.features, own, names, "features"), feature_names=names
+    )
 
 
 class NodeSchema(GraphSchema):
@@ -100,10 +188,8 @@ class NodeSchema(GraphSchema):
 
     kind = "node"
 
-    def graphs(self, inputs: Graphs) -> list[Graph]:
-        return as_graphs(inputs, node_labels=True)
-
     def examples_to_explain(self, inputs: Graphs, node: Any) -> tuple[list[Example], bool]:
+        refuse_pair(node)
         graphs = self.graphs(inputs)
         if node is None or len(graphs) != 1:
             raise ValueError("Pass one graph, and `node=` with one of its nodes or a list of them.")
@@ -121,8 +207,3 @@ class NodeSchema(GraphSchema):
             return rows
         bounds = np.cumsum([0, *(graph.num_nodes for graph in self.graphs(inputs))])
         return [rows[start:end] for start, end in pairwise(bounds)]
-
-
-def _request(part: Part) -> Arrays:
-    features = dense(part.graph.features[part.nodes])
-    return {"features": features, "sources": part.edges[:, 0], "targets": part.edges[:, 1]}

@@ -3,6 +3,7 @@
 from kerasgx.layers.bilstm import BiLSTM
 from kerasgx.layers.graph_attention import GraphAttention
 from kerasgx.layers.graph_convolution import GraphConvolution
+from kerasgx.layers.graph_isomorphism import GraphIsomorphism
 from kerasgx.layers.graph_pooling import GraphPooling
 from kerasgx.layers.neighbours import EdgeScores
 from kerasgx.layers.seq_self_attention import SeqSelfAttention
@@ -13,6 +14,7 @@ __all__ = [
     "EdgeScores",
     "GraphAttention",
     "GraphConvolution",
+    "GraphIsomorphism",
     "GraphPooling",
     "SeqSelfAttention",
     "Transformer",

@@ -1,7 +1,7 @@
 """Errors for graph layers' arguments: each names the argument, the expectation and the value."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from numbers import Integral
 from typing import Any
 
@@ -9,7 +9,7 @@ import keras
 import tensorflow as tf
 from keras import ops
 
-from kerasgx.layers.internals import under_xla
+from kerasgx.layers.internals import only_finding_shapes, under_xla
 from kerasgx.layers.neighbours import EdgeList, Tensor
 
 MAX_DENSE_VALUES = 2**28
@@ -42,7 +42,14 @@ def _check_shape(name: str, tensor: Tensor, expected: tuple[int | None, ...], ax
         )
 
 
-def check_graph(x: Tensor, adjacency: Tensor, edges: Tensor, edge_features: Tensor) -> None:
+def check_graph(
+    x: Tensor,
+    adjacency: Tensor,
+    edges: Tensor,
+    edge_features: Tensor = None,
+    edge_weights: Tensor = None,
+    x_target: Tensor = None,
+) -> None:
     """Checks all that static shapes and dtypes can tell."""
     if (adjacency is None) == (edges is None):
         received = "neither" if edges is None else "both"
@@ -55,19 +62,35 @@ def check_graph(x: Tensor, adjacency: Tensor, edges: Tensor, edge_features: Tens
     if isinstance(edges, EdgeList):
         return
     *batch, nodes, _ = x.shape
-    lead = "batch, " * len(batch)
+    lead, targets = "batch, " * len(batch), nodes
+    if x_target is not None:
+        _check_shape("x_target", x_target, (*batch, None, None), f"({lead}targets, features)")
+        targets = x_target.shape[-2]
     if adjacency is not None:
-        axes = f"({lead}nodes, nodes), or an edge list be passed as `edges=`"
-        _check_shape("adjacency", adjacency, (*batch, nodes, nodes), axes)
-        edge_axes, edge_names = tuple(adjacency.shape), "nodes, nodes"
+        edge_names = lead + ("nodes, nodes" if x_target is None else "targets, sources")
+        axes = f"({edge_names}), or an edge list be passed as `edges=`"
+        _check_shape("adjacency", adjacency, (*batch, targets, nodes), axes)
+        edge_axes = tuple(adjacency.shape)
+        if is_sparse(adjacency):
+            stored = adjacency.values.shape[0] if isinstance(adjacency, tf.SparseTensor) else None
+            edge_axes, edge_names = (stored,), "stored entries"
     else:
         _check_shape("edges", edges, (*batch, None, 2), f"({lead}edges, 2)")
-        if not keras.backend.is_int_dtype(edges.dtype) and edges.shape[-2] != 0:
+        # Keras saves only the shapes of a subclassed model's inputs, and builds it on floats.
+        is_made_up = only_finding_shapes() or edges.shape[-2] == 0
+        if not (keras.backend.is_int_dtype(edges.dtype) or is_made_up):
             raise ValueError(f"`edges` must hold integers. Received: edges.dtype={edges.dtype}")
-        edge_axes, edge_names = tuple(edges.shape[:-1]), "edges"
+        edge_axes, edge_names = tuple(edges.shape[:-1]), f"{lead}edges"
     if edge_features is not None:
-        axes = f"({lead}{edge_names}, features)"
-        _check_shape("edge_features", edge_features, (*edge_axes, None), axes)
+        _check_shape(
+            "edge_features", edge_features, (*edge_axes, None), f"({edge_names}, features)"
+        )
+    if edge_weights is not None:
+        _check_shape("edge_weights", edge_weights, edge_axes, f"({edge_names})")
+
+
+def is_sparse(tensor: Tensor) -> bool:
+    return isinstance(tensor, tf.SparseTensor) or getattr(tensor, "sparse", False) is True
 
 
 def check_dense_size(shape: tuple[int | None, ...], values_per_edge: int) -> None:
@@ -80,20 +103,38 @@ def check_dense_size(shape: tuple[int | None, ...], values_per_edge: int) -> Non
         )
 
 
-def check_edge_range(x: Tensor, edges: Tensor) -> Tensor:
+def check_edge_range(x: Tensor, edges: Tensor, x_target: Tensor | None = None) -> Tensor:
     """Raises for an edge that names no node. XLA cannot raise, so there `x` comes back as NaN."""
-    num_nodes = ops.shape(x)[-2]
+    sizes = [ops.shape(nodes)[-2] for nodes in (x, x if x_target is None else x_target)]
+    last = tf.cast(tf.stack(sizes), "int64") - 1
     pairs = ops.reshape(ops.cast(edges, "int64"), (-1, 2))
-    known = ops.all((pairs >= 0) & (pairs < ops.cast(num_nodes, "int64")), axis=1)
+    known = ops.all((pairs >= 0) & (pairs <= last), axis=1)
     stray = ~(known | ops.all(ops.equal(pairs, -1), axis=1))
+    return _unless(
+        x,
+        stray,
+        "`edges` must name nodes from 0 to {}, or be (-1, -1) as padding. Received: edge {}",
+        lambda: (last[0] if x_target is None else last, tf.boolean_mask(pairs, stray)[:1]),
+    )
+
+
+def check_edge_weights(x: Tensor, weights: Tensor) -> Tensor:
+    """The same for weights that cannot be shares of a node's degree or attention."""
+    is_odd = ~((weights >= 0) & ops.isfinite(weights))
+    message = (
+        "`edge_weights` must be finite and at least 0; pass signed values as `edge_features`. "
+        "Received: {}"
+    )
+    return _unless(x, is_odd, message, lambda: (tf.boolean_mask(weights, is_odd)[:1],))
+
+
+def _unless(x: Tensor, is_wrong: Tensor, message: str, shown: Callable[[], Any]) -> Tensor:
     if under_xla():
-        return ops.where(ops.any(stray), float("nan"), x)
-    message = "`edges` must name nodes from 0 to {}, or be (-1, -1) as padding. Received: edge {}"
-    strays = tf.boolean_mask(pairs, stray)
+        return ops.where(ops.any(is_wrong), float("nan"), x)
     if tf.executing_eagerly():
-        if len(strays):
-            raise ValueError(message.format(int(num_nodes) - 1, strays[0].numpy().tolist()))
+        if ops.any(is_wrong):
+            raise ValueError(message.format(*(one.numpy().squeeze().tolist() for one in shown())))
         return x
-    text = tf.strings.format(message, (ops.convert_to_tensor(num_nodes) - 1, strays[:1]))
-    with tf.control_dependencies([tf.debugging.Assert(~ops.any(stray), [text])]):
+    text = tf.strings.format(message, shown())
+    with tf.control_dependencies([tf.debugging.Assert(~ops.any(is_wrong), [text])]):
         return tf.identity(x)

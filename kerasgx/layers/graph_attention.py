@@ -4,7 +4,8 @@ import keras
 import tensorflow as tf
 from keras import ops
 
-from kerasgx.layers.checks import check_choice, check_count, check_rate
+from kerasgx.layers.checks import check_choice, check_count, check_rate, is_sparse
+from kerasgx.layers.graph_forms import of_targets
 from kerasgx.layers.message_passing import MessagePassing, Shape, project
 from kerasgx.layers.neighbours import EdgeScores, Neighbours, Tensor
 
@@ -48,9 +49,14 @@ class GraphAttention(MessagePassing):
     Call arguments:
         x: Node features, `(B, N, F)` or `(N, F)`.
         adjacency: `(B, N, N)` or `(N, N)`. Row i is non-zero at the nodes that i attends to.
+            It may be a SciPy matrix or a `tf.SparseTensor`, which is run as an edge list.
         edges: Instead of `adjacency`: (source, target) rows, `(E, 2)`, or `(B, E, 2)` padded
-            with -1. A repeated edge counts once, with the features of its first row.
+            with -1. A repeated edge counts once, unless edges have features or weights.
         edge_features: The shape of `adjacency`, or of `edges` less its last axis, plus `(D,)`.
+            For a sparse adjacency, a row for each stored entry.
+        edge_weights: The same without `(D,)`, at least 0. An edge counts as often as its weight.
+        x_target: For a bipartite graph, the features of the targets, which get the outputs. `x`
+            and `mask` are then the sources', and an adjacency has a row for each target.
         return_attention_scores: Also return the attention weights, before dropout.
         mask: `(B, N)` or `(N,)`, false for padding. Keras passes the mask of `x` as `x_mask`.
 
@@ -97,8 +103,15 @@ class GraphAttention(MessagePassing):
     def output_units(self) -> int:
         return self.units * self.num_heads if self.concat_heads else self.units
 
-    def build(self, x_shape: Shape, edge_features_shape: Shape | None = None) -> None:
-        """Makes the weights, for inputs of this shape."""
+    def build(
+        self,
+        x_shape: Shape,
+        edge_features_shape: Shape | None = None,
+        x_target_shape: Shape | None = None,
+    ) -> None:
+        """Makes the weights, for inputs of this shape. A kernel's last rows are the targets'."""
+        if x_target_shape is not None:
+            x_shape = (None, sum(shape[-1] or 0 for shape in (x_shape, x_target_shape)))
         width, vector = self.num_heads * self.units, (self.num_heads, self.units)
         self.kernel = self.add_kernel("kernel", (x_shape[-1], width))
         if self.attention is not None:
@@ -109,9 +122,7 @@ class GraphAttention(MessagePassing):
             self.target_kernel = self.add_kernel("target", (x_shape[-1], width))
         if self.residual:
             self.residual_kernel = self.add_kernel("residual", (x_shape[-1], self.output_units))
-        self.edge_kernel = None
-        if edge_features_shape is not None:
-            self.edge_kernel = self.add_kernel("edge", (edge_features_shape[-1], width))
+        self.add_edge_kernel(edge_features_shape, width)
         wide = self.attention == "gatv2" or edge_features_shape is not None
         self.values_per_edge = width if wide else self.num_heads
         super().build(x_shape)
@@ -126,13 +137,14 @@ class GraphAttention(MessagePassing):
         training: bool | None = None,
         mask: Tensor | None = None,
         x_mask: Tensor | None = None,
+        edge_weights: Tensor | None = None,
+        x_target: Tensor | None = None,
     ) -> Any:
         """Runs the layer. The class's docstring has the arguments and the result."""
-        mask = x_mask if mask is None else mask
-        x, graph = self.prepare(x, adjacency, edges, mask, training, edge_features)
-        if (edge_features is None) != (self.edge_kernel is None):
-            built = "without" if self.edge_kernel is None else "with"
-            raise ValueError(f"This layer was built {built} `edge_features`: call it {built} them.")
+        mask, sources = x_mask if mask is None else mask, x
+        x, graph = self.prepare(
+            x, adjacency, edges, mask, training, edge_features, edge_weights, x_target
+        )
         kernels = self._message_kernels(self.kernel)
         if self.attention == "gat":
             kernels["target"] = self._times_vectors(self.kernel, self.target_kernel)
@@ -141,8 +153,8 @@ class GraphAttention(MessagePassing):
         if self.residual:
             kernels["residual"] = self.residual_kernel
         nodes, links = _project_all(x, kernels), {}
-        if edge_features is not None:
-            edge_features = graph.align(ops.cast(edge_features, self.compute_dtype))
+        if self.edge_kernel is not None:
+            edge_features = ops.cast(graph.features, self.compute_dtype)
             links = _project_all(edge_features, self._message_kernels(self.edge_kernel))
 
         weights = graph.softmax(self._scores(graph, nodes, links))
@@ -155,8 +167,11 @@ class GraphAttention(MessagePassing):
             h = ops.reshape(h, (*ops.shape(h)[:-2], self.output_units))
         else:
             h = ops.mean(h, axis=-2)
-        h = self.finish(h + nodes["residual"] if self.residual else h, mask)
-        return (h, graph.report(weights)) if return_attention_scores else h
+        h = self.finish(h + nodes["residual"] if self.residual else h, mask, x_target)
+        if not return_attention_scores:
+            return h
+        scores = graph.report(weights)
+        return h, scores if x_target is None else of_targets(scores, sources)
 
     def _scores(self, graph: Neighbours, nodes: Projections, links: Projections) -> Tensor:
         """The scoring rule, for both forms of input."""
@@ -197,12 +212,13 @@ class GraphAttention(MessagePassing):
         **kwargs: Any,
     ) -> Any:
         """Tells Keras the shape of the result, without running the layer."""
-        h = super().compute_output_spec(x, adjacency, edges, edge_features)
+        h = super().compute_output_spec(x, adjacency, edges, edge_features, **kwargs)
         if not return_attention_scores:
             return h
-        *batch, nodes, _ = x.shape
-        if adjacency is not None:
-            return h, keras.KerasTensor((*batch, self.num_heads, nodes, nodes), self.compute_dtype)
+        batch = x.shape[:-2]
+        if adjacency is not None and not is_sparse(adjacency):
+            shape = (*batch, self.num_heads, h.shape[-2], x.shape[-2])
+            return h, keras.KerasTensor(shape, self.compute_dtype)
         pairs = keras.KerasTensor((None, 2 + len(batch)), "int32")
         return h, EdgeScores(pairs, keras.KerasTensor((None, self.num_heads), self.compute_dtype))
 

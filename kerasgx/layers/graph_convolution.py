@@ -7,21 +7,27 @@ from kerasgx.layers.message_passing import MessagePassing, Shape, project
 from kerasgx.layers.neighbours import Neighbours, Tensor
 
 
-def normalized_sum(graph: Neighbours, x: Tensor, weights: Tensor | None = None) -> Tensor:
-    """`D^-1/2 A D^-1/2 x`, where D counts incoming edges, and at least 1."""
-    scale = ops.cast(ops.rsqrt(ops.maximum(graph.degrees(), 1.0)), x.dtype)
-    weights = ops.cast(graph.present, x.dtype) if weights is None else weights
-    return ops.squeeze(graph.aggregate(weights, ops.expand_dims(x * scale, -2)), -2) * scale
+def normalized_sum(
+    graph: Neighbours, x: Tensor, weights: Tensor | None = None, edge_terms: Tensor | None = None
+) -> Tensor:
+    """`D^-1/2 A D^-1/2 x`, where D totals the weights of incoming edges, or is 1 with none."""
+    degrees = graph.degrees()
+    scale = ops.cast(ops.rsqrt(ops.where(degrees > 0, degrees, 1)), x.dtype)
+    total = graph.sum_of_sources(x * scale, weights)
+    if edge_terms is not None:
+        total += graph.sum(graph.at_sources(scale) * edge_terms)
+    return total * scale
 
 
 @keras.saving.register_keras_serializable(package="kerasgx")
 class GraphConvolution(MessagePassing):
     """Graph convolution (GCN; Kipf and Welling, 2017).
 
-        h_i = activation(sum_j W x_j / sqrt(d_i d_j) + bias)
+        h_i = activation(sum_j w_ij (W x_j + W_edge e_ij) / sqrt(d_i d_j) + bias)
 
-    `d` counts a node's incoming edges, self-loop included, and is at least 1. Pass the plain
-    adjacency: unlike Spektral's, this layer normalises by itself.
+    `w` is an edge's weight, or 1. `d` totals those of a node's incoming edges, self-loop included,
+    and is 1 if it has none. Pass the plain adjacency: unlike Spektral's, this layer normalises by
+    itself.
 
     Args:
         units: Size of the output.
@@ -30,7 +36,7 @@ class GraphConvolution(MessagePassing):
             `kernel_` and `bias_` `initializer` and `regularizer`, as elsewhere in Keras.
 
     Call arguments:
-        x, adjacency, edges, mask: As for `GraphAttention`.
+        x, adjacency, edges, edge_features, edge_weights, mask: As for `GraphAttention`.
 
     Raises:
         ValueError: If the shapes do not agree, an edge names no node, or an adjacency is too large.
@@ -43,10 +49,12 @@ class GraphConvolution(MessagePassing):
     def __init__(self, units: int, *, self_loops: bool = True, **kwargs: Any) -> None:
         super().__init__(units, self_loops=self_loops, **kwargs)
 
-    def build(self, x_shape: Shape) -> None:
+    def build(self, x_shape: Shape, edge_features_shape: Shape | None = None) -> None:
         """Makes the weights, for inputs of this shape."""
         self.kernel = self.add_kernel("kernel", (x_shape[-1], self.units))
+        self.add_edge_kernel(edge_features_shape, self.units)
         super().build(x_shape)
 
     def propagate(self, x: Tensor, graph: Neighbours, training: bool | None) -> Tensor:
-        return normalized_sum(graph, project(x, self.kernel))
+        terms = None if self.edge_kernel is None else self.edge_terms(graph)
+        return normalized_sum(graph, project(x, self.kernel), edge_terms=terms)

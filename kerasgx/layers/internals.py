@@ -11,6 +11,7 @@ from typing import Any
 
 import keras
 import tensorflow as tf
+from keras.src.backend.common.symbolic_scope import in_symbolic_scope
 from tensorflow.python.framework import op_callbacks
 
 Variables = Mapping[str, Any]
@@ -20,6 +21,11 @@ Variables = Mapping[str, Any]
 def under_xla() -> bool:
     """Whether the function being traced will be compiled by XLA. Nothing public tells."""
     return tf.__internal__.get_enclosing_xla_context() is not None
+
+
+def only_finding_shapes() -> bool:
+    """Whether Keras runs a layer on made-up inputs, as it does to build a model that it loads."""
+    return in_symbolic_scope()
 
 
 def call_flat(graph: Any, tensors: Sequence[tf.Tensor]) -> Any:

@@ -4,16 +4,19 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
+import tensorflow as tf
 from keras import ops
 
 from kerasgx.layers.checks import (
     check_count,
     check_dense_size,
     check_edge_range,
+    check_edge_weights,
     check_graph,
     check_rate,
 )
 from kerasgx.layers.dropout import dropout
+from kerasgx.layers.graph_forms import Bipartite, as_tensor, listed
 from kerasgx.layers.neighbours import Adjacency, EdgeList, Neighbours, Tensor
 from kerasgx.layers.sparse_features import SparseFeatures
 
@@ -32,6 +35,9 @@ class MessagePassing(keras.layers.Layer):
 
     values_per_edge = 1
     """The size of the largest tensor kept for each entry of an adjacency."""
+    targets_share_features = False
+    """Whether the targets of a bipartite graph must have the features that its sources have."""
+    edge_kernel: keras.Variable | None = None
 
     def __init__(
         self,
@@ -86,6 +92,29 @@ class MessagePassing(keras.layers.Layer):
                 name="bias",
             )
 
+    def add_edge_kernel(self, edge_features_shape: Shape | None, units: int) -> None:
+        """Adds the projection of edge features, if there are any."""
+        if edge_features_shape is not None:
+            self.edge_kernel = self.add_kernel("edge", (edge_features_shape[-1], units))
+            self.values_per_edge = units
+
+    def edge_terms(self, graph: Neighbours) -> Tensor:
+        """What each edge's features add to its message."""
+        return ops.matmul(ops.cast(graph.features, self.compute_dtype), self.edge_kernel)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Also takes SciPy's matrices, and Spektral's `layer([x, a])` and `layer([x, a, e])`."""
+        if args and isinstance(args[0], list | tuple):
+            if len(args) > 1 or len(args[0]) not in (2, 3):
+                raise ValueError(
+                    "Call a graph layer as `layer(x, adjacency)` or `layer(x, edges=edges)`, with "
+                    f"an array or tensor `x`. Received: a list of {len(args[0])} items"
+                )
+            kwargs |= dict(zip(("edge_features",), args[0][2:], strict=False))
+            args = tuple(args[0][:2])
+        named = {name: as_tensor(value) for name, value in kwargs.items()}
+        return super().__call__(*map(as_tensor, args), **named)
+
     def drop(self, x: Tensor, rate: float, training: bool | None) -> Tensor:
         """Applies dropout in training, to dense or sparse features."""
         if not (training and rate):
@@ -102,10 +131,12 @@ class MessagePassing(keras.layers.Layer):
         training: bool | None = None,
         mask: Tensor | None = None,
         x_mask: Tensor | None = None,
+        edge_features: Tensor | None = None,
+        edge_weights: Tensor | None = None,
     ) -> Tensor:
         """Runs the layer. The class's docstring has the arguments and the result."""
         mask = x_mask if mask is None else mask
-        x, graph = self.prepare(x, adjacency, edges, mask, training)
+        x, graph = self.prepare(x, adjacency, edges, mask, training, edge_features, edge_weights)
         return self.finish(self.propagate(x, graph, training), mask)
 
     def propagate(self, x: Tensor, graph: Neighbours, training: bool | None) -> Tensor:
@@ -120,18 +151,45 @@ class MessagePassing(keras.layers.Layer):
         mask: Tensor | None,
         training: bool | None,
         edge_features: Tensor | None = None,
+        edge_weights: Tensor | None = None,
+        x_target: Tensor | None = None,
     ) -> tuple[Tensor, Neighbours]:
-        """Checks the inputs. Returns the features, masked and dropped out, and the graph."""
-        check_graph(x, adjacency, edges, edge_features)
+        """Checks the inputs. Returns the features, masked and dropped out, and the graph.
+
+        With `x_target`, those are of the sources and then the targets.
+        """
+        if isinstance(edge_weights, tf.SparseTensor):
+            edge_weights = edge_weights.values
+        check_graph(x, adjacency, edges, edge_features, edge_weights, x_target)
+        if isinstance(adjacency, tf.SparseTensor):
+            edges, edge_features, edge_weights = listed(adjacency, edge_features, edge_weights)
+            adjacency = None
+        if isinstance(x, tf.SparseTensor):
+            x = tf.sparse.to_dense(tf.sparse.reorder(x))
+        if not isinstance(x, SparseFeatures):
+            x = ops.cast(x, self.compute_dtype)
+        mask = None if mask is None else ops.cast(mask, "bool")
+        if adjacency is None and not isinstance(edges, EdgeList):
+            x = check_edge_range(x, edges, x_target)
+        if x_target is not None:
+            if self.self_loops:
+                raise ValueError("A bipartite graph has no self-loops. Pass `self_loops=False`.")
+            both = Bipartite(x, x_target)
+            x, mask = (
+                both.nodes(self.targets_share_features),
+                mask if mask is None else both.mask(mask),
+            )
+            if adjacency is None:
+                edges = both.edges(edges)
+            else:
+                matrices = adjacency, edge_features, edge_weights
+                adjacency, edge_features, edge_weights = map(both.square, matrices)
         if x.shape[-1] != self.num_features:
             raise ValueError(
                 f"`x` must have the {self.num_features} features that this layer was built for. "
                 f"Received: x.shape={tuple(x.shape)}"
             )
-        if not isinstance(x, SparseFeatures):
-            x = ops.cast(x, self.compute_dtype)
         if mask is not None:
-            mask = ops.cast(mask, "bool")
             x = ops.where(mask[..., None], x, 0)
         graph: Neighbours
         if adjacency is not None:
@@ -140,12 +198,25 @@ class MessagePassing(keras.layers.Layer):
         elif isinstance(edges, EdgeList):
             graph = edges
         else:
-            x = check_edge_range(x, edges)
-            graph = EdgeList.from_pairs(edges, ops.shape(x)[:-1], mask, self.self_loops)
+            has_data = edge_features is not None or edge_weights is not None
+            graph = EdgeList.from_pairs(edges, ops.shape(x)[:-1], mask, self.self_loops, has_data)
+        self._check_edge_features(edge_features is not None, graph)
+        graph.carry(edge_features, edge_weights, self.compute_dtype)
+        if edge_weights is not None:
+            x = check_edge_weights(x, graph.weights)
         return self.drop(x, self.dropout, training), graph
 
-    def finish(self, h: Tensor, mask: Tensor | None) -> Tensor:
-        """Adds the bias, applies the activation, and sets padding to zero."""
+    def _check_edge_features(self, are_given: bool, graph: Neighbours) -> None:
+        """A model's own `EdgeList` may bring features, which only some of its layers read."""
+        are_read = self.edge_kernel is not None
+        if are_given != are_read and (are_given or graph.features is None):
+            built = "with" if are_read else "without"
+            raise ValueError(f"This layer was built {built} `edge_features`: call it {built} them.")
+
+    def finish(self, h: Tensor, mask: Tensor | None, x_target: Tensor | None = None) -> Tensor:
+        """Adds the bias, applies the activation, and drops sources or sets padding to zero."""
+        if x_target is not None:
+            h, mask = h[..., ops.shape(h)[-2] - ops.shape(x_target)[-2] :, :], None
         h = self.activation(h + self.bias if self.use_bias else h)
         return h if mask is None else ops.where(ops.cast(mask, "bool")[..., None], h, 0)
 
@@ -158,8 +229,10 @@ class MessagePassing(keras.layers.Layer):
         **kwargs: Any,
     ) -> Any:
         """Tells Keras the shape of the result, without running the layer."""
-        check_graph(x, adjacency, edges, edge_features)
-        return keras.KerasTensor((*x.shape[:-1], self.output_units), self.compute_dtype)
+        x_target = kwargs.get("x_target")
+        check_graph(x, adjacency, edges, edge_features, kwargs.get("edge_weights"), x_target)
+        nodes = x if x_target is None else x_target
+        return keras.KerasTensor((*nodes.shape[:-1], self.output_units), self.compute_dtype)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {

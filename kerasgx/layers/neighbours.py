@@ -5,18 +5,19 @@ Node tensors are `(..., N, heads, units)` or `(..., N, heads)`. Edge tensors lea
 `(..., N, N)` for an adjacency matrix and with `(E,)` for an edge list.
 """
 
+from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import tensorflow as tf
 from keras import ops
 
-from kerasgx.layers.groups import Axis, Segments, masked_softmax
+from kerasgx.layers.groups import MASKED_SCORE, Axis, Segments, masked_softmax, widen
 from kerasgx.layers.internals import under_xla
 from kerasgx.layers.xla import Tensor, weighted_sum
 
 
 class EdgeScores(NamedTuple):
-    """Attention over an edge list: one row for each distinct edge, added self-loops included.
+    """Attention over an edge list: one row for each edge that counts, added self-loops included.
 
     Example:
         >>> layer, edges = gx.layers.GraphAttention(4), np.array([[0, 2], [1, 2]])
@@ -31,7 +32,98 @@ class EdgeScores(NamedTuple):
     """`(E, heads)`."""
 
 
-class Adjacency:
+class Neighbours(ABC):
+    """A graph, with what its edges carry. Edge tensors here end in an axis of size 1 or more."""
+
+    present: Tensor
+    features: Tensor | None = None
+    weights: Tensor | None = None
+    gates: Tensor | None = None
+    """Factors of the messages, without the last axis. Explanations turn edges down by them."""
+    whole_degrees: Tensor | None = None
+    """For part of a larger graph: what `degrees` gives there."""
+    _by_target: Axis | Segments
+
+    def carry(self, features: Tensor | None, weights: Tensor | None, dtype: str) -> None:
+        """Takes a caller's edge data. An added self-loop has no features, and a weight of 1."""
+        if features is not None:
+            self.features = self._align(ops.cast(features, dtype), 0)
+        if weights is not None:
+            self.weights = self._align(ops.cast(weights, "float32")[..., None], 1)
+
+    def strengths(self, dtype: str = "float32") -> Tensor:
+        """Each edge's weight, which is 1 if it has none, and 0 if it is absent."""
+        present = ops.cast(self.present, dtype)
+        return present if self.weights is None else present * ops.cast(self.weights, dtype)
+
+    def degrees(self) -> Tensor:
+        """`(..., N, 1)`: the total weight of each node's incoming edges, whatever their gates."""
+        if self.whole_degrees is not None:
+            return self.whole_degrees
+        return self._per_node(self._by_target.sum(self.strengths()))
+
+    def softmax(self, scores: Tensor) -> Tensor:
+        """Shares of each target's attention, in which an edge counts as often as its weight."""
+        if self.weights is None:
+            return masked_softmax(scores, self.present, self._by_target)
+        counts = self.weights > 0
+        weighted = widen(scores) + ops.log(ops.where(counts, self.weights, 1))
+        shares = masked_softmax(weighted, self.present & counts, self._by_target)
+        return ops.cast(shares, scores.dtype)
+
+    def sum(self, messages: Tensor) -> Tensor:
+        """Each target's sum of `(edges, units)` messages, each times its weight and its gate."""
+        factors = self._gated(self.strengths(messages.dtype))
+        return self._per_node(self._by_target.sum(factors * messages))
+
+    def sum_of_sources(self, nodes: Tensor, weights: Tensor | None = None) -> Tensor:
+        """`sum(at_sources(nodes))`, without a tensor of messages where that can be avoided."""
+        weights = self.strengths(nodes.dtype) if weights is None else weights
+        return ops.squeeze(self.aggregate(weights, ops.expand_dims(nodes, -2)), -2)
+
+    def as_mean(self, sums: Tensor) -> Tensor:
+        """Each node's sum of messages, over the total weight of its edges."""
+        degrees = self.degrees()
+        return sums * ops.cast(1 / ops.where(degrees > 0, degrees, 1), sums.dtype)
+
+    def max(self, messages: Tensor) -> Tensor:
+        """The same as `sum` with the largest in each unit; zeros for a node with no edges."""
+        weighted = widen(self._gated(self.strengths(messages.dtype)) * messages)
+        largest = self._by_target.max(ops.where(self.present, weighted, MASKED_SCORE))
+        has_edges = self._by_target.sum(ops.cast(self.present, "float32")) > 0
+        return ops.cast(self._per_node(ops.where(has_edges, largest, 0)), messages.dtype)
+
+    def _gated(self, weights: Tensor) -> Tensor:
+        if self.gates is None:
+            return weights
+        return weights * ops.cast(self.gates, weights.dtype)[..., None]
+
+    def _per_node(self, rows: Tensor) -> Tensor:
+        """A row for each target, in the shape of the nodes."""
+        return rows
+
+    @abstractmethod
+    def _align(self, values: Tensor, of_added_loops: float) -> Tensor:
+        """A caller's values for each edge, as an edge tensor."""
+
+    @abstractmethod
+    def at_sources(self, nodes: Tensor) -> Tensor:
+        """For each edge, its source's row."""
+
+    @abstractmethod
+    def at_targets(self, nodes: Tensor) -> Tensor:
+        """For each edge, its target's row."""
+
+    @abstractmethod
+    def aggregate(self, weights: Tensor, nodes: Tensor, edge_terms: Tensor | None = None) -> Tensor:
+        """Each target's weighted sum of its sources' `nodes` (plus `edge_terms`), head by head."""
+
+    @abstractmethod
+    def report(self, weights: Tensor) -> Tensor | EdgeScores:
+        """Attention weights, as a user gets them."""
+
+
+class Adjacency(Neighbours):
     """A graph, or a batch of graphs, whose row i marks the nodes that node i attends to."""
 
     def __init__(self, adjacency: Tensor, node_mask: Tensor | None, self_loops: bool) -> None:
@@ -43,9 +135,7 @@ class Adjacency:
             both_real = ops.logical_and(node_mask[..., :, None], node_mask[..., None, :])
             present = ops.logical_and(present, both_real)
         self._node_axis = len(adjacency.shape) - 2
-        self.present = present[..., None]
-        self.gates: Tensor | None = None
-        """`(..., N, N)` factors of the messages, by which explanations turn edges down."""
+        self.present, self._by_target = present[..., None], Axis(-2)
 
     def ends(self) -> tuple[Tensor, Tensor, Tensor]:
         """The graph, source and target of each entry, in the shape of `gates`."""
@@ -59,21 +149,11 @@ class Adjacency:
     def at_targets(self, nodes: Tensor) -> Tensor:
         return ops.expand_dims(nodes, self._node_axis + 1)
 
-    def align(self, edge_features: Tensor) -> Tensor:
-        """The caller's edge features, with zeros for added self-loops."""
-        return ops.where(self._given[..., None], edge_features, 0)
-
-    def degrees(self) -> Tensor:
-        """`(..., N, 1)`: how many neighbours each node aggregates."""
-        return ops.sum(ops.cast(self.present, "float32"), axis=-2)
-
-    def softmax(self, scores: Tensor) -> Tensor:
-        return masked_softmax(scores, self.present, Axis(-2))
+    def _align(self, values: Tensor, of_added_loops: float) -> Tensor:
+        return ops.where(self._given[..., None], values, of_added_loops)
 
     def aggregate(self, weights: Tensor, nodes: Tensor, edge_terms: Tensor | None = None) -> Tensor:
-        """Each target's weighted sum of its sources' `nodes` (plus `edge_terms`)."""
-        if self.gates is not None:
-            weights *= ops.cast(self.gates, weights.dtype)[..., None]
+        weights = self._gated(weights)
         total = ops.einsum("...tsh,...shu->...thu", weights, nodes)
         if edge_terms is not None:
             total += ops.sum(weights[..., None] * edge_terms, axis=-3)
@@ -83,10 +163,10 @@ class Adjacency:
         return ops.moveaxis(weights, -1, self._node_axis)
 
 
-class EdgeList:
+class EdgeList(Neighbours):
     """A graph as (source, target) rows. A batch is treated as one graph of `B * N` nodes.
 
-    The constructor trusts its arguments: in range, no present edge twice and, if `is_sorted`, in
+    The constructor trusts its arguments: in range and, if `is_sorted`, in
     the order of their targets. Models that check their data once build it directly and pass it as
     `edges=`; all else goes through `from_pairs`.
     """
@@ -100,10 +180,6 @@ class EdgeList:
         feature_rows: Tensor | None = None,
         is_sorted: bool = False,
     ) -> None:
-        self.gates: Tensor | None = None
-        """`(E,)` factors of the messages, by which explanations turn edges down."""
-        self.whole_degrees: Tensor | None = None
-        """For part of a larger graph: what `degrees` gives there."""
         self.sources, self.targets = sources, targets
         self._node_shape = node_shape
         self._num_nodes = node_shape[0] if len(node_shape) == 1 else node_shape[0] * node_shape[1]
@@ -128,14 +204,19 @@ class EdgeList:
         node_shape: tuple[Tensor, ...],
         node_mask: Tensor | None,
         self_loops: bool,
+        are_parallel: bool = False,
     ) -> "EdgeList":
-        """Adds self-loops, and masks repeated edges and those that touch a masked node."""
+        """Adds the self-loops that are missing, and masks edges that touch a masked node.
+
+        A repeated edge counts once, unless the rows `are_parallel` edges.
+        """
         given = cls._from_padded(ops.cast(edges, "int32"), node_shape)
         sources, targets, present = given.sources, given.targets, given.present[:, 0]
         if self_loops:
             nodes = ops.arange(given._num_nodes, dtype="int32")
+            loops = given._by_target.sum(ops.cast(present & ops.equal(sources, targets), "float32"))
             sources, targets = ops.concatenate([sources, nodes]), ops.concatenate([targets, nodes])
-            present = ops.concatenate([present, ops.ones_like(nodes, "bool")])
+            present = ops.concatenate([present, ops.equal(loops, 0)])
         if node_mask is not None:
             real = ops.reshape(node_mask, (-1,))
             present = present & ops.take(real, sources) & ops.take(real, targets)
@@ -145,15 +226,15 @@ class EdgeList:
         keys = ops.where(present, keys + ops.cast(sources, "int64"), -1)
         order = ops.argsort(keys)
         keys = ops.take(keys, order)
-        first = ops.not_equal(keys, ops.pad(keys, [[1, 0]], constant_values=-1)[:-1])
-        return cls(ops.take(sources, order), ops.take(targets, order), node_shape, first, order)
+        earlier = -1 if are_parallel else ops.pad(keys, [[1, 0]], constant_values=-1)[:-1]
+        counts = ops.not_equal(keys, earlier)
+        return cls(ops.take(sources, order), ops.take(targets, order), node_shape, counts, order)
 
     def _flatten(self, nodes: Tensor) -> Tensor:
         return ops.reshape(nodes, (self._num_nodes, *nodes.shape[len(self._node_shape) :]))
 
-    def _sum_at_targets(self, edge_values: Tensor) -> Tensor:
-        total = self._by_target.sum(edge_values)
-        return ops.reshape(total, (*self._node_shape, *edge_values.shape[1:]))
+    def _per_node(self, rows: Tensor) -> Tensor:
+        return ops.reshape(rows, (*self._node_shape, *rows.shape[1:]))
 
     def at_sources(self, nodes: Tensor) -> Tensor:
         return tf.gather(self._flatten(nodes), self.sources)
@@ -161,27 +242,16 @@ class EdgeList:
     def at_targets(self, nodes: Tensor) -> Tensor:
         return tf.gather(self._flatten(nodes), self.targets)
 
-    def align(self, edge_features: Tensor) -> Tensor:
-        """The caller's edge features in this list's order, with zeros for added self-loops."""
-        rows = ops.reshape(edge_features, (-1, edge_features.shape[-1]))
+    def _align(self, values: Tensor, of_added_loops: float) -> Tensor:
+        rows = ops.reshape(values, (-1, values.shape[-1]))
         if self._feature_rows is not None:
             added = ops.minimum(self._feature_rows, ops.shape(rows)[0])
-            rows = ops.take(ops.pad(rows, [[0, 1], [0, 0]]), added, axis=0)
+            padded = ops.pad(rows, [[0, 1], [0, 0]], constant_values=of_added_loops)
+            rows = ops.take(padded, added, axis=0)
         return ops.where(self.present, rows, 0)
 
-    def degrees(self) -> Tensor:
-        """`(..., N, 1)`: how many neighbours each node aggregates."""
-        if self.whole_degrees is not None:
-            return self.whole_degrees
-        return self._sum_at_targets(ops.cast(self.present, "float32"))
-
-    def softmax(self, scores: Tensor) -> Tensor:
-        return masked_softmax(scores, self.present, self._by_target)
-
     def aggregate(self, weights: Tensor, nodes: Tensor, edge_terms: Tensor | None = None) -> Tensor:
-        """Each target's weighted sum of its sources' `nodes` (plus `edge_terms`)."""
-        if self.gates is not None:
-            weights *= ops.cast(self.gates, weights.dtype)[:, None]
+        weights = self._gated(weights)
         if (
             edge_terms is None
             and under_xla()
@@ -193,7 +263,7 @@ class EdgeList:
         messages = self.at_sources(nodes)
         if edge_terms is not None:
             messages += edge_terms
-        return self._sum_at_targets(ops.expand_dims(weights, -1) * messages)
+        return self._per_node(self._by_target.sum(ops.expand_dims(weights, -1) * messages))
 
     def ends(self) -> tuple[Tensor, Tensor, Tensor]:
         """The graph, source and target of each entry, in the shape of `gates`."""
@@ -207,6 +277,3 @@ class EdgeList:
             ops.take(ops.stack(list(columns), axis=1), rows, axis=0),
             ops.take(weights, rows, axis=0),
         )
-
-
-Neighbours = Adjacency | EdgeList

@@ -1,7 +1,5 @@
 from typing import Any
 
-from keras import ops
-
 from kerasgx.layers.graph_convolution import normalized_sum
 from kerasgx.layers.message_passing import MessagePassing
 from kerasgx.layers.neighbours import Neighbours, Tensor
@@ -28,5 +26,5 @@ class PageRank(MessagePassing):
         return h
 
     def step(self, h: Tensor, x: Tensor, graph: Neighbours, training: bool | None = None) -> Tensor:
-        weights = self.drop(ops.cast(graph.present, x.dtype), self.edge_dropout, training)
+        weights = self.drop(graph.strengths(x.dtype), self.edge_dropout, training)
         return (1 - self.teleport) * normalized_sum(graph, h, weights) + self.teleport * x

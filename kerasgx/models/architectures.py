@@ -26,6 +26,15 @@ PRESETS: dict[str, dict[str, Any]] = {
     "sage": {"units": 256, "residual": True, "later_weight_decay": 5e-4, "epochs": 200},
     "appnp": {"steps": 10, "edge_dropout": 0.5, "weight_decay": 5e-3},
     "gcnii": {"num_layers": 64, "dropout": 0.6, "later_weight_decay": 0.01, "epochs": 1500},
+    "residual": {
+        "num_layers": 3,
+        "dropout": 0.2,
+        "learning_rate": 3e-3,
+        "weight_decay": 0.0,
+        "weight_averaging": 0.9,
+        "validate_penalty": False,
+        "patience": 50,
+    },
     "mlp": {"later_weight_decay": 5e-4},
 }
 
@@ -38,21 +47,33 @@ _ONLY_IN = {
     "steps": ("appnp",),
     "teleport": ("appnp", "gcnii"),
     "identity_strength": ("gcnii",),
+    "aggregation": ("residual",),
+    "input_dropout": ("residual",),
+    "edge_values": (),
 }
 
 
-def preset(name: str, defaults: dict[str, Any], options: dict[str, Any]) -> Architecture:
+def options_of(name: str) -> set[str]:
+    """The fields that mean something in the named architecture."""
+    return {f.name for f in fields(Architecture)[1:] if name in _ONLY_IN.get(f.name, [name])}
+
+
+def preset(
+    name: str, defaults: dict[str, Any], options: dict[str, Any], edge_values: int
+) -> Architecture:
     """The named architecture, with a model's own `defaults` and then a user's `options`."""
     check_choice("architecture", name, PRESETS)
-    known = [f.name for f in fields(Architecture)[1:] if name in _ONLY_IN.get(f.name, [name])]
+    known = options_of(name)
     if unknown := sorted(options.keys() - known):
-        raise ValueError(f"The options of {name!r} are {known}. Received: {unknown}")
+        raise ValueError(f"The options of {name!r} are {sorted(known)}. Received: {unknown}")
     if options.get("jumping_knowledge") in (True, False):
         options = options | {
             "jumping_knowledge": "concat" if options["jumping_knowledge"] else None
         }
     defaults = {key: value for key, value in defaults.items() if key in known}
-    return replace(Architecture(name, **PRESETS[name]), **defaults | options)
+    return replace(
+        Architecture(name, edge_values=edge_values, **PRESETS[name]), **defaults | options
+    )
 
 
 def recipe_for(architecture: Architecture) -> Recipe:
@@ -61,7 +82,9 @@ def recipe_for(architecture: Architecture) -> Recipe:
     return Recipe(
         architecture.epochs,
         architecture.patience,
+        architecture.batch_size,
         objective=objective,
+        anneals=architecture.anneal,
         validate_penalty=architecture.validate_penalty,
     )
 
@@ -71,6 +94,7 @@ def optimizer_for(architecture: Architecture) -> keras.Optimizer:
     return keras.optimizers.Adam(
         architecture.learning_rate,
         epsilon=1e-8,
+        global_clipnorm=1.0 if architecture.anneal else None,
         use_ema=architecture.weight_averaging > 0,
         ema_momentum=architecture.weight_averaging,
     )

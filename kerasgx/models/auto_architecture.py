@@ -1,74 +1,94 @@
-"""Choosing a network for nodes by how far a graph's edges help. Only training labels are used."""
+"""Choosing a network for nodes: each candidate is trained briefly, and validation decides."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
-from sklearn.linear_model import RidgeCV
-from sklearn.preprocessing import normalize
 
+from kerasgx import progress
+from kerasgx.feeds.nodes import node_weights
 from kerasgx.graphs import Graph
-from kerasgx.graphs.batching import join_edges, join_features
-from kerasgx.graphs.feature_scaling import FeatureScaling
-from kerasgx.graphs.features import dense
-from kerasgx.graphs.neighbourhood import EdgeIndex
+from kerasgx.graphs.features import is_mostly_zeros
+from kerasgx.training.trials import trial_loss
 
-_PROBED_NODES = 1000
-_PROBED_FEATURES = 512
-# With fewer a class the probes tell nothing, and most graphs link nodes that are alike.
-_LABELS_TO_JUDGE = 4
-# How much lower a probe's error must be than that of the features alone, for edges to count.
-_MARGIN = 0.97
+_FEWEST_TO_JUDGE = 20
+_USUAL_SHARE = 0.1
+_EPOCHS, _PATIENCE = 100, 20
+# Past this many nodes and edges, a trial samples neighbours and takes only some labelled nodes.
+_SAMPLED_FROM, _MOST_NODES, _FANOUT, _SAMPLED_EPOCHS = 1_000_000, 4_000, 5, 8
+_COMPILED_FROM = 50_000
 
-_CHOICES: dict[str, tuple[str, dict[str, Any]]] = {
-    "features alone": ("mlp", {}),
-    "like neighbours": (
-        "appnp",
-        {
-            "consistency": 1.0,
-            "weight_decay": 5e-4,
-            "later_weight_decay": 5e-4,
-            "weight_averaging": 0.9,
-        },
-    ),
-    "telling neighbours": ("sage", {"units": 64, "epochs": 1000}),
-}
+
+class Candidate(NamedTuple):
+    """A named architecture, and how its settings differ from its paper's."""
+
+    name: str
+    defaults: dict[str, Any]
+
+
+_SMOOTHING = Candidate(
+    "appnp",
+    {"consistency": 1.0, "weight_decay": 5e-4, "later_weight_decay": 5e-4, "weight_averaging": 0.9},
+)
+_FEATURES_ALONE = Candidate("mlp", {})
+_DEEP_LAYERS = 8
+_FOR_WORDS = {"input_dropout": 0.5, "dropout": 0.5}
 
 
 def choose_architecture(
-    graphs: Sequence[Graph], scaling: FeatureScaling, rows: np.ndarray, goals: np.ndarray
-) -> tuple[str, dict[str, Any]]:
-    """An architecture and its options, by the leave-one-out error of three linear probes.
+    graphs: Sequence[Graph], build: Callable[[Candidate], Any], takes: Callable[[str], bool]
+) -> Candidate:
+    """The candidate with the lowest validation loss. No test label is read.
 
     Args:
-        rows: The training nodes.
-        goals: Their targets, with a column for each output.
+        build: Makes a candidate's model.
+        takes: Whether the architecture of this name has all the options that the user gave.
     """
-    rng = np.random.default_rng(0)
-    probed = rng.permutation(len(rows))[:_PROBED_NODES]
-    rows, goals = rows[probed], goals[probed][:, goals[probed].any(axis=0)].astype(float)
-    if not goals.size or len(rows) < _LABELS_TO_JUDGE * goals.shape[1]:
-        return _CHOICES["like neighbours"]
+    residual = Candidate("residual", _FOR_WORDS if is_mostly_zeros(graphs[0].features) else {})
+    candidates = [one for one in (_SMOOTHING, residual, _FEATURES_ALONE) if takes(one.name)]
+    held_out = np.count_nonzero(node_weights(graphs, "validation")) or (
+        _USUAL_SHARE * np.count_nonzero(node_weights(graphs, "train"))
+    )
+    if len(candidates) < 2 or held_out < _FEWEST_TO_JUDGE:
+        # Most graphs link nodes that are alike, but only a deeper network can read edges well.
+        reads_edges = residual in candidates and graphs[0].edge_features is not None
+        return residual if reads_edges else [*candidates, _SMOOTHING][0]
 
-    features = join_features(graphs)
-    nodes, edges = EdgeIndex(join_edges(graphs, False), features.shape[0]).receptive_field(rows, 2)
-    own, rows = scaling(features[nodes]), np.searchsorted(nodes, rows)
-    if own.shape[1] > _PROBED_FEATURES:
-        own = own @ rng.standard_normal((own.shape[1], _PROBED_FEATURES), np.float32)
-    own = dense(own)
-    links = (np.ones(len(edges), np.float32), (edges[:, 1], edges[:, 0]))
-    mean = normalize(scipy.sparse.csr_array(links, (len(own), len(own))), "l1")
-    near = mean @ own
-    own, near, far = own[rows], near[rows], mean[rows] @ near
+    size = sum(graph.num_nodes + len(graph.edges) for graph in graphs)
+    is_sampled = size > _SAMPLED_FROM
+    data = _with_fewer_labels(graphs) if is_sampled else graphs
 
-    def error(x: np.ndarray) -> float:
-        spread = x.var(axis=0).sum() or 1.0
-        return float(-RidgeCV(spread * np.logspace(-2, 3, 11)).fit(x, goals).best_score_)
+    def untrained(candidate: Candidate) -> Any:
+        # Consistency doubles a step's work, and only adds to a lead.
+        model = build(candidate._replace(defaults=candidate.defaults | {"consistency": 0.0}))
+        model.jit_compile = size > _COMPILED_FROM
+        return model
 
-    errors = {
-        "features alone": _MARGIN * error(own),
-        "like neighbours": error(own + 2 * (near + far)),
-        "telling neighbours": error(np.hstack([own, near])) / _MARGIN,
-    }
-    return _CHOICES[min(errors, key=errors.__getitem__)]
+    def loss(candidate: Candidate) -> float:
+        samples = is_sampled and len(data) == 1
+        schedule = (_SAMPLED_EPOCHS, 2, _FANOUT) if samples else (_EPOCHS, _PATIENCE, None)
+        found = trial_loss(partial(untrained, candidate), data, *schedule)
+        update(advance=1)
+        return found
+
+    with progress.stage("Choosing a network", len(candidates) + 1, False) as update:
+        losses = list(map(loss, candidates))
+        best = candidates[int(np.argmin(losses))]
+        if best is not residual or is_sampled:
+            return best
+        deep = residual._replace(defaults=residual.defaults | {"num_layers": _DEEP_LAYERS})
+        return deep if loss(deep) < min(losses) else residual
+
+
+def _with_fewer_labels(graphs: Sequence[Graph]) -> list[Graph]:
+    """One graph with a sample of its training and validation nodes, or the first few of many."""
+    if len(graphs) > 1:
+        labelled = [graph for graph in graphs if node_weights([graph], "train").any()]
+        sizes = np.cumsum([graph.num_nodes + len(graph.edges) for graph in labelled])
+        return labelled[: np.searchsorted(sizes, _SAMPLED_FROM) + 1]
+    masks, rng = {}, np.random.default_rng(0)
+    for split in ("train", "validation"):
+        weights = masks[f"{split}_mask"] = node_weights(graphs, split)
+        weights[rng.permutation(np.flatnonzero(weights))[_MOST_NODES:]] = 0
+    return [graphs[0].with_masks(**masks)]

@@ -9,9 +9,7 @@ import keras
 
 from kerasgx.encoders.graphs import GraphEncoder
 from kerasgx.feeds.graphs import TRAINING_BATCH_SIZE, GraphFeed
-from kerasgx.graphs.batching import join_features
 from kerasgx.graphs.examples import Graphs, as_graphs
-from kerasgx.graphs.feature_scaling import FeatureScaling
 from kerasgx.graphs.schema import GraphSchema
 from kerasgx.models.answering import Answering, Classifier, Regressor, averaging_momentum
 from kerasgx.models.architectures import optimizer_for, preset, recipe_for
@@ -21,7 +19,8 @@ from kerasgx.networks.graph_readouts import PooledNetwork
 from kerasgx.tasks import Regression, Task
 from kerasgx.tasks.labels import Labels
 
-_DEFAULTS = {
+_ANNEALED_EPOCHS, _ANNEALED_STEPS = 36, 1000
+_DEFAULTS: dict[str, Any] = {
     "units": 64,
     "num_layers": 4,
     "num_heads": 4,
@@ -34,6 +33,11 @@ _DEFAULTS = {
     "later_weight_decay": 0.0,
     "epochs": 200,
     "patience": 20,
+}
+_DEFAULTS_OF: dict[str, dict[str, Any]] = {
+    "gat": {"units": 16},
+    "gatv2": {"units": 16},
+    "residual": {"aggregation": "sum", "anneal": True, "batch_size": 32},
 }
 
 
@@ -64,7 +68,7 @@ class GraphModel(Answering, Model):
         cls,
         graphs: Graphs,
         labels: Labels | None = None,
-        architecture: str = "sage",
+        architecture: str | None = None,
         *,
         pooling: str = "sum",
         normalize: str | None = "auto",
@@ -74,10 +78,11 @@ class GraphModel(Answering, Model):
         """A compiled model, sized for these graphs and labels.
 
         Args:
-            graphs: A list of `gx.Graph`, or a Spektral `Dataset`.
+            graphs: A list of `gx.Graph` or of SMILES, or a Spektral `Dataset`.
             labels: One label or target a graph. By default each graph's own `label`.
             architecture, normalize, **options: As for `NodeClassifier.from_data`. The defaults suit
-                small graphs: four layers of 64, no dropout, jumping knowledge, weight averaging.
+                small graphs: four layers of 64, no dropout, jumping knowledge. The architecture is
+                `"residual"` if the edges have features or weights, and otherwise `"sage"`.
             pooling: A method of `GraphPooling`.
             task: By default it is found from the labels.
 
@@ -96,17 +101,23 @@ class GraphModel(Answering, Model):
         if "consistency" in options:
             raise ValueError("`consistency` is an option of NodeClassifier only.")
         graphs = as_graphs(graphs, node_labels=False)
-        scaling = FeatureScaling.fitted(join_features(graphs), normalize)
+        schema = GraphSchema.fitted(graphs, normalize)
+        edge_values = schema.edge_scaling.num_values
+        architecture = architecture or ("residual" if edge_values else "sage")
         labels = [graph.label for graph in graphs] if labels is None else labels
         task, targets = cls.task_and_targets(task, labels, len(graphs))
-        defaults = _DEFAULTS | ({"units": 16} if architecture in ("gat", "gatv2") else {})
-        defaults["weight_averaging"] = averaging_momentum(len(graphs) / TRAINING_BATCH_SIZE)
-        shape = preset(architecture, defaults, options)
-        schema = GraphSchema(scaling, shape.rounds, shape.hops, shape.self_loops)
+        defaults = _DEFAULTS | _DEFAULTS_OF.get(architecture, {})
+        steps = len(graphs) / defaults.get("batch_size", TRAINING_BATCH_SIZE)
+        defaults["weight_averaging"] = averaging_momentum(steps)
+        if (defaults | options).get("anneal"):
+            # The last epochs, at a low rate, are the best, so none is skipped.
+            epochs = min(max(round(_ANNEALED_STEPS / steps), _ANNEALED_EPOCHS), _DEFAULTS["epochs"])
+            defaults |= {"epochs": epochs, "patience": epochs, "weight_averaging": 0.0}
+        shape = preset(architecture, defaults, options, edge_values)
         sizes = [graph.num_nodes for graph in graphs]
         splits_sum = pooling == "sum" and isinstance(task, Regression)
         usual_size = [fmean(sizes), max(pstdev(sizes), 1.0)] if splits_sum else None
-        model = cls(task, schema, asdict(shape), pooling, usual_size)
+        model = cls(task, schema.reaching(shape), asdict(shape), pooling, usual_size)
         return model.prepare(optimizer_for(shape), targets)
 
     def feed(self, x: Graphs) -> GraphFeed:

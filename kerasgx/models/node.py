@@ -1,6 +1,6 @@
 """Models that give an answer for each node of a graph."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 import keras
@@ -15,8 +15,8 @@ from kerasgx.graphs.feature_scaling import FeatureScaling
 from kerasgx.graphs.features import is_mostly_zeros
 from kerasgx.graphs.schema import NodeSchema
 from kerasgx.models.answering import Answering, Classifier, Regressor
-from kerasgx.models.architectures import optimizer_for, preset, recipe_for
-from kerasgx.models.auto_architecture import choose_architecture
+from kerasgx.models.architectures import optimizer_for, options_of, preset, recipe_for
+from kerasgx.models.auto_architecture import Candidate, choose_architecture
 from kerasgx.models.model import Model
 from kerasgx.networks.architecture import Architecture
 from kerasgx.networks.graph_readouts import NodeNetwork
@@ -44,7 +44,7 @@ class NodeModel(Answering, Model):
         settings = {"architecture": architecture, "form": form}
         encoder = NodeEncoder(schema)
         super().__init__(task, schema, encoder, network, recipe_for(shape), settings, **kwargs)
-        self.architecture, self._inputs = shape, NodeInputs(schema.scaling, network.stack, form)
+        self.architecture, self._inputs = shape, NodeInputs(schema, network.stack, form)
 
     @classmethod
     def from_data(
@@ -62,12 +62,13 @@ class NodeModel(Answering, Model):
         Args:
             graph: A `gx.Graph` with `labels`, a list of them, or a Spektral `Dataset`.
             architecture: `"gat"`, `"gatv2"`, `"gcn"`, `"sage"`, `"appnp"` or `"gcnii"`, with its
-                paper's settings; or `"mlp"`, which ignores edges. By default it is chosen by how
-                far the edges help to predict the training labels.
+                paper's settings; `"residual"`; or `"mlp"`, which ignores edges. By default a few
+                are trained briefly, and the one with the lowest validation loss is taken.
             form: `"edges"` works on edge lists. `"batched"` works on padded adjacency matrices,
                 with the same weights and results, at a cost that grows with the nodes squared.
             normalize: `"rows"` makes each node's features sum to 1, `"standard"` standardises
-                each feature, and None does neither. `"auto"` takes rows for sparse features.
+                each feature, `"largest"` divides each by its largest value, and None does nothing.
+                For sparse features `"auto"` takes rows, or in a residual network the largest.
             task: By default it is found from the labels.
             **options: Fields of `Architecture`, such as `units`, `num_layers`, `dropout`,
                 `learning_rate` and `jumping_knowledge`.
@@ -84,21 +85,28 @@ class NodeModel(Answering, Model):
             ['a', 'b']
         """
         graphs = as_graphs(graph, node_labels=True)
+        schema = NodeSchema.fitted(graphs, normalize)
+        graphs = schema.graphs(graphs)
         features, labels = join_features(graphs), node_labels(graphs)
-        scaling = FeatureScaling.fitted(features, normalize)
         rows = np.flatnonzero(node_weights(graphs, "train"))
         unseen = [label for label in np.delete(labels, rows) if label is not None]
         task, targets = cls.task_and_targets(task, labels[rows], len(rows), unseen)
-        defaults: dict[str, Any] = {}
-        if architecture is None:
-            architecture, defaults = choose_architecture(
-                graphs, scaling, rows, task.as_matrix(targets)
-            )
-        if not task.is_exclusive:
-            defaults = defaults | _without_competing_classes(is_mostly_zeros(features))
-        shape = preset(architecture, defaults, options)
-        schema = NodeSchema(scaling, shape.rounds, shape.hops, shape.self_loops)
-        return cls(task, schema, asdict(shape), form).prepare(optimizer_for(shape), targets)
+        of_task = {} if task.is_exclusive else _without_competing_classes(is_mostly_zeros(features))
+
+        def build(candidate: Candidate, form: str = "edges") -> Any:
+            defaults = candidate.defaults | of_task
+            shape = preset(candidate.name, defaults, options, schema.edge_scaling.num_values)
+            own = schema
+            if shape.name == "residual" and normalize == "auto" and schema.scaling.method == "rows":
+                # Rows that sum to 1 are tiny beside what its blocks add to them.
+                own = replace(schema, scaling=FeatureScaling.fitted(features, "largest"))
+            model = cls(task, own.reaching(shape), asdict(shape), form)
+            return model.prepare(optimizer_for(shape), targets)
+
+        if architecture is not None:
+            return build(Candidate(architecture, {}), form)
+        chosen = choose_architecture(graphs, build, lambda name: options.keys() <= options_of(name))
+        return build(chosen, form)
 
     def feed(self, x: Graphs) -> NodeFeed:
         """The nodes of a graph, ready to be cut into batches."""

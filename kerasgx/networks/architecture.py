@@ -31,6 +31,12 @@ class Architecture:
     """APPNP's and GCNII's alpha."""
     identity_strength: float = 0.5
     """GCNII's lambda."""
+    aggregation: str = "mean"
+    """How a residual network joins its neighbours' messages: `"mean"` or `"sum"`."""
+    input_dropout: float = 0.0
+    """In a residual network: of the nodes' features. Its `dropout` is inside the blocks."""
+    edge_values: int = 0
+    """How many values an edge has. The data decides this, so it is no option."""
 
     learning_rate: float = 0.01
     weight_decay: float = 5e-4
@@ -43,6 +49,10 @@ class Architecture:
     """Momentum of a running average of the weights, which is what is validated and kept."""
     validate_penalty: bool = True
     """Whether the validation and test loss include the weight penalty, as they do in Keras."""
+    anneal: bool = False
+    """Whether the learning rate falls to 0 over the epochs, with clipped gradients."""
+    batch_size: int | None = None
+    """Of a model of whole graphs."""
     epochs: int = 1000
     patience: int = 100
 
@@ -52,11 +62,23 @@ class Architecture:
         check_count("steps", self.steps, minimum=0)
         check_rate("dropout", self.dropout)
         check_rate("edge_dropout", self.edge_dropout)
+        check_rate("input_dropout", self.input_dropout)
+        check_choice("aggregation", self.aggregation, ("mean", "sum"))
         check_choice("jumping_knowledge", self.jumping_knowledge, (None, "concat", "max"))
 
     @property
     def self_loops(self) -> bool:
-        return not self.residual
+        return not (self.residual or self.name == "residual")
+
+    @property
+    def attends(self) -> bool:
+        """Whether it takes a weighted mean of whichever neighbours it is shown."""
+        return self.name in ("gat", "gatv2", "sage")
+
+    @property
+    def starts_with_edge_values(self) -> bool:
+        """Whether its first layer gathers the edges' values, because the later ones cannot."""
+        return self.edge_values > 0 and self.name in ("appnp", "gcnii")
 
     @property
     def convolves(self) -> bool:
@@ -66,7 +88,8 @@ class Architecture:
     @property
     def rounds(self) -> int:
         """How many edges a message can travel."""
-        return self.steps if self.name in ("appnp", "mlp") else self.num_layers
+        rounds = self.steps if self.name in ("appnp", "mlp") else self.num_layers
+        return rounds + self.starts_with_edge_values
 
     @property
     def hops(self) -> int:

@@ -12,6 +12,7 @@ from kerasgx.layers.message_passing import MessagePassing
 from kerasgx.layers.neighbours import Tensor
 from kerasgx.layers.node_projection import NodeProjection
 from kerasgx.layers.page_rank import PageRank
+from kerasgx.layers.residual_block import ResidualBlock
 from kerasgx.networks.architecture import Architecture
 
 
@@ -30,9 +31,16 @@ class GraphNetwork(keras.layers.Layer):
 
         a = architecture
         # In most papers the last of the layers gives the outputs.
-        plain = num_outputs is not None and not a.jumping_knowledge and a.name != "gcnii"
+        plain = (
+            num_outputs is not None
+            and not a.jumping_knowledge
+            and a.name not in ("gcnii", "residual")
+        )
         if a.name == "gcnii":
             self._add(self.hidden, self._projection(a.units, "relu"))
+        elif a.name == "residual":
+            options = self._shared(first=True) | {"dropout": a.input_dropout}
+            self._add(self.hidden, NodeProjection(a.units, **options))
         for _ in range(a.num_layers - 1 if plain else a.num_layers):
             self._add(self.hidden, self._layer(a.units, last=False))
         if a.steps and not plain:
@@ -51,7 +59,12 @@ class GraphNetwork(keras.layers.Layer):
         return [*self.hidden, *self.head]
 
     def _add(self, stack: list[MessagePassing], layer: MessagePassing) -> None:
-        layer.build((None, self.output_units))
+        a, is_first = self.architecture, not self.in_order()
+        reads_edges = isinstance(layer, GraphAttention | GraphConvolution | ResidualBlock)
+        if a.edge_values and (reads_edges or (is_first and a.starts_with_edge_values)):
+            layer.build((None, self.output_units), (None, a.edge_values))  # type: ignore[call-arg]
+        else:
+            layer.build((None, self.output_units))
         stack.append(layer)
         self.output_units = layer.output_units
 
@@ -75,6 +88,9 @@ class GraphNetwork(keras.layers.Layer):
         options["activation"] = None if last else "elu" if a.name.startswith("gat") else "relu"
         if a.name in ("appnp", "mlp"):
             return NodeProjection(units, **options)
+        if a.name == "residual":
+            options |= {"activation": None, "dropout": 0.0}
+            return ResidualBlock(units, a.aggregation == "sum", a.dropout, **options)
         if a.name == "gcn":
             return GraphConvolution(units, **options)
         if a.name == "gcnii":

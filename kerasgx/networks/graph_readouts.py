@@ -72,7 +72,8 @@ class PooledNetwork(_Readout):
         super().__init__(**kwargs)
         self.stack = GraphNetwork(architecture, num_features, None, dtype=self.dtype_policy)
         self.pool = GraphPooling(pooling, dtype="float32")
-        self.hidden = keras.layers.Dense(_HEAD_UNITS, activation="relu", dtype="float32")
+        activation = "silu" if architecture.name == "residual" else "relu"
+        self.hidden = keras.layers.Dense(_HEAD_UNITS, activation=activation, dtype="float32")
         self.usual_size = usual_size and tuple(usual_size)
         self.pool.build((None, self.stack.output_units))
         self.hidden.build((None, self.stack.output_units * (2 if usual_size else 1)))

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from kerasgx import attribution, interrupts, progress
 from kerasgx.files.outputs import Rows, write_rows
 from kerasgx.graphs.batching import in_batches
 from kerasgx.runs.label_cells import by_spelling, label_cells_of
-from kerasgx.runs.questions import Chunk, Questions
+from kerasgx.runs.questions import Chunk, Links, Questions
 
 _EXPLAINED_AT_ONCE, _WITH_ENCODER, _REPORTED_WITH_ENCODER = 200, 10, 100
 
@@ -34,8 +34,6 @@ def write_predictions(
     task, rule = model.task, model.calibration.rule()
     least = by_spelling(threshold, task) if isinstance(threshold, Mapping) else threshold
     added = list(task.columns(np.zeros((0, len(task.names))), rule, least))
-    while not set(added).isdisjoint(questions.columns):
-        added = [f"new_{name}" for name in added]
 
     def answered(chunk: Chunk) -> Rows:
         columns = task.columns(model.predict_rows(chunk.inputs, client=client), rule, least)
@@ -43,6 +41,24 @@ def write_predictions(
         rows = zip(chunk.rows.index, chunk.rows.to_numpy().tolist(), strict=True)
         return [[*row, *answers.get(line, [""] * len(added))] for line, row in rows]
 
+    _write(questions, out, added, answered, client)
+
+
+def write_top(questions: Questions, out: Path | None) -> None:
+    """Each node's likeliest new links."""
+    assert isinstance(questions, Links)
+    _write(questions, out, ["rank", "candidate", "probability"], questions.top_rows, None)
+
+
+def _write(
+    questions: Questions,
+    out: Path | None,
+    added: list[str],
+    answered: Callable[[Chunk], Rows],
+    client: Any,
+) -> None:
+    while not set(added).isdisjoint(questions.columns):
+        added = [f"new_{name}" for name in added]
     with closing(_with_bar(questions, "Predicting", None if out else sys.stdout, client)) as chunks:
         write_rows(out, [*questions.columns, *added], map(answered, chunks))
 
@@ -123,7 +139,7 @@ def explanation_report(questions: Questions, limit: int | None, **options: Any) 
 def _targets(questions: Questions, rows: pd.DataFrame) -> list[Any]:
     """Each row's encoded target, or None if the file does not tell it."""
     columns, task = questions.label_columns, questions.model.task
-    if not set(columns) <= set(rows):
+    if not columns or not set(columns) <= set(rows):
         return [None] * len(rows)
     cells, reader = rows[columns][rows[columns].ne("").any(axis=1)], label_cells_of(task)
     # A row without a usable label is still explained, so there is nothing to note.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,13 +12,19 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.svm import LinearSVC
 
+from kerasgx.graphs import links
 from kerasgx.graphs.batching import in_batches, join_features
 from kerasgx.graphs.features import Features
+from kerasgx.graphs.links import Pairs
+from kerasgx.graphs.ranking import Scorer
+from kerasgx.runs.link_references import references
 from kerasgx.runs.trees import tree_outputs
 from kerasgx.splits import fold_numbers
+from kerasgx.tables.features import Signal
 from kerasgx.tasks import Classification, Task
 from kerasgx.tasks.calibration import FEWEST_HELD_OUT, Rule, calibrated, plain_rule
 from kerasgx.tasks.labels import ClassWeight, Label
+from kerasgx.tasks.links import RECALL_AT
 from kerasgx.tasks.task import Estimators
 from kerasgx.text.languages import BY_CHARACTERS
 from kerasgx.text.schema import text_keys
@@ -28,6 +34,7 @@ if TYPE_CHECKING:
     from kerasgx.training.labelled import Labelled
 
 _FOLDS = 5
+_HELD_LINKS = 0.1
 _ENOUGH_TO_CHOOSE = 2_000
 _ROWS_AT_ONCE = 50_000
 _NAMES = {LinearSVC: "SVM", LogisticRegression: "logistic regression", Ridge: "ridge regression"}
@@ -210,7 +217,47 @@ def _for_nodes(model: Any, known: _Seen, *sets: Any) -> list[_Candidate]:
     return [_linear("{} on a node's own features", known, _rows_of(seen, test))]
 
 
+def link_baseline(
+    task: Task, scorers: Mapping[str, Scorer], test: Pairs, is_item: np.ndarray | None
+) -> Baseline:
+    """Of the references, the one whose top lists find most of some held-out training links."""
+    known = links.distinct_links(test.graph.edges, test.graph, is_item)
+    held = known[links.drawn_by_name(known, test.graph, _HELD_LINKS)]
+    rest = links.without_links(test.graph, held)
+    tried = {name: one for name, one in references(rest, is_item).items() if name in scorers}
+    name = max(
+        tried, key=lambda one: len(held) and tried[one].recall(rest, held, is_item, RECALL_AT)
+    )
+    pairs = np.vstack([held, links.unlinked_pairs(held, test.graph, is_item)])
+    targets, rule = (np.arange(len(pairs)) < len(held)).astype(int), task.default_rule()
+    found, final = tried[name].of_pairs(pairs), scorers[name].of_pairs(test.pairs)
+    outputs = [np.stack([0 * x, x], axis=1)[None] / (final.std() or 1) for x in (found, final)]
+    rule |= plain_rule([1.0], 2)
+    if len(held):
+        weights = np.ones(len(pairs))
+        rule |= task.calibrate(task.held_out(outputs[0], targets, weights, (targets, weights)))
+    return Baseline(name, np.asarray(task.predictions(calibrated(outputs[1], rule))), rule)
+
+
+def _for_molecules(known: _Seen, seen: list[str], test: list[str]) -> _Candidate:
+    from kerasgx.graphs.molecules import descriptions
+
+    values, asked_values = descriptions(seen, test)
+    signals = [Signal("", column) for column in range(values.shape[1])]
+
+    def of_trees(rows: np.ndarray, asked: np.ndarray | None) -> np.ndarray:
+        labels = known.targets[rows], known.weights[rows], known.keys[rows]
+        others = asked_values if asked is None else values[asked]
+        return tree_outputs(known.task, signals, values[rows], *labels, others, are_wide=True)
+
+    return _Candidate("trees on fingerprints and descriptors", of_trees)
+
+
 def _for_graphs(model: Any, known: _Seen, *sets: Any) -> list[_Candidate]:
+    smiles = [[one.feed.graphs[row].smiles for row in one.rows] for one in sets]
+    if all(map(all, smiles)):
+        return [_for_molecules(known, *smiles)]
+
     def totals(graph: Any) -> np.ndarray:
         return np.append(graph.features.sum(axis=0), [graph.num_nodes, len(graph.edges)])
 

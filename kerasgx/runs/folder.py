@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 MODEL, METRICS, REPORT, SETTINGS = "model.keras", "metrics.json", "report.html", "run.json"
 # Not edges.csv, which may be the user's own file in the same folder.
-EDGES = "run_edges.csv"
+EDGES, NODES = "run_edges.csv", "run_nodes.csv"
 FORMAT_VERSION = 2
 
 
@@ -39,7 +39,9 @@ def read_settings(folder: PathLike) -> dict[str, Any]:
 def check_replaceable(folder: PathLike) -> None:
     """Refuses a folder that is no run, if writing one there would replace the user's own files."""
     taken = [
-        name for name in (MODEL, METRICS, REPORT, SETTINGS, EDGES) if Path(folder, name).exists()
+        name
+        for name in (MODEL, METRICS, REPORT, SETTINGS, EDGES, NODES)
+        if Path(folder, name).exists()
     ]
     try:
         is_run = {"format_version", "kind"} <= set(json.loads(Path(folder, SETTINGS).read_bytes()))

@@ -1,6 +1,6 @@
 """A graph from a user's table of nodes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,16 +8,21 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from kerasgx.files.cells import as_id
+from kerasgx.files.cells import as_id, plain
 from kerasgx.files.sheet import Sheet
 from kerasgx.graphs import Graph
 from kerasgx.graphs.features import Features as Matrix
+from kerasgx.graphs.features import dense
+from kerasgx.runs import user_files
+from kerasgx.runs.edge_files import EdgeRows
 from kerasgx.schema import MIN_EXAMPLES
 from kerasgx.tables.columns import Limits
 from kerasgx.tables.features import Features
 from kerasgx.tables.schema import MAX_ONE_HOT, TableSchema
 
 _SPARSE_FROM = 64
+_MAX_EDGE_CATEGORIES = 50
+_WEIGHTS = ("weight", "weights", "重み")
 
 
 @dataclass(frozen=True)
@@ -31,9 +36,19 @@ class NodeFeatures:
     """For each feature, what a missing value counts as."""
 
     @classmethod
-    def of(cls, schema: TableSchema, table: pd.DataFrame, ids: Sequence[str] = ()) -> Self:
-        """With no usable column, each of `ids` gets a feature, or else all nodes share one."""
-        schema = schema.learned(table, Limits(MIN_EXAMPLES, MAX_ONE_HOT))
+    def of(
+        cls,
+        schema: TableSchema,
+        table: pd.DataFrame,
+        ids: Sequence[str] = (),
+        most: int = MAX_ONE_HOT,
+    ) -> Self:
+        """With no usable column, each of `ids` gets a feature, or else all nodes share one.
+
+        Args:
+            most: How many categories a column may keep.
+        """
+        schema = schema.learned(table, Limits(MIN_EXAMPLES, most))
         features = Features(schema.columns)
         if not features.names:
             return cls(TableSchema([], schema.left_out), ids)
@@ -47,6 +62,11 @@ class NodeFeatures:
         are_counts = all(one.kind == "number" and not one.has_missing for one in columns)
         are_flags = all(one.kind == "category" for one in columns)
         return "auto" if are_counts or are_flags else "standard"
+
+    @property
+    def names(self) -> list[str] | None:
+        """The features' names, if they come from columns."""
+        return Features(self.schema.columns).names if self.schema.columns else None
 
     def __call__(self, rows: pd.DataFrame, ids: pd.Series) -> Matrix:
         """The features of these nodes."""
@@ -76,6 +96,91 @@ class NodeFeatures:
         return cls(TableSchema.from_config(config), config["ids"], config["fills"])
 
 
+@dataclass(frozen=True)
+class EdgeColumns:
+    """The other columns of a list of edges: their features, of which one may be their weight."""
+
+    features: NodeFeatures
+    weight: str | None = None
+
+    @classmethod
+    def of(
+        cls, sheet: Sheet, cells: pd.DataFrame, weight: str | None, types: Mapping[str, str]
+    ) -> Self:
+        """`weight` names a column. By default it is one that is called so, and never negative."""
+        by_name = {plain(name): name for name in cells}
+        own = {by_name[plain(name)]: kind for name, kind in types.items() if plain(name) in by_name}
+        if weight is not None and plain(weight) not in by_name:
+            raise ValueError(
+                f"{sheet.name} has no column {weight!r} besides its ids: {list(cells)}"
+            )
+        chosen = next(
+            (by_name[x] for x in ([plain(weight)] if weight else _WEIGHTS) if x in by_name), None
+        )
+        if cells.columns.empty:
+            return cls(NodeFeatures(TableSchema([])))
+        forced = {chosen: "number"} if weight and chosen else {}
+        schema, table = user_files.find_schema(sheet, cells, forced | own)
+        is_weight = (
+            chosen in table and table[chosen].dtype.kind == "f" and not (table[chosen] < 0).any()
+        )
+        if weight and not is_weight:
+            raise ValueError(
+                f"--weight needs numbers of at least 0, and column {chosen!r} has others."
+            )
+        features = NodeFeatures.of(schema, table, most=_MAX_EDGE_CATEGORIES)
+        return cls(features, chosen if is_weight else None)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that are read."""
+        return [column.name for column in self.features.schema.columns]
+
+    def summary(self) -> str:
+        """How they are read, as a table."""
+        table = self.features.schema.summary()
+        weight = f"\n{self.weight!r} is their weight." if self.weight else ""
+        return f"Of the edges:\n{table}{weight}" if table else ""
+
+    def __call__(self, sheet: Sheet, edges: EdgeRows) -> dict[str, Any]:
+        """The arguments of a `Graph` for these edges. Without data, repeats are noted."""
+        if not self.columns:
+            is_repeat = pd.DataFrame(edges.pairs).duplicated().to_numpy()
+            remark = (
+                "counted once, as an earlier row has the same edge and no column tells them apart"
+            )
+            sheet.note(remark, edges.cells.index[is_repeat])
+            return {"edges": edges.pairs}
+        by_name = {plain(name): name for name in edges.cells}
+        if lacking := [name for name in self.columns if plain(name) not in by_name]:
+            raise ValueError(
+                f"{sheet.name} lacks the columns {lacking}, which the edges had in training."
+            )
+        cells = edges.cells[[by_name[plain(name)] for name in self.columns]].set_axis(
+            self.columns, axis=1
+        )
+        table = user_files.typed_rows(sheet, cells, self.features.schema)
+        values = pd.DataFrame(dense(self.features(table, None)), columns=self.features.names)
+        weights = values.pop(self.weight).to_numpy() if self.weight else None
+        return {
+            "edges": edges.pairs,
+            "edge_weights": weights,
+            "edge_features": values.to_numpy() if values.shape[1] else None,
+            "edge_feature_names": list(values) or None,
+        }
+
+    def get_config(self) -> dict[str, Any]:
+        """Plain values for run.json."""
+        return self.features.get_config() | {"weight": self.weight}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any] | None) -> Self:
+        """The columns that `get_config` gave these values for. An earlier run has none."""
+        if config is None:
+            return cls(NodeFeatures(TableSchema([])))
+        return cls(NodeFeatures.from_config(config), config["weight"])
+
+
 def node_rows(sheet: Sheet, rows: pd.DataFrame, column: str) -> pd.DataFrame:
     """The first row of each id."""
     rows = rows.assign(**{column: rows[column].map(as_id)})
@@ -97,9 +202,14 @@ def member_rows(sheet: Sheet, rows: pd.DataFrame, column: str, owner: str) -> pd
 
 
 def separate_graphs(
-    features: Matrix, edges: np.ndarray, ids: pd.Series, owners: pd.Series, directed: bool
+    features: Matrix, ids: pd.Series, owners: pd.Series, edges: np.ndarray, **arguments: Any
 ) -> pd.Series:
-    """A `Graph` for each different owner, by the line of its first node."""
+    """A `Graph` for each different owner, by the line of its first node.
+
+    Args:
+        **arguments: Those of one `Graph` that holds them all.
+    """
+    data = {name: arguments.pop(name, None) for name in ("edge_features", "edge_weights")}
     numbers, _ = pd.factorize(owners)
     if len(crossing := edges[numbers[edges[:, 0]] != numbers[edges[:, 1]]]):
         source, target = ids.iloc[crossing[0]]
@@ -108,7 +218,27 @@ def separate_graphs(
     edges_of = pd.Series(edges[:, 0]).groupby(numbers[edges[:, 0]]).indices
     names, graphs = ids.to_numpy(), {}
     for number, nodes in pd.Series(numbers).groupby(numbers).indices.items():
-        links = within[edges[edges_of.get(number, [])]]
-        graph = Graph(features[nodes], links, directed=directed, node_ids=names[nodes].tolist())
+        rows = edges_of.get(number, [])
+        own = arguments | {
+            name: values[rows] for name, values in data.items() if values is not None
+        }
+        graph = Graph(features[nodes], within[edges[rows]], node_ids=names[nodes].tolist(), **own)
         graphs[ids.index[nodes[0]]] = graph
     return pd.Series(list(graphs.values()), list(graphs), object)
+
+
+def molecule_rows(sheet: Sheet, cells: pd.Series, must_have_some: bool = False) -> pd.Series:
+    """The graph of each SMILES, by line. The rows that RDKit cannot read are noted."""
+
+    def read(cell: str) -> Graph | None:
+        try:
+            return Graph.from_smiles(cell)
+        except ValueError:
+            return None
+
+    cells = sheet.without(cells, cells.str.strip() == "", "no SMILES")
+    graphs = pd.Series(list(map(read, cells.tolist())), cells.index, object)
+    if must_have_some and graphs.count() <= len(graphs) / 2:
+        odd = "" if cells.empty else f" It has {cells[graphs.isna()].iloc[0][:40]!r}."
+        raise ValueError(f"Column {cells.name!r} of {sheet.name} must hold SMILES.{odd}")
+    return sheet.without(graphs, graphs.isna(), "a SMILES that RDKit cannot read")

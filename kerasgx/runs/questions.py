@@ -10,14 +10,18 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from kerasgx.files.cells import as_id
 from kerasgx.files.sheet import PROBLEM, Sheet
 from kerasgx.graphs import Graph
+from kerasgx.graphs.links import Pairs
 from kerasgx.runs import graph_files, user_files
-from kerasgx.runs.edge_files import read_edges
-from kerasgx.runs.folder import EDGES, MODEL, SETTINGS, load_model, read_settings
+from kerasgx.runs.edge_files import read_edges, read_links
+from kerasgx.runs.folder import EDGES, MODEL, NODES, SETTINGS, load_model, read_settings
+from kerasgx.runs.link_files import LinkColumns
 from kerasgx.tables.schema import TableSchema
 
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 5_000, 500_000
+_CHUNK_PAIRS = 100_000
 
 
 @dataclass(frozen=True)
@@ -45,13 +49,15 @@ class Asked:
     sheet: str | None = None
     types: Mapping[str, str] = field(default_factory=dict)
     """The notations in which this file differs from that of training, by column."""
+    smiles: str | None = None
+    top: int | None = None
 
 
 class Questions(ABC):
     """Reads a file as training read its own. Each kind of input has a subclass."""
 
     options: ClassVar[tuple[str, ...]] = ("type",)
-    """Those of `--text`, `--edges` and `--type` that this kind takes."""
+    """The options for some kinds only that this kind takes."""
     reported: ClassVar[int] = 1_000
     """How many examples a report shows by default."""
     is_named: ClassVar[bool] = True
@@ -59,7 +65,8 @@ class Questions(ABC):
 
     def __init__(self, asked: Asked, settings: dict[str, Any]) -> None:
         self._asked, self._settings = asked, settings
-        for option, value in (("text", asked.text), ("edges", asked.edges), ("type", asked.types)):
+        given = {name: getattr(asked, name) for name in ("text", "edges", "smiles", "top")}
+        for option, value in (given | {"type": asked.types}).items():
             if value and option not in self.options:
                 raise ValueError(f"--{option} is not for this {settings['kind']} model.")
         self._names = self._needed_columns()
@@ -159,6 +166,7 @@ class _Nodes(Questions):
         if "features" not in settings:
             raise ValueError(f"{asked.folder} was not trained from files. Use its model in Python.")
         self._features = graph_files.NodeFeatures.from_config(settings["features"])
+        self._of_edges = graph_files.EdgeColumns.from_config(settings.get("edge_columns"))
         super().__init__(asked, settings)
         encoding = asked.encoding if asked.edges else "utf-8"
         path, expected = asked.edges or asked.folder / EDGES, self.sheet.view.encoding
@@ -173,17 +181,19 @@ class _Nodes(Questions):
     def _needed_columns(self) -> list[str]:
         return [self._settings["id"], *(column.name for column in self._features.schema.columns)]
 
-    def _read(self, nodes: pd.DataFrame) -> tuple[pd.DataFrame, Any, np.ndarray]:
-        """The usable nodes, their features and their edges."""
+    def _read(self, nodes: pd.DataFrame) -> tuple[pd.DataFrame, Any, dict[str, Any]]:
+        """The usable nodes, their features, and the other arguments of their `Graph`."""
         ids, table = nodes[self._names[0]], self._typed(nodes, self._features.schema)
-        return nodes, self._features(table, ids), read_edges(self.sheets[1], ids)
+        edges = self._of_edges(self.sheets[1], read_edges(self.sheets[1], ids))
+        more = {"directed": self._settings["directed"], "feature_names": self._features.names}
+        return nodes, self._features(table, ids), edges | more
 
     def _chunk(self, rows: pd.DataFrame, needed: pd.DataFrame) -> Chunk:
         nodes, features, edges = self._read(
             graph_files.node_rows(self.sheet, needed, self._names[0])
         )
         ids = nodes[self._names[0]].tolist()
-        graph = Graph(features, edges, directed=self._settings["directed"], node_ids=ids)
+        graph = Graph(features, node_ids=ids, **edges)
         return Chunk(rows, nodes.index.to_numpy(), graph)
 
 
@@ -209,11 +219,85 @@ class _Graphs(_Nodes):
     def _chunk(self, rows: pd.DataFrame, needed: pd.DataFrame) -> Chunk:
         key, owner = self._names[0], self._names[-1]
         nodes, features, edges = self._read(graph_files.member_rows(self.sheet, needed, key, owner))
-        directed = self._settings["directed"]
-        graphs = graph_files.separate_graphs(features, edges, nodes[key], nodes[owner], directed)
+        graphs = graph_files.separate_graphs(features, nodes[key], nodes[owner], **edges)
         # The largest cell is one that is not empty.
         shown = rows.loc[nodes.index, self.columns].groupby(nodes[owner]).transform("max")
         return Chunk(shown.loc[graphs.index], graphs.index.to_numpy(), graphs.tolist())
+
+
+class _Molecules(Questions):
+    options, reported = ("smiles",), 100
+
+    def _needed_columns(self) -> list[str]:
+        return [self._asked.smiles or self._settings.get("smiles", "smiles")]
+
+    def title(self, line: int, row: pd.Series) -> str:
+        return f"Line {line}: {row[self.sheet.wanted[0]]}"
+
+    def _chunk(self, rows: pd.DataFrame, needed: pd.DataFrame) -> Chunk:
+        graphs = graph_files.molecule_rows(self.sheet, needed.iloc[:, 0])
+        return Chunk(rows, graphs.index.to_numpy(), graphs.tolist())
+
+
+class Links(Questions):
+    """Each row is a pair or, with `--top`, a node. The graph is that of training by default."""
+
+    options, reported = ("edges", "top"), 30
+
+    def __init__(self, asked: Asked, settings: dict[str, Any]) -> None:
+        if "ends" not in settings:
+            raise ValueError(f"{asked.folder} was not trained from files. Use its model in Python.")
+        self._columns = LinkColumns.from_config(settings)
+        super().__init__(asked, settings)
+        if asked.edges:
+            own = Sheet(asked.edges, self._columns.ends, asked.encoding, settings["header"])
+        else:
+            own = Sheet(asked.folder / EDGES, self._columns.ends, "utf-8", named=True)
+        self.sheets.append(own)
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The graph that carries the messages."""
+        nodes, schema = None, self._columns.of_nodes.schema
+        if self._settings["id"] is not None:
+            sheet = Sheet(self._asked.folder / NODES, [self._settings["id"]], "utf-8", named=True)
+            nodes = schema.typed(sheet.read().set_index(sheet.wanted[0]), None)
+        sheet = self.sheets[1] if self._asked.edges else self.sheets[1].without_notes()
+        return self._columns.graph(sheet, *read_links(sheet), nodes)[0]
+
+    @property
+    def label_columns(self) -> list[str]:
+        return []
+
+    def title(self, line: int, row: pd.Series) -> str:
+        return f"Line {line}: {' and '.join(row[self.sheet.wanted])}"
+
+    def _chunk_size(self, times: int) -> tuple[int, float]:
+        return _CHUNK_PAIRS, np.inf
+
+    def _needed_columns(self) -> list[str]:
+        return list(self._columns.ends[: 1 if self._asked.top else 2])
+
+    def _chunk(self, rows: pd.DataFrame, needed: pd.DataFrame) -> Chunk:
+        names, known = self._columns.node_ids(needed.map(as_id)), pd.Index(self.graph.node_ids)
+        places = np.stack([known.get_indexer(own) for _, own in names.items()], axis=1)
+        is_known = (places >= 0).all(axis=1)
+        self.sheet.note("not used: an id that no node has", needed.index[~is_known])
+        return Chunk(rows, needed.index[is_known].to_numpy(), Pairs(self.graph, places[is_known]))
+
+    def top_rows(self, chunk: Chunk) -> list[list[str]]:
+        """Each row once for each of its node's best candidates, or with blanks if it has none."""
+        ids, prefix = self.graph.node_ids or (), self._columns.prefixes[1]
+        asked = {
+            line: ids[node] for line, [node] in zip(chunk.lines, chunk.inputs.pairs, strict=True)
+        }
+        best = self.model.top_k(self.graph, list(dict.fromkeys(asked.values())), self._asked.top)
+        cells: dict[Any, list[list[str]]] = {}
+        for node, rank, candidate, probability in best.itertuples(index=False):
+            row = [str(rank), candidate.removeprefix(prefix), f"{probability:.4f}"]
+            cells.setdefault(node, []).append(row)
+        rows = zip(chunk.rows.index, chunk.rows.to_numpy().tolist(), strict=True)
+        return [row + more for line, row in rows for more in cells.get(asked.get(line), [[""] * 3])]
 
 
 _BY_KIND: dict[str, type[Questions]] = {
@@ -222,14 +306,18 @@ _BY_KIND: dict[str, type[Questions]] = {
     "text-table": _Rows,
     "node": _Nodes,
     "graph": _Graphs,
+    "molecule": _Molecules,
+    "link": Links,
 }
 
 
 def open_questions(asked: Asked) -> Questions:
     """The questions in a file. An `out` that would replace one of the inputs is refused."""
     settings = read_settings(asked.folder)
+    if "smiles" in settings:
+        settings["kind"] = "molecule"
     questions = _BY_KIND[settings["kind"]](asked, settings)
-    inputs = [asked.folder / name for name in (MODEL, SETTINGS, EDGES)]
+    inputs = [asked.folder / name for name in (MODEL, SETTINGS, EDGES, NODES)]
     for path in [*inputs, *(sheet.source.path for sheet in questions.sheets)]:
         if asked.out and asked.out.exists() and path.exists() and asked.out.samefile(path):
             raise ValueError(f"--out would replace {path}, which is an input. Choose another.")

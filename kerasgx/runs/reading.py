@@ -52,7 +52,7 @@ class Prepared:
 
     task: Task
     train: tuple[Any, ...]
-    test: tuple[Any, ...] | None
+    test: Any
     settings: dict[str, Any]
     """What `predict` must know of the columns, for run.json."""
     sheets: list[Sheet]
@@ -94,11 +94,19 @@ class Examples(NamedTuple):
 class Reading:
     """The training file of one job, and the task that its labels call for."""
 
-    def __init__(self, files: Files, others: Sequence[str]) -> None:
+    def __init__(
+        self, files: Files, others: Sequence[str], ignore: Sequence[str] | None = None
+    ) -> None:
+        """With `ignore`, those names and the names of --type may be of another file's columns."""
         self.files, self.sheet = files, (sheet := files.open(others))
+        self._unknown: dict[str, ValueError] = {}
+        self._may_be_elsewhere = ignore is not None
+        self._ignored = set(map(self._column, ignore or ()))
+        self.elsewhere = list(ignore or ())
+        """The columns to ignore in another file too."""
         count = len(files.labels)
         self.targets, self.others = sheet.wanted[:count], sheet.wanted[count:]
-        self._types = {sheet.column(name): kind for name, kind in files.types.items()}
+        self._types = {self._column(name): kind for name, kind in files.types.items()}
         self._group = sheet.column(files.group) if files.group else None
         time = sheet.column(files.time) if files.time else None
         self.rows = rows = without_stray_header(sheet, sheet.read(), self.targets[0])
@@ -109,6 +117,24 @@ class Reading:
         self.remarks: list[str] = []
         self.cells: LabelCells
 
+    def _column(self, name: str) -> str:
+        try:
+            return self.sheet.column(name)
+        except ValueError as error:
+            if not self._may_be_elsewhere:
+                raise
+            self._unknown[plain(name)] = error
+            return name
+
+    def check_known(self, others: Sequence[str]) -> None:
+        """Refuses a name in an option that is neither of this file's columns nor of these."""
+        for name in self._unknown.keys() - set(map(plain, others)):
+            raise self._unknown[name]
+
+    def group_by(self, name: str, groups: pd.Series) -> None:
+        """Keeps the rows of each of these groups on one side, as --group does."""
+        self._group, self._groups = name, groups
+
     def find_labels(self, rows: pd.DataFrame) -> pd.Series:
         """Settles the task by these rows, and returns the labels of those that have one."""
         self.cells = find_label_cells(self.sheet, rows[self.targets], self.files.task, self._types)
@@ -118,7 +144,7 @@ class Reading:
 
     def find_schema(self, rows: pd.DataFrame) -> tuple[TableSchema, pd.DataFrame]:
         """What the columns are that no option names, and the rows as the model will read them."""
-        names = [name for name in rows if name not in self.sheet.wanted]
+        names = [name for name in rows if name not in {*self.sheet.wanted, *self._ignored}]
         self.sheet.require_values(names)
         # The model will be asked about new groups, so it has no use for those that it knows.
         types = ({self._group: "identifier"} if self._group else {}) | self._types
@@ -216,5 +242,5 @@ class Reading:
         settings |= {"encoding": self.sheet.view.encoding}
         sheets = list(dict.fromkeys([self.sheet, *others]))
         groups = None if self._groups is None else self._groups[lines].tolist()
-        more["split"] = self.files.sheet, self.files.group, self.files.time
+        more["split"] = self.files.sheet, self._group, self.files.time
         return Prepared(task, train, test, settings, sheets, self.remarks, groups=groups, **more)

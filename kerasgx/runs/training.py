@@ -22,6 +22,7 @@ _PRESETS: dict[str, tuple[Any, Any]] = {
     "table": (models.TableClassifier, models.TableRegressor),
     "node": (models.NodeClassifier, models.NodeRegressor),
     "graph": (models.GraphClassifier, models.GraphRegressor),
+    "link": (models.LinkPredictor, None),
 }
 _CHECKPOINTS = ".checkpoint-*.npz"
 
@@ -69,7 +70,11 @@ def train(
     keras.utils.set_random_seed(seed)
     classifier, regressor = _PRESETS[kind]
     preset = regressor if isinstance(data.task, Regression) else classifier
-    model = preset.from_data(*data.train, task=data.task, **data.options | options)
+    # A model of links has one task, and no classes or groups.
+    of_task = {} if regressor is None else {"task": data.task}
+    with progress.bar("Preparing", 1) as update:
+        model = preset.from_data(*data.train, **of_task | data.options | options)
+        update(advance=1)
     weights = (
         by_spelling(class_weight, data.task) if isinstance(class_weight, Mapping) else class_weight
     )
@@ -83,11 +88,10 @@ def train(
         history = model.fit(
             *data.train,
             epochs=epochs,
-            class_weight=weights,
-            groups=data.groups,
             checkpoint=checkpoint,
             callbacks=[_Bar(update)],
             verbose=0,
+            **{"class_weight": weights, "groups": data.groups} if of_task else {},
         )
         if not history.epoch:
             update(total=1, completed=1, description="Trained")

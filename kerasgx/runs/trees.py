@@ -16,6 +16,13 @@ from kerasgx.tasks.task import MAX_LOG_ODDS, Estimators
 
 _MAX_NATIVE_CATEGORIES = 255
 _ENCODED_OUTPUTS = 10
+_WIDE = {
+    "learning_rate": 0.1,
+    "max_iter": 300,
+    "max_features": 0.3,
+    "max_bins": 31,
+    "min_samples_leaf": 10,
+}
 _STOP_EARLY_FROM, _LARGE_FROM = 2_000, 100_000
 
 
@@ -27,8 +34,13 @@ def tree_outputs(
     weights: np.ndarray,
     keys: np.ndarray,
     asked: np.ndarray,
+    are_wide: bool = False,
 ) -> np.ndarray:
-    """Fits trees to the `seen` values of the signals, and gives raw outputs for `asked` ones."""
+    """Fits trees to the `seen` values of the signals, and gives raw outputs for `asked` ones.
+
+    Args:
+        are_wide: Whether there are hundreds of signals that are mostly small counts.
+    """
     sizes = np.array([0 if one.ordered else len(one.names or ()) for one in signals])
     is_category = (sizes > 0) & (sizes <= _MAX_NATIVE_CATEGORIES)
     if (is_large := sizes > _MAX_NATIVE_CATEGORIES).any():
@@ -42,7 +54,7 @@ def tree_outputs(
         "max_iter": (2000 if len(seen) < _LARGE_FROM else 500) if stops_early else 100,
         "categorical_features": is_category.astype(bool),
         "random_state": 0,
-    }
+    } | (_WIDE if are_wide else {})
     kinds = HistGradientBoostingClassifier(**settings), HistGradientBoostingRegressor(**settings)
     unfitted = task.estimator(Estimators(*kinds))
 

@@ -15,6 +15,7 @@ from kerasgx.drawing.report import report
 from kerasgx.files import PathLike, staged
 from kerasgx.graphs.batching import in_batches
 from kerasgx.graphs.examples import Graphs
+from kerasgx.graphs.links import PairsById
 from kerasgx.inputs import Inputs
 from kerasgx.models import Model
 from kerasgx.runs import folder as names
@@ -35,7 +36,7 @@ def write_run(
     folder: PathLike,
     model: Model,
     train: tuple[Inputs, Labels] | Graphs,
-    test: tuple[Inputs, Labels] | Graphs | None = None,
+    test: tuple[Inputs, Labels] | Graphs | PairsById | None = None,
     history: keras.callbacks.History | None = None,
     *,
     class_weight: ClassWeight = None,
@@ -53,6 +54,7 @@ def write_run(
         train: The `(x, y)` that it was given, or graphs with their own labels. The baseline is
             fitted to them.
         test: The same for examples that it has not seen. For nodes, by default the `test_mask`.
+            For links, `train` is the graph, and this is pairs that are linked.
         history: What `fit` returned, for the learning curves.
         class_weight, groups: What `fit` was given, so that the baseline gets them too.
         title, notes: The report's heading, and lines to show under it.

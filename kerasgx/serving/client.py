@@ -15,8 +15,10 @@ from kerasgx.attribution.results.explanation import (
     warn_of_misses,
 )
 from kerasgx.attribution.results.maps import AttentionMaps
+from kerasgx.graphs.link_schema import one_graph
+from kerasgx.graphs.links import Pairs, PairsById
 from kerasgx.inputs import Inputs
-from kerasgx.schema import Arrays
+from kerasgx.schema import Arrays, node_or_pair
 from kerasgx.serving.description import Description
 from kerasgx.serving.explanations import EXPLANATIONS
 from kerasgx.serving.transports import NoAnswerError, ServingError, Transport, connect
@@ -96,23 +98,29 @@ class Client:
         """A regressor's targets, in the order of `predict`'s columns."""
         return list(self._task.names)
 
-    def predict(self, inputs: Inputs) -> np.ndarray | list[np.ndarray]:
-        """The probabilities or values, as from the model's `predict`."""
-        predictions = self._predict_rows(inputs)
+    def predict(
+        self, inputs: Inputs, pairs: PairsById | None = None
+    ) -> np.ndarray | list[np.ndarray]:
+        """The probabilities or values, as from the model's `predict`. `pairs` is for links."""
+        if pairs is not None:
+            inputs = Pairs.by_id(one_graph(inputs), pairs)
+        predictions = self.predict_rows(inputs)
         return self._schema.arrange(self._task.shaped(predictions), inputs)
 
     def predict_labels(self, inputs: Inputs, *, threshold: Threshold = None) -> Any:
         """The decisions, as from a classifier's `predict_labels`."""
-        predictions = self._predict_rows(inputs)
+        predictions = self.predict_rows(inputs)
         return self._schema.arrange(self._task.labels(predictions, self._rule, threshold), inputs)
 
     def predict_interval(self, inputs: Inputs, *, coverage: float = 0.9) -> tuple[Any, Any]:
         """The lower and upper ends, as from a regressor's `predict_interval`."""
-        predictions = self._predict_rows(inputs)
+        predictions = self.predict_rows(inputs)
         lower, upper = self._task.known_interval(predictions, self._rule, coverage)
         return self._schema.arrange(lower, inputs), self._schema.arrange(upper, inputs)
 
-    def _predict_rows(self, inputs: Inputs) -> np.ndarray:
+    def predict_rows(self, inputs: Inputs) -> np.ndarray:
+        """The same as one `(examples, outputs)` array, whatever the task and the inputs."""
+
         def predict() -> np.ndarray:
             read = self._schema.read(self._schema.examples(inputs)[0])
             answers = dict(self._answers("serving_default", read))
@@ -128,12 +136,13 @@ class Client:
         target: Target = None,
         *,
         node: Hashable | list[Hashable] = None,
+        pair: Any = None,
         max_steps: int | None = None,
     ) -> Explanation | list[Explanation]:
         """As `gx.explain`, by integrated gradients. `max_steps` defaults to the export's limit."""
 
         def explain() -> Explanation | list[Explanation]:
-            asked = self._schema.examples_to_explain(inputs, node)
+            asked = self._schema.examples_to_explain(inputs, node_or_pair(node, pair))
             examples, targets, single = paired_with_targets(*asked, target, self._task)
             read, steps = (
                 self._schema.read(examples),

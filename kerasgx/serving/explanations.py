@@ -10,7 +10,6 @@ from kerasgx.attribution.results.graph_explanation import GraphExplanation
 from kerasgx.attribution.results.table_explanation import TableExplanation
 from kerasgx.attribution.results.text_explanation import TextExplanation
 from kerasgx.attribution.results.text_table_explanation import TextTableExplanation
-from kerasgx.graphs.neighbourhood import EdgeIndex
 from kerasgx.graphs.schema import GraphSchema, Part
 from kerasgx.schema import Arrays, Schema
 from kerasgx.tables.schema import Row
@@ -42,18 +41,25 @@ def _of_row_with_texts(
 
 def _of_graph(schema: GraphSchema, task: Task, sent: Part, answer: Arrays) -> Explanation:
     # A ring of nodes was sent only for the degrees of those inside it.
-    nodes, edges = EdgeIndex.of(sent.graph).part(sent.node, schema.rounds, schema.self_loops)
-    scored = np.isin(sent.nodes[sent.edges[:, 1]], nodes[edges[:, 1]])
-    features = answer["feature_scores"][np.searchsorted(sent.nodes, nodes)].astype(float)
-    return GraphExplanation(
-        sent.graph,
-        sent.node,
-        nodes,
-        nodes[edges],
-        features.sum(axis=1),
-        features,
-        float(answer["node_delta"]),
-        **_fields(task, answer["edge_scores"][: len(scored)][scored], answer),
+    reach = schema.reach(sent.graph, sent.focus, schema.rounds)
+    nodes = np.searchsorted(sent.reach.nodes, reach.nodes)
+    edges = np.searchsorted(sent.reach.edge_rows, reach.edge_rows)
+
+    def other(name: str, rows: np.ndarray, delta: str) -> ScoreFields:
+        return {
+            "scores": answer[name][rows].astype(float),
+            "delta": float(answer[delta]),
+            "converged": True,
+        }
+
+    has_values = "edge_feature_scores" in answer
+    return GraphExplanation.of(
+        schema,
+        (sent.graph, sent.focus),
+        reach,
+        _fields(task, answer["edge_scores"][edges], answer),
+        other("feature_scores", nodes, "node_delta"),
+        other("edge_feature_scores", edges, "edge_feature_delta") if has_values else None,
     )
 
 
@@ -63,5 +69,6 @@ EXPLANATIONS: dict[str, Callable[[Any, Task, Any, Arrays], Explanation]] = {
     "text-table": _of_row_with_texts,
     "graph": _of_graph,
     "node": _of_graph,
+    "link": _of_graph,
 }
 """By kind of input: makes an explanation from one example that the schema read, and its answer."""

@@ -39,7 +39,8 @@ _SIGNATURES: dict[str, Callable[[Any, Limits], dict[str, Signature]]] = {
     "text": text_signatures,
     "table": table_signatures,
     "text-table": table_signatures,
-    "node": partial(graph_signatures, by_node=True),
+    "node": graph_signatures,
+    "link": graph_signatures,
     "graph": graph_signatures,
 }
 
@@ -96,6 +97,7 @@ def export(
     sample |= {
         "row": zeros,
         "node": sample.get("node", zeros),
+        "pair": sample["pairs"][:, 0] if "pairs" in sample else zeros,
         "target": zeros - 1,
         "max_steps": zeros + 8,
     }
@@ -152,11 +154,11 @@ def _plan_for_zoo(model: Model, example: Any, limits: Limits, options: dict[str,
 
     def compare(session: InSession) -> Iterable[tuple[np.ndarray, Any]]:
         client = Client(session, parser=getattr(schema, "loaded_parser", None))
-        served = np.concatenate(keras.tree.flatten(client.predict(example)))
+        served = client.predict_rows(example)
         local = model.predict_rows(example)
         # In a large unit, rounding alone would be more than the tolerance.
         units = model.task.output_units
-        return [(served.reshape(local.shape) / units, local / units)]
+        return [(served / units, local / units)]
 
     return _Plan(description, signatures, sample, compare)
 

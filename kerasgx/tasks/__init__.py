@@ -3,6 +3,7 @@
 from typing import Any
 
 from kerasgx.tasks.classification import Classification
+from kerasgx.tasks.links import Linking
 from kerasgx.tasks.multilabel import MultiLabel
 from kerasgx.tasks.regression import Regression
 from kerasgx.tasks.task import Task
@@ -10,7 +11,7 @@ from kerasgx.tasks.task import Task
 __all__ = ["Classification", "MultiLabel", "Regression", "Task"]
 
 TASKS: dict[str, type[Task]] = {
-    task.name: task for task in (Classification, MultiLabel, Regression)
+    task.name: task for task in (Classification, MultiLabel, Regression, Linking)
 }
 
 

@@ -22,6 +22,11 @@ def steps_taken(model: keras.Model) -> int:
     return int(model.optimizer.iterations.numpy())
 
 
+def is_new(model: keras.Model) -> bool:
+    """Whether it has learned nothing yet. Otherwise it may know any example."""
+    return not (steps_taken(model) or model.calibration.rule()["steps"])
+
+
 def training_variables(model: keras.Model) -> list[keras.Variable]:
     """All that a step changes: trainable weights, the optimizer's state, and dropout's seeds."""
     weights = set(map(id, model.weights))

@@ -14,7 +14,7 @@ from kerasgx import interrupts
 from kerasgx.feeds.feed import Batches, Batching
 from kerasgx.files import PathLike
 from kerasgx.tasks.calibration import FEWEST_HELD_OUT, HeldOut, Rule
-from kerasgx.training.checkpoint import Checkpoint, steps_taken, training_variables
+from kerasgx.training.checkpoint import Checkpoint, is_new, steps_taken, training_variables
 from kerasgx.training.labelled import Labelled, Split
 from kerasgx.training.linear import NgramSolver
 from kerasgx.training.loop import Epochs, Figures, Schedule, score
@@ -41,7 +41,7 @@ class Fitting:
         self._solver = None if ngrams is None else NgramSolver(ngrams, model.task, split)
         self._earlier_rule = model.calibration.rule()
         # A model that has learned before may know any example, so none can be held out from it.
-        self._is_new = not (steps_taken(model) or self._earlier_rule["steps"])
+        self._is_new = is_new(model)
         self._is_verbose = False
 
     def usual_schedule(self) -> tuple[int, int | None]:

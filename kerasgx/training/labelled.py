@@ -12,6 +12,7 @@ from kerasgx.splits import fold_numbers, hold_out_by_key, hold_out_groups
 from kerasgx.tasks import Task
 from kerasgx.tasks.calibration import HeldOut
 from kerasgx.tasks.labels import ClassWeight, Labels
+from kerasgx.training.checkpoint import is_new
 from kerasgx.training.trainable import Trainable
 
 Weights = Sequence[float] | np.ndarray | None
@@ -155,8 +156,7 @@ def split_for_training(
         validation = labelled(task, feed, labels, "validation", weights, class_weight)
         return Split(training, validation, held_out=False, calibrates=True)
     share = task.validation_share(len(training)) if validation_split is None else validation_split
-    is_new = not model.calibration.rule()["steps"]
-    if validation_split is None and is_new and len(training) < model.recipe.holds_out_from:
+    if validation_split is None and is_new(model) and len(training) < model.recipe.holds_out_from:
         nothing = training.select(np.zeros(len(training), bool))
         return Split(training, nothing, held_out=True, calibrates=True)
     hold_out = hold_out_by_key if groups is None else hold_out_groups

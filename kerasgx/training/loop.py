@@ -6,7 +6,9 @@ itself on a small graph.
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
 
 import keras
 import numpy as np
@@ -24,6 +26,9 @@ from kerasgx.training.trainable import Trainable
 
 Callbacks = Iterable[keras.callbacks.Callback] | None
 Figures = dict[str, float]
+
+_WARM_UP = 0.06
+_RATE_CALLBACKS = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
 
 
 @dataclass(frozen=True)
@@ -94,13 +99,41 @@ class Epochs:
 
     def run_silently(self, num_steps: int, show_bar: bool = False) -> None:
         """This many steps, with no callbacks and no validation."""
+        count = len(self._batches)
         steps = (step for _ in range(num_steps) for step in self._steps())
-        with progress.stage("Cross-validating", num_steps, show_bar) as update:
-            for _, step in zip(range(num_steps), steps, strict=False):
+        with (
+            progress.stage("Cross-validating", num_steps, show_bar) as update,
+            self._annealed(()) as anneal,
+        ):
+            for index, step in zip(range(num_steps), steps, strict=False):
                 interrupts.check()
+                if index % count == 0:
+                    anneal(index // count, -(-num_steps // count))
                 self._train(step)
                 update(advance=1)
         self._model.optimizer.finalize_variable_values(self._model.trainable_weights)
+
+    @contextmanager
+    def _annealed(self, callbacks: Iterable[Any]) -> Iterator[Callable[[int, int], None]]:
+        """Gives a function of an epoch and their number, which sets the learning rate for it."""
+        optimizer = getattr(self._model.optimizer, "inner_optimizer", self._model.optimizer)
+        rate = optimizer.learning_rate
+        is_the_users = not isinstance(rate, keras.Variable) or any(
+            isinstance(callback, _RATE_CALLBACKS) for callback in callbacks
+        )
+        if is_the_users or not self._model.recipe.anneals:
+            yield lambda epoch, epochs: None
+            return
+        peak = float(rate.numpy())
+
+        def anneal(epoch: int, epochs: int) -> None:
+            rise = min(1, (epoch + 1) / (1 + _WARM_UP * epochs))
+            rate.assign(peak * rise * (1 + np.cos(np.pi * epoch / epochs)) / 2)
+
+        try:
+            yield anneal
+        finally:
+            rate.assign(peak)
 
     def run(
         self,
@@ -109,6 +142,17 @@ class Epochs:
         checkpoint: Checkpoint | None,
     ) -> int:
         """All epochs. Returns how many steps led to the weights that are kept."""
+        schedule = replace(schedule, callbacks=list(schedule.callbacks or []))
+        with self._annealed(schedule.callbacks or ()) as anneal:
+            return self._run(schedule, validate, checkpoint, anneal)
+
+    def _run(
+        self,
+        schedule: Schedule,
+        validate: Callable[[keras.callbacks.CallbackList], Figures] | None,
+        checkpoint: Checkpoint | None,
+        anneal: Callable[[int, int], None],
+    ) -> int:
         model, count = self._model, len(self._batches)
         callbacks = _with_defaults(model, schedule.callbacks, validate and schedule.patience)
         stopper = next((c for c in callbacks if isinstance(c, keras.callbacks.EarlyStopping)), None)
@@ -136,6 +180,7 @@ class Epochs:
         for epoch in range(
             done or restored_epoch(model) or schedule.initial_epoch, schedule.epochs
         ):
+            anneal(epoch, schedule.epochs)
             hooks.on_epoch_begin(epoch)
             figures = self.run_one(hooks)
             if validate:

@@ -31,6 +31,8 @@ class Recipe:
     """Whether the validation and test loss include the weight penalty, as they do in Keras."""
     usual_shares: tuple[float, ...] | None = None
     """The factor of each part of the model until held-out data sets it; by default the task's."""
+    anneals: bool = False
+    """Whether the learning rate rises briefly, and then falls over the epochs of each `fit`."""
     holds_out_from: int = 0
     """With fewer examples a first `fit` learns from them all, and validates by folds alone."""
 

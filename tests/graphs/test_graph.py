@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from kerasgx import Graph
-from kerasgx.graphs.batching import EvenBatches, GraphSet, join_features
+from kerasgx.graphs.batching import EvenBatches, GraphSet, join_edges, join_features
 from kerasgx.graphs.neighbourhood import EdgeIndex
 
 X = np.arange(12.0).reshape(4, 3)
@@ -118,7 +118,7 @@ def test_bad_matrices_are_named():
 def test_the_receptive_field_is_what_networkx_reaches(seed, hops):
     network = nx.gnm_random_graph(20, 30, seed, directed=True)
     index = EdgeIndex.of(Graph(np.ones((20, 1)), list(network.edges)))
-    nodes, edges = index.receptive_field(np.array([0]), hops)
+    nodes, edges, _ = index.receptive_field(np.array([0]), hops)
     distances = nx.single_source_shortest_path_length(network.reverse(), 0, hops)
     assert nodes.tolist() == sorted(distances)
     assert pairs(nodes[edges]) == sorted(
@@ -129,7 +129,7 @@ def test_the_receptive_field_is_what_networkx_reaches(seed, hops):
 @given(st.lists(edge_lists, min_size=1, max_size=9), st.integers(1, 4), st.booleans())
 def test_an_epoch_of_padded_batches_holds_every_graph_whole(lists, batch_size, self_loops):
     graphs = [Graph(np.full((4 + i, 1), i), edges) for i, edges in enumerate(lists)]
-    stored, seen = GraphSet(graphs, join_features(graphs), self_loops), set()
+    stored, seen = GraphSet(graphs, join_features(graphs), join_edges(graphs, self_loops)), set()
     for rows, batch in EvenBatches(
         stored, np.arange(len(graphs)), batch_size, np.random.default_rng(0)
     ):

@@ -88,7 +88,7 @@ def case(request, encoder):
 
 
 def test_no_preset_has_a_signature_of_its_own():
-    for name in gx.models.__all__:
+    for name in set(gx.models.__all__) - {"LinkPredictor"}:
         for method in ("fit", "evaluate", "predict", "train_on_batch", "test_on_batch"):
             own = getattr(getattr(gx.models, name), method)
             assert own is getattr(gx.models.Model, method)

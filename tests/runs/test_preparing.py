@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kerasgx.runs.preparing import prepare_nodes, prepare_table, prepare_texts
+from kerasgx.runs.preparing import prepare_table, prepare_texts
+from kerasgx.runs.preparing_graphs import prepare_nodes
 from kerasgx.runs.reading import Files
 
 RNG = np.random.default_rng(0)

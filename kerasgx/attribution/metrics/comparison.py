@@ -10,12 +10,13 @@ import pandas as pd
 
 from kerasgx import drawing
 from kerasgx.attribution.any_model.model_inputs import ArrayStructure
-from kerasgx.attribution.explaining import Nodes, explain_examples, read_examples, subject_of
+from kerasgx.attribution.explaining import Nodes, Pair, explain_examples, read_examples, subject_of
 from kerasgx.attribution.integral.quadrature import Quadrature
 from kerasgx.attribution.metrics.agreement import Randomised, rationale_agreement
 from kerasgx.attribution.metrics.faithfulness import FRACTIONS, deletion_curve, insertion_curve
 from kerasgx.attribution.results.explanation import warn_of_misses
 from kerasgx.inputs import Inputs
+from kerasgx.schema import node_or_pair
 
 _TOP = FRACTIONS.index(0.2)
 
@@ -50,6 +51,7 @@ def compare_explanations(
     examples: Inputs | ArrayStructure,
     *,
     node: Nodes = None,
+    pair: Pair | Sequence[Pair] | np.ndarray | None = None,
     methods: Sequence[str] | None = None,
     rationales: Sequence[Sequence[bool]] | None = None,
     randomise: bool = True,
@@ -61,7 +63,7 @@ def compare_explanations(
     deletion and insertion curves, `rationale_agreement` and `randomisation_check`.
 
     Args:
-        model, examples, node: As for `explain`.
+        model, examples, node, pair: As for `explain`.
         methods: By default all that the model has.
         rationales: Known reasons, as for `rationale_agreement`.
         randomise: False leaves out the randomisation check, which doubles the time.
@@ -81,7 +83,7 @@ def compare_explanations(
         ['occlusion', 'random']
     """
     subject = subject_of(model)
-    listed, _ = read_examples(subject, examples, node, options)
+    listed, _ = read_examples(subject, examples, node_or_pair(node, pair), options)
     if not listed:
         raise ValueError("`examples` must hold at least one example. Received: none")
     randomised = Randomised(model) if randomise else None

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kerasgx import drawing
-from kerasgx.attribution.results.explanation import Explanation, ranked_frame
+from kerasgx.attribution.results import graph_pictures
+from kerasgx.attribution.results.explanation import Explanation, ScoreFields, ranked_frame
 from kerasgx.files import PathLike
 from kerasgx.graphs import Graph
+from kerasgx.graphs.neighbourhood import Reach
+from kerasgx.graphs.schema import Example, GraphSchema
 
 if TYPE_CHECKING:
     import pandas as pd
-from kerasgx.tasks.regression import significant
+    from numpy.typing import ArrayLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,7 +26,8 @@ class GraphExplanation(Explanation):
     """Scores for the part of a graph that can influence a prediction.
 
     `scores`, `delta` and `steps` are the edges'. The nodes' scores answer another question, with
-    another baseline, and add up to `node_delta`. `converged` is for both.
+    another baseline, and add up to `node_delta`. So do those of the edges' features, to
+    `edge_feature_delta`. `converged` is for all.
 
     Example:
         >>> graph = gx.Graph([[1], [2], [3]], [(0, 1), (2, 1)], ["a", "b", "a"])
@@ -34,24 +38,71 @@ class GraphExplanation(Explanation):
 
     graph: Graph
     node: int | None
-    """The explained node's position, or None for the whole graph."""
+    """The explained node's position, or None for a pair or the whole graph."""
     nodes: np.ndarray
     """The positions of the scored nodes, sorted."""
     edges: np.ndarray
-    """`(E, 2)` positions of (source, target)."""
+    """`(E, 2)` positions of (source, target). Parallel edges each have a row."""
     node_scores: np.ndarray
     feature_scores: np.ndarray | None
     """`(nodes, features)`, for the gradient methods. Its rows add up to `node_scores`."""
     node_delta: float | None
     feature_names: Sequence[str] | None = None
+    pair: tuple[int, int] | None = None
+    """The positions of the two ends of an explained link."""
+    edge_values: np.ndarray | None = None
+    """`(E, edge_feature_names)`: the edges' features and weights, if the model reads any."""
+    edge_feature_names: Sequence[str] = ()
+    edge_feature_scores: np.ndarray | None = None
+    """A score for each of `edge_values`, for the gradient methods."""
+    edge_feature_delta: float | None = None
+    feature_baseline: str = "at their baseline"
+    """What the nodes' features are compared with, in words."""
+    is_undirected: bool = False
+    """Whether each of `edges` stands for both directions."""
+
+    @classmethod
+    def of(
+        cls,
+        schema: GraphSchema,
+        example: Example,
+        reach: Reach,
+        of_edges: ScoreFields,
+        of_nodes: ScoreFields,
+        of_values: ScoreFields | None,
+    ) -> GraphExplanation:
+        """Joins the answers for a model from `gx.models`."""
+        (graph, focus), scores, scaling = example, of_nodes["scores"], schema.edge_scaling
+        checks = [one.get("converged") for one in (of_edges, of_nodes, of_values) if one]
+        of_edges["converged"] = None if None in checks else all(checks)
+        is_standard = schema.scaling.method == "standard"
+        return cls(
+            graph,
+            None if isinstance(focus, tuple) else focus,
+            reach.nodes,
+            reach.nodes[reach.edges],
+            scores.sum(axis=1) if scores.ndim == 2 else scores,
+            scores if scores.ndim == 2 else None,
+            of_nodes.get("delta"),
+            schema.scored_features(graph),
+            focus if isinstance(focus, tuple) else None,
+            scaling.raw([graph], reach.edge_rows) if scaling.num_values else None,
+            scaling.value_names,
+            None if of_values is None else of_values["scores"],
+            None if of_values is None else of_values.get("delta"),
+            "average or absent" if is_standard else "0",
+            **of_edges,
+        )
 
     @property
-    def example(self) -> tuple[Graph, int | None]:
-        return self.graph, self.node
+    def example(self) -> Example:
+        return self.graph, self.pair or self.node
 
     @property
     def title(self) -> str:
-        return "" if self.node is None else f"Node {self._ids(np.array([self.node]))[0]}"
+        if self.pair is not None:
+            return " and ".join(map(str, self.ids(self.pair)))
+        return self.graph.smiles or "" if self.node is None else f"Node {self.ids([self.node])[0]}"
 
     @property
     def edge_scores(self) -> np.ndarray:
@@ -60,15 +111,32 @@ class GraphExplanation(Explanation):
 
     @property
     def names(self) -> list[str]:
-        return [
-            f"{source} → {target}"
-            for source, target in zip(*self._describe().values(), strict=True)
-        ]
+        sign, ends = "—" if self.is_undirected else "→", map(self.ids, self.edges.T)
+        return [f"{source} {sign} {target}" for source, target in zip(*ends, strict=True)]
 
     def undirected(self) -> GraphExplanation:
-        """A copy in which an edge and its reverse are one, with the sum of their scores."""
-        pairs, owners = np.unique(np.sort(self.edges, axis=1), axis=0, return_inverse=True)
-        return replace(self, edges=pairs, scores=np.bincount(owners, self.scores))
+        """A copy in which an edge and its reverse are one, with the sum of their scores.
+
+        Parallel edges stay apart if their values differ.
+        """
+        values = np.zeros((len(self.edges), 0)) if self.edge_values is None else self.edge_values
+        rows = np.column_stack([np.sort(self.edges, axis=1), values])
+        _, firsts, owners = np.unique(rows, True, True, axis=0)
+
+        def summed(scores: np.ndarray) -> np.ndarray:
+            totals = np.zeros((len(firsts), *scores.shape[1:]))
+            np.add.at(totals, owners, scores)
+            return totals
+
+        of_values = self.edge_feature_scores
+        return replace(
+            self,
+            edges=np.sort(self.edges[firsts], axis=1),
+            scores=summed(self.scores),
+            edge_values=None if self.edge_values is None else values[firsts],
+            edge_feature_scores=None if of_values is None else summed(of_values),
+            is_undirected=True,
+        )
 
     def within(self, edges: np.ndarray) -> np.ndarray:
         """Whether each scored edge is one of these (source, target) rows."""
@@ -76,70 +144,83 @@ class GraphExplanation(Explanation):
         return np.array([tuple(edge) in marked for edge in self.edges.tolist()], bool)
 
     def contributions(self) -> list[tuple[str, float]]:
-        totals = self._feature_totals()
+        totals = _totals(self.feature_scores, self.method)
         names = self.feature_names or [f"feature {i}" for i in range(len(totals))]
+        if self.edge_feature_scores is not None:
+            names = [*names, *self.edge_feature_names]
+            totals = np.append(totals, self.edge_feature_scores.sum(axis=0))
         return [(names[i], float(totals[i])) for i in np.flatnonzero(totals).tolist()]
 
     def to_frame(self, kind: str = "edges") -> pd.DataFrame:
-        """As for any explanation, with one row for each of `"edges"`, `"nodes"` or `"features"`."""
+        """As for any explanation, by `"edges"`, `"nodes"`, `"features"` or `"edge_features"`."""
         if kind == "edges":
             return super().to_frame()
         if kind == "nodes":
-            return ranked_frame({"node": self._ids(self.nodes)}, self.node_scores)
+            return ranked_frame({"node": self.ids(self.nodes)}, self.node_scores)
         if kind == "features":
-            names = self.feature_names or range(self.graph.num_features)
-            return ranked_frame({"feature": names}, self._feature_totals())
-        raise ValueError(f"`kind` must be 'edges', 'nodes' or 'features'. Received: {kind=}")
+            totals = _totals(self.feature_scores, self.method)
+            is_named = self.graph.feature_names or self.pair or self.source is not None
+            names = self.feature_names if is_named and self.feature_names else range(len(totals))
+            return ranked_frame({"feature": names}, totals)
+        if kind == "edge_features" and self.edge_feature_names:
+            totals = _totals(self.edge_feature_scores, self.method)
+            return ranked_frame({"feature": self.edge_feature_names}, totals)
+        raise ValueError(
+            "`kind` must be 'edges', 'nodes', 'features' or, if the model reads any, "
+            f"'edge_features'. Received: {kind=}"
+        )
 
     def to_dict(self) -> dict[str, Any]:
-        node = None if self.node is None else self._ids(np.array([self.node]))[0]
-        pairs = zip(self._ids(self.nodes), self.node_scores.tolist(), strict=True)
+        about: dict[str, Any] = {"node": None if self.node is None else self.ids([self.node])[0]}
+        if self.pair is not None:
+            about = {"pair": self.ids(self.pair)}
+        pairs = zip(self.ids(self.nodes), self.node_scores.tolist(), strict=True)
         nodes = [{"node": name, "score": score} for name, score in pairs]
-        return (
-            {"node": node}
-            | super().to_dict()
-            | {"node_delta": self.node_delta, "node_scores": nodes}
-        )
+        about |= super().to_dict() | {"node_delta": self.node_delta, "node_scores": nodes}
+        if self.feature_scores is not None:
+            about["feature_scores"] = [{"feature": k, "score": x} for k, x in self.contributions()]
+        return about
 
     def draw(
-        self, path: PathLike | None = None, node_labels: Sequence[Any] | None = None
-    ) -> drawing.Picture:
-        """`node_labels` has one for each node of the graph; by default its id and its class."""
-        return drawing.saved(self._drawing(node_labels), path)
+        self,
+        path: PathLike | None = None,
+        node_labels: Sequence[Any] | None = None,
+        *,
+        coordinates: ArrayLike | Mapping[Hashable, Sequence[float]] | None = None,
+    ) -> Any:
+        """The edges that carry the score, and the deciding features. RDKit draws a molecule.
 
-    def _drawing(self, node_labels: Sequence[Any] | None = None) -> drawing.Picture:
-        if node_labels is None:
-            classes = self.graph.labels
-            labels = [
-                f"{name}"
-                if classes is None or classes[i] is None
-                else f"{name}\n{_worded(classes[i])}"
-                for i, name in zip(self.nodes, self._ids(self.nodes), strict=True)
-            ]
-        else:
-            drawing.check_count("node_labels", len(node_labels), self.graph.num_nodes, "nodes")
-            labels = [str(node_labels[i]) for i in self.nodes]
-        focus = None if self.node is None else int(np.searchsorted(self.nodes, self.node))
-        edges = np.searchsorted(self.nodes, self.edges)
-        return drawing.neighbourhood(
-            labels, self.node_scores, edges, self.scores, focus, self._caption()
-        )
+        Args:
+            path: Where to save it: .svg, .png or .pdf, or except for a molecule .dot.
+            node_labels: One for each node of the graph; by default its id and any known label.
+            coordinates: `(N, 2)` places of the graph's nodes, or a dict of them by id.
+        """
+        is_plain = node_labels is None and coordinates is None and not str(path).endswith(".dot")
+        if is_plain and self.graph.smiles:
+            return drawing.saved(graph_pictures.of_molecule(self, self._caption()), path)
+        picture = graph_pictures.of_graph(self, self._caption(), node_labels, coordinates)
+        return drawing.saved(picture, path)
+
+    def _drawing(self) -> Any:
+        return self.draw()
 
     def _describe(self) -> dict[str, Any]:
-        return {"source": self._ids(self.edges[:, 0]), "target": self._ids(self.edges[:, 1])}
+        ends = {"source": self.ids(self.edges[:, 0]), "target": self.ids(self.edges[:, 1])}
+        if self.edge_values is None:
+            return ends
+        names = [f"edge {x}" if x in _COLUMNS else x for x in self.edge_feature_names]
+        return ends | dict(zip(names, self.edge_values.T, strict=True))
 
-    def _ids(self, positions: np.ndarray) -> list[Any]:
+    def ids(self, positions: Any) -> list[Any]:
+        """The ids of the graph's nodes at these positions, or the positions if it has none."""
         ids = self.graph.node_ids
-        return positions.tolist() if ids is None else [ids[i] for i in positions]
-
-    def _feature_totals(self) -> np.ndarray:
-        if self.feature_scores is None:
-            raise ValueError(f"Features are scored by the gradient methods, not by {self.method}.")
-        return self.feature_scores.sum(axis=0)
+        return np.asarray(positions).tolist() if ids is None else [ids[i] for i in positions]
 
 
-def _worded(label: Any) -> str:
-    """A node's class, labels or values, short enough for a picture."""
-    if isinstance(label, tuple):
-        return ", ".join("?" if part is None else _worded(part) for part in label)
-    return significant(label) if isinstance(label, float) else str(label)
+_COLUMNS = ("source", "target", "weight", "score", "rank", "normalized", "highlighted")
+
+
+def _totals(scores: np.ndarray | None, method: str) -> np.ndarray:
+    if scores is None:
+        raise ValueError(f"Features are scored by the gradient methods, not by {method}.")
+    return scores.sum(axis=0)

@@ -14,8 +14,9 @@ from kerasgx.attribution.results.graph_explanation import GraphExplanation
 from kerasgx.attribution.subjects.methods import GATE_METHODS, GRADIENT_METHODS, Request
 from kerasgx.attribution.subjects.subject import Subject, ZooModel, quantity_of
 from kerasgx.attribution.taps import recorded_attention
+from kerasgx.graphs import Graph
 from kerasgx.graphs.batching import in_batches
-from kerasgx.graphs.neighbourhood import Field
+from kerasgx.graphs.neighbourhood import Field, Reach
 from kerasgx.graphs.padding import length_buckets, pad
 from kerasgx.tracing import Traced
 
@@ -35,6 +36,15 @@ def feature_outputs(model: ZooModel, gates: tf.Tensor, fields: Tensors) -> tf.Te
     gates = gates[..., None] if gates.shape.rank == 2 else gates
     features = tf.ensure_shape(fields["features"] * gates, fields["features"].shape)
     return edge_outputs(model, None, fields | {"features": features})
+
+
+def edge_feature_outputs(model: ZooModel, gates: tf.Tensor, fields: Tensors) -> tf.Tensor:
+    """The same with a gate for each value of each edge. A weight's share of attention stays."""
+    data, scaling = fields["edge_data"], model.schema.edge_scaling  # type: ignore[attr-defined]
+    factors = tf.pad(gates, [(0, 0), (0, 0), (0, int(scaling.weighted))], constant_values=1)
+    return edge_outputs(
+        model, None, fields | {"edge_data": tf.ensure_shape(data * factors, data.shape)}
+    )
 
 
 def followed_back(share: tf.Tensor, calls: list[tuple[Any, Any]]) -> tuple[list[Any], tf.Tensor]:
@@ -72,7 +82,7 @@ def attention_flow(model: ZooModel, fields: Tensors) -> tuple[tf.Tensor, tf.Tens
 
 
 class GraphSubject(Subject):
-    """It gives two answers for each example: one by its edges, and one by its nodes' features."""
+    """It answers by an example's edges, by its nodes' features, and by any of its edges'."""
 
     def __init__(self, model: ZooModel) -> None:
         super().__init__(model)
@@ -81,6 +91,7 @@ class GraphSubject(Subject):
         self._edges = GatedFunction(partial(edge_outputs, model), quantity, spec)
         self._nodes = GatedFunction(partial(feature_outputs, model), quantity, spec)
         self._features = GatedFunction(partial(feature_outputs, model), quantity, spec, gate_rank=3)
+        self._edge_features = GatedFunction(partial(edge_feature_outputs, model), quantity, spec, 3)
         self._flow = Traced(partial(attention_flow, model), spec)
 
     def batches(self, examples: Sequence[Any]) -> Iterator[Gated]:
@@ -92,7 +103,8 @@ class GraphSubject(Subject):
             sizes = [len(f.edges) + f.features.size // _FEATURES_PER_POSITION for f in fields]
             for rows in length_buckets(sizes, _FIELDS_AT_ONCE):
                 own = [fields[row] for row in rows]
-                fixed = pad([_arrays(field) for field in own])
+                graphs = [examples[i][0] for i in some[rows]]
+                fixed = pad(list(map(self._arrays, graphs, own)))
                 fixed["focus"] = np.array([field.focus for field in own], np.int32)
                 counts = np.array([len(field.edges) for field in own])
                 yield Gated(self._edges, fixed, some[rows], counts, fixed["edges"].shape[1:2]), own
@@ -112,31 +124,27 @@ class GraphSubject(Subject):
                 request.score(gated, partial(self._look_inside, gated, part))
                 for part, gated in enumerate((edges, nodes))
             ]
-            for position, field, own, other in zip(edges.positions, fields, *scored, strict=True):
-                scores = other["scores"]
+            of_values: list[Any] = [None] * len(fields)
+            if by_feature and (count := self._model.schema.edge_scaling.num_values):
+                values = replace(edges, function=self._edge_features, shape=(*edges.shape, count))
+                of_values = request.score(values, partial(self._look_inside, values, 0))
+            for position, field, *found in zip(
+                edges.positions, fields, *scored, of_values, strict=True
+            ):
+                reach = Reach(field.nodes, field.edges, field.edge_rows)
                 yield (
                     position,
-                    GraphExplanation(
-                        graph=examples[position][0],
-                        node=examples[position][1],
-                        nodes=field.nodes,
-                        edges=field.nodes[field.edges],
-                        node_scores=scores.sum(axis=1) if by_feature else scores,
-                        feature_scores=scores if by_feature else None,
-                        node_delta=other.get("delta"),
-                        **own | {"converged": own.get("converged") and other.get("converged")},
-                    ),
+                    GraphExplanation.of(self._model.schema, examples[position], reach, *found),
                 )
 
     def _look_inside(self, gated: Gated, part: int) -> np.ndarray:
         return self._flow(gated.fixed)[part].numpy()
 
-
-def _arrays(field: Field) -> dict[str, np.ndarray]:
-    real = np.ones(len(field.nodes), bool)
-    return {
-        "features": field.features,
-        "edges": field.edges,
-        "degrees": field.degrees,
-        "real": real,
-    }
+    def _arrays(self, graph: Graph, field: Field) -> dict[str, np.ndarray]:
+        return {
+            "features": field.features,
+            "edges": field.edges,
+            "edge_data": field.edge_data,
+            "degrees": field.degrees,
+            "real": np.ones(len(field.nodes), bool),
+        } | self._model.schema.per_node(graph, field.nodes)

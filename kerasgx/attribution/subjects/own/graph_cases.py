@@ -86,7 +86,7 @@ class _Finder:
 
     def of_node(self, node: int, focus: int) -> Case:
         hops, members = self._seen.hops, self._seen.real_nodes(0)
-        nodes, edges = self._index.receptive_field(np.array([node]), hops)
+        nodes, edges, _ = self._index.receptive_field(np.array([node]), hops)
         # One more hop keeps the degrees of the nodes at the rim.
         around = self._index.receptive_field(np.array([node]), hops + 1)[0]
         place = int(np.searchsorted(around, node))
@@ -112,7 +112,7 @@ class _Finder:
         return [x[row : row + 1] if is_batch else x[None] for x in self._seen.inputs]
 
     def _among(self, nodes: np.ndarray) -> np.ndarray:
-        edges = self._index.into(nodes)
+        edges = self._index.edges[self._index.rows_into(nodes)]
         return edges[np.isin(edges[:, 0], nodes)]
 
     def _cut(self, nodes: np.ndarray, graph: int | None, row: int, new_row: int) -> Arrays | None:

@@ -18,6 +18,7 @@ from kerasgx.attribution.subjects.own.row_batch import RowBatch
 from kerasgx.attribution.subjects.subject import Subject
 from kerasgx.attribution.taps import layers_in
 from kerasgx.layers.message_passing import MessagePassing
+from kerasgx.schema import refuse_pair
 from kerasgx.tasks import Task
 
 
@@ -33,6 +34,7 @@ class OwnSubject(Subject):
         self._traces = traces
 
     def read(self, inputs: Any, node: Any, options: Mapping[str, Any]) -> tuple[list[Any], bool]:
+        refuse_pair(node)
         rest = dict(options)
         names = Names(**{field.name: rest.pop(field.name, None) for field in fields(Names)})
         if layers_in(self._model(), MessagePassing) and "layer" not in rest:
