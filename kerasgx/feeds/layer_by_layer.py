@@ -64,12 +64,13 @@ class LayerByLayer:
     ) -> Rows:
         index, rng = EdgeIndex.of(graph), np.random.default_rng(0)
         hops = [] if isinstance(layer, NodeProjection) and layer.edge_kernel is None else [None]
+        has_loops = self._network.architecture.self_loops
         needs_initial = isinstance(layer, IdentityConvolution | PageRank)
         for _ in range(_passes(layer)):
             out = np.empty((graph.num_nodes, layer.output_units), np.float32)
             for rows in in_batches(np.arange(graph.num_nodes), size):
                 block = sample_block(index, rows, hops, rng)
-                loops = np.searchsorted(block.nodes, rows) if layer.self_loops else None
+                loops = np.searchsorted(block.nodes, rows) if has_loops else None
                 inputs = block_input(graph, self._of_edges, block, x(block.nodes), rows, loops)
                 first = initial(block.nodes) if needs_initial else inputs.features[:0]
                 out[rows] = self._function(layer)(inputs, first)

@@ -29,7 +29,6 @@ PRESETS: dict[str, dict[str, Any]] = {
     "residual": {
         "num_layers": 3,
         "dropout": 0.2,
-        "learning_rate": 3e-3,
         "weight_decay": 0.0,
         "weight_averaging": 0.9,
         "validate_penalty": False,

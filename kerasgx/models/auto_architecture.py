@@ -32,8 +32,8 @@ _SMOOTHING = Candidate(
     {"consistency": 1.0, "weight_decay": 5e-4, "later_weight_decay": 5e-4, "weight_averaging": 0.9},
 )
 _FEATURES_ALONE = Candidate("mlp", {})
-_DEEP_LAYERS = 8
-_FOR_WORDS = {"input_dropout": 0.5, "dropout": 0.5}
+_DEEP = {"num_layers": 8, "units": 32}
+_FOR_WORDS = {"input_dropout": 0.8, "dropout": 0.5}
 
 
 def choose_architecture(
@@ -77,7 +77,7 @@ def choose_architecture(
         best = candidates[int(np.argmin(losses))]
         if best is not residual or is_sampled:
             return best
-        deep = residual._replace(defaults=residual.defaults | {"num_layers": _DEEP_LAYERS})
+        deep = residual._replace(defaults=residual.defaults | _DEEP)
         return deep if loss(deep) < min(losses) else residual
 
 

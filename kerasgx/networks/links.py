@@ -1,5 +1,6 @@
 """A vector for each node, smoothed over the graph; a pair's score is how alike its two are."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from kerasgx.encoders.links import EncodedPairs
 from kerasgx.graphs.link_schema import LinkSchema
 from kerasgx.layers.checks import check_count, check_rate
 from kerasgx.layers.graph_convolution import normalized_sum
+from kerasgx.layers.neighbours import EdgeList
 from kerasgx.layers.node_projection import NodeProjection
 from kerasgx.networks.network import Network
 
@@ -84,7 +86,7 @@ class LinkNetwork(Network):
 
     def vectors(self, encoded: EncodedPairs, training: bool = False) -> tf.Tensor:
         """A row for each node. The product of two is their pair's score."""
-        settings, edges, parts = self.settings, encoded.graph.links["edges"], []
+        edges, parts = encoded.graph.links["edges"], []
         if self.projection is not None:
             parts.append(self.projection(x=encoded.graph.features, edges=edges, training=training))
         if self.own_vectors is not None and (numbers := encoded.node_numbers) is not None:
@@ -93,13 +95,21 @@ class LinkNetwork(Network):
         weights = edges.strengths()
         if self.edge_kernel is not None:
             weights *= 2 * ops.sigmoid(ops.matmul(edges.features, self.edge_kernel))
-        h = own = tf.add_n(parts)
-        for _ in range(settings.steps):
-            h = (1 - settings.teleport) * normalized_sum(
-                edges, h, weights
-            ) + settings.teleport * own
-        squares = ops.sum(h * h, axis=1, keepdims=True) + _SOFTNESS
-        return h * ops.rsqrt(squares * settings.temperature)
+        h = whole = self._smoothed(tf.add_n(parts), edges, weights)
+        if edges.gates is not None:
+            # Like degrees, lengths stay as they are in an explanation of edges. Otherwise a node's
+            # own vector would grow to fill the place of its edges, and leave them no credit.
+            ungated = copy(edges)
+            ungated.gates = None
+            whole = self._smoothed(tf.add_n(parts), ungated, weights)
+        squares = ops.sum(whole * whole, axis=1, keepdims=True) + _SOFTNESS
+        return h * ops.rsqrt(squares * self.settings.temperature)
+
+    def _smoothed(self, own: tf.Tensor, edges: EdgeList, weights: tf.Tensor) -> tf.Tensor:
+        h, teleport = own, self.settings.teleport
+        for _ in range(self.settings.steps):
+            h = (1 - teleport) * normalized_sum(edges, h, weights) + teleport * own
+        return h
 
     def call(self, encoded: EncodedPairs, training: bool = False) -> tf.Tensor:
         z, pairs = self.vectors(encoded, training), encoded.graph.rows

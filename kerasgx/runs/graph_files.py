@@ -1,7 +1,7 @@
 """A graph from a user's table of nodes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -129,6 +129,11 @@ class EdgeColumns:
                 f"--weight needs numbers of at least 0, and column {chosen!r} has others."
             )
         features = NodeFeatures.of(schema, table, most=_MAX_EDGE_CATEGORIES)
+        # A table clips far values. Here a huge one may matter, and the model compresses it.
+        columns = [
+            replace(x, bounds=None) if x.kind == "number" else x for x in features.schema.columns
+        ]
+        features = replace(features, schema=TableSchema(columns, features.schema.left_out))
         return cls(features, chosen if is_weight else None)
 
     @property

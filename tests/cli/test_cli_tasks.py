@@ -10,24 +10,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import kerasgx as gx
-from kerasgx import cli
 from kerasgx.runs.preparing import prepare_table
 from kerasgx.runs.reading import Files
 from kerasgx.serving.inspection import InSession
 
 RNG = np.random.default_rng(0)
-
-
-@pytest.fixture
-def command(capsys, tmp_path, monkeypatch):
-    """Runs in a new folder, and returns all that was printed."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        assert cli.run(line.split()) == status
-        return capsys.readouterr()
-
-    return run
 
 
 def answers(command, line):

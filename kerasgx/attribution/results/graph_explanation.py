@@ -90,7 +90,7 @@ class GraphExplanation(Explanation):
             scaling.value_names,
             None if of_values is None else of_values["scores"],
             None if of_values is None else of_values.get("delta"),
-            "average or absent" if is_standard else "0",
+            "average or absent" if is_standard else "at 0",
             **of_edges,
         )
 

@@ -151,15 +151,20 @@ def _by_value(why: GraphExplanation, lines: GraphExplanation) -> tuple[list[Reas
             (why.feature_names or {column: f"feature {column}"})[column],
         )
         values = dense(why.graph.features[[node]])[0]
-        said = name if name == IDENTITY else _with_value(name, values[column])
-        found.append((f"{why.ids([node])[0]}: {said}", float(of_nodes[row, column]), [node]))  # type: ignore[index]
+        said = "its own vector" if name == IDENTITY else _with_value(name, values[column])
+        found.append((f"{said}, at {_named(why, node)}", float(of_nodes[row, column]), [node]))  # type: ignore[index]
     for row, column in _largest(of_edges):
         said = _with_value(lines.edge_feature_names[column], lines.edge_values[row, column])  # type: ignore[index]
         source, target = why.ids(lines.edges[row])
-        name = f"{source} {'—' if lines.is_undirected else '→'} {target}: {said}"
+        name = f"{said}, on {source} {'—' if lines.is_undirected else '→'} {target}"
         found.append((name, float(of_edges[row, column]), lines.edges[row].tolist()))  # type: ignore[index]
     deciding = _deciding(found)
     return [one[:2] for one in deciding], [node for one in deciding for node in one[2]]
+
+
+def _named(why: GraphExplanation, node: int) -> str:
+    name = str(why.ids([node])[0])
+    return f"node {name}" if name.isdecimal() else name
 
 
 def _by_feature(why: GraphExplanation) -> list[Reason]:
@@ -232,9 +237,9 @@ def _label(why: GraphExplanation, node: int) -> str:
 def _predicted(why: GraphExplanation) -> str:
     if why.task.is_exclusive:
         best = int(why.predictions.argmax())
-        return f"{why.task.names[best]} {why.predictions[best]:.0%}"
+        return f"{why.task.names[best]} ({why.predictions[best]:.0%})"
     value = why.task.word(why.label, why.predictions[why.task.names.index(why.label)])
-    return value if why.probability is None else f"{why.label} {value}"
+    return value if why.probability is None else f"{why.label} ({value})"
 
 
 def _worded(label: Any) -> str:
