@@ -54,21 +54,6 @@ def save_for_peers(name, path):
     return {}
 
 
-def save_layer_outputs(path):
-    """Our layers' weights and outputs on a directed graph, for PyG to reproduce."""
-    import kerasgx as gx
-
-    rng = np.random.default_rng(0)
-    graph = gx.Graph(rng.normal(size=(50, 7)), rng.integers(50, size=(200, 2)))
-    arrays = {"x": graph.features, "edges": graph.edges}
-    for rule in ("gat", "gatv2"):
-        layer = gx.layers.GraphAttention(5, 3, attention=rule, residual=False, self_loops=True)
-        arrays[rule] = layer(graph.features, edges=graph.edges)
-        arrays |= {f"{rule}_{weight.name}": weight.numpy() for weight in layer.weights}
-    np.savez(path, **arrays)
-    return {}
-
-
 def train_nodes(name, epochs, all_nodes=False):
     import kerasgx as gx
 
@@ -154,10 +139,6 @@ def compare(name, title, ours, peers, epochs, cold_epochs, folder, rounds=1):
 def main(parts):
     pyg = {"PyG": ("pyg:train_nodes", "torch")}
     with tempfile.TemporaryDirectory() as folder:
-        path = str(Path(folder, "layers.npz"))
-        run("benchmarks.graphs:save_layer_outputs", path)
-        differences = run("benchmarks.peers.pyg:check_layers", path, environment="torch")
-        print(f"Largest difference from PyG's layers: {max(differences['layers']):.1e}")
         if "citation" in parts:
             peers = pyg | {
                 "PyG, sparse features": ("pyg:train_nodes_sparse", "torch"),

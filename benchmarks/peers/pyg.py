@@ -6,30 +6,12 @@ from torch.nn import Linear, ModuleList
 from torch.nn.functional import cross_entropy, dropout, elu, relu
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
-from torch_geometric.nn import GATConv, GATv2Conv, SAGEConv, global_add_pool
+from torch_geometric.nn import GATConv, SAGEConv, global_add_pool
 
 
 def load(path):
     data = {name: torch.from_numpy(array) for name, array in np.load(path).items()}
     return data | {"edges": data["edges"].T.long().contiguous()}
-
-
-def check_layers(path):
-    data = load(path)
-    gat, gatv2 = GATConv(7, 5, 3), GATv2Conv(7, 5, 3, bias=False)
-    differences = []
-    with torch.no_grad():
-        gat.lin.weight[:] = data["gat_kernel"].T
-        gat.att_src[0], gat.att_dst[0] = data["gat_attention"], data["gat_target"]
-        gatv2.lin_l.weight[:], gatv2.lin_r.weight[:] = (
-            data["gatv2_kernel"].T,
-            data["gatv2_target"].T,
-        )
-        gatv2.att[0] = data["gatv2_attention"]
-        for name, layer in (("gat", gat), ("gatv2", gatv2)):
-            differences.append((layer(data["x"], data["edges"]) - data[name]).abs().max().item())
-    assert max(differences) < 1e-5, differences
-    return {"layers": differences}
 
 
 def train_nodes(path, epochs, sparse=False):

@@ -14,7 +14,7 @@ from kerasgx.training.trials import trial_loss
 
 _FEWEST_TO_JUDGE = 20
 _USUAL_SHARE = 0.1
-_EPOCHS, _PATIENCE = 100, 20
+_EPOCHS, _PATIENCE = 200, 15
 # Past this many nodes and edges, a trial samples neighbours and takes only some labelled nodes.
 _SAMPLED_FROM, _MOST_NODES, _FANOUT, _SAMPLED_EPOCHS = 1_000_000, 4_000, 5, 8
 _COMPILED_FROM = 50_000

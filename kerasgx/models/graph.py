@@ -70,7 +70,7 @@ class GraphModel(Answering, Model):
         labels: Labels | None = None,
         architecture: str | None = None,
         *,
-        pooling: str = "sum",
+        pooling: str | None = None,
         normalize: str | None = "auto",
         task: Task | None = None,
         **options: Any,
@@ -83,7 +83,8 @@ class GraphModel(Answering, Model):
             architecture, normalize, **options: As for `NodeClassifier.from_data`. The defaults suit
                 small graphs: four layers of 64, no dropout, jumping knowledge. The architecture is
                 `"residual"` if the edges have features or weights, and otherwise `"sage"`.
-            pooling: A method of `GraphPooling`.
+            pooling: A method of `GraphPooling`, or `"mixed"` for the mean, the sum and the largest.
+                By default a residual classifier takes that, and any other model the sum.
             task: By default it is found from the labels.
 
         Returns:
@@ -112,10 +113,12 @@ class GraphModel(Answering, Model):
         if (defaults | options).get("anneal"):
             # The last epochs, at a low rate, are the best, so none is skipped.
             epochs = min(max(round(_ANNEALED_STEPS / steps), _ANNEALED_EPOCHS), _DEFAULTS["epochs"])
-            defaults |= {"epochs": epochs, "patience": epochs, "weight_averaging": 0.0}
+            defaults |= {"epochs": epochs, "patience": epochs}
         shape = preset(architecture, defaults, options, edge_values)
         sizes = [graph.num_nodes for graph in graphs]
-        splits_sum = pooling == "sum" and isinstance(task, Regression)
+        is_amount = isinstance(task, Regression)
+        pooling = pooling or ("mixed" if architecture == "residual" and not is_amount else "sum")
+        splits_sum = pooling == "mixed" or (pooling == "sum" and is_amount)
         usual_size = [fmean(sizes), max(pstdev(sizes), 1.0)] if splits_sum else None
         model = cls(task, schema.reaching(shape), asdict(shape), pooling, usual_size)
         return model.prepare(optimizer_for(shape), targets)

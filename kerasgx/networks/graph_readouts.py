@@ -8,12 +8,14 @@ import tensorflow as tf
 
 from kerasgx.encoders.graphs import EncodedGraph
 from kerasgx.layers import GraphPooling
+from kerasgx.layers.groups import Segments, widen
 from kerasgx.layers.message_passing import MessagePassing
 from kerasgx.networks.architecture import Architecture
 from kerasgx.networks.graph_network import GraphNetwork
 from kerasgx.networks.network import Network, small_head
 
 _HEAD_UNITS = 64
+_FAR = 1e6
 
 
 class _Readout(Network):
@@ -57,7 +59,8 @@ class PooledNetwork(_Readout):
 
     A sum is far from zero, so an MLP is slow to learn a value that grows with a graph's size. Given
     `usual_size`, the mean and the deviation of the number of nodes, it gets the sum in two parts:
-    the nodes' mean, and that mean times how unusual the size is.
+    the nodes' mean, and that mean times how unusual the size is. The `pooling` "mixed" adds each
+    unit's largest value, which finds one telling group among many nodes.
     """
 
     def __init__(
@@ -71,12 +74,14 @@ class PooledNetwork(_Readout):
     ) -> None:
         super().__init__(**kwargs)
         self.stack = GraphNetwork(architecture, num_features, None, dtype=self.dtype_policy)
-        self.pool = GraphPooling(pooling, dtype="float32")
+        self._is_mixed = pooling == "mixed"
+        self.pool = GraphPooling("sum" if self._is_mixed else pooling, dtype="float32")
         activation = "silu" if architecture.name == "residual" else "relu"
         self.hidden = keras.layers.Dense(_HEAD_UNITS, activation=activation, dtype="float32")
         self.usual_size = usual_size and tuple(usual_size)
         self.pool.build((None, self.stack.output_units))
-        self.hidden.build((None, self.stack.output_units * (2 if usual_size else 1)))
+        parts = 1 + bool(usual_size) + self._is_mixed
+        self.hidden.build((None, self.stack.output_units * parts))
         self.head = small_head(_HEAD_UNITS, num_outputs)
         self.built = True
 
@@ -89,5 +94,9 @@ class PooledNetwork(_Readout):
             sizes = self.pool(tf.ones_like(h[..., :1]), **graphs)
             means = pooled / tf.maximum(sizes, 1)
             pooled = tf.concat([means, means * (sizes - usual) / deviation], axis=-1)
+        if self._is_mixed:
+            largest = Segments(encoded.graph_ids, encoded.num_graphs).max(widen(h))
+            # A batch's spare graph may be empty, and then has no largest value.
+            pooled = tf.concat([pooled, tf.maximum(largest, -_FAR)], axis=-1)
         wanted = pooled if encoded.rows is None else tf.gather(pooled, encoded.rows)
         return self.head(self.hidden(wanted))

@@ -33,7 +33,15 @@ from kerasgx.layers import EdgeScores, GraphAttention
 from kerasgx.layers.message_passing import MessagePassing
 from kerasgx.tasks import Task
 
-_STRUCTURE = ("adjacency", "edges", "transposed_edges", "edge_features", "graph_ids", "num_graphs")
+_STRUCTURE = (
+    "adjacency",
+    "edges",
+    "transposed_edges",
+    "edge_features",
+    "edge_weights",
+    "graph_ids",
+    "num_graphs",
+)
 
 
 class _Jobs(NamedTuple):

@@ -12,7 +12,10 @@ from kerasgx.attribution.any_model.model_call import ModelCall
 from kerasgx.attribution.integral.paths import Arrays
 from kerasgx.attribution.taps import Call, layers_in, recorded
 from kerasgx.layers import GraphPooling
+from kerasgx.layers.checks import is_sparse
 from kerasgx.layers.message_passing import MessagePassing
+
+_OF_EDGES = ("edge_features", "edge_weights")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,12 @@ class SeenGraphs:
             recorded(layers_in(call.model, GraphPooling)) as poolings,
         ):
             output = np.asarray(call.chosen(list(map(tf.constant, inputs))), float)
+        for own in calls:
+            if own.arguments.get("x_target") is not None or is_sparse(own.arguments["adjacency"]):
+                raise ValueError(
+                    "Edges are scored in edge lists and dense adjacencies of one kind of node, but "
+                    f"layer {own.layer.name!r} is given a bipartite or a sparse one."
+                )
         if len(shapes := {tuple(own.given.shape[:-1]) for own in calls}) != 1:
             raise ValueError(
                 "The model's graph layers must all run on the same nodes, for edges to be scored. "
@@ -82,7 +91,14 @@ class SeenGraphs:
         arguments: dict[str, Any] = {"graph_ids": self.graph_ids}
         for call in self.calls:
             arguments |= {key: x for key, x in call.arguments.items() if x is not None}
-            for name in ("graph_ids", "adjacency", "edges", "edge_features", "mask"):
+            for name in (
+                "graph_ids",
+                "adjacency",
+                "edges",
+                "edge_features",
+                "edge_weights",
+                "mask",
+            ):
                 if arguments.get(name) is not None and np.array_equal(array, arguments[name]):
                     return name
             if array.ndim > 1 and np.array_equal(
@@ -114,9 +130,9 @@ class SeenGraphs:
         def part(array: np.ndarray, role: str | None) -> Any:
             if role in ("per_node", "mask"):
                 return array[nodes]
-            if role == "adjacency" or (role == "edge_features" and kept is None):
+            if role == "adjacency" or (role in _OF_EDGES and kept is None):
                 return array[np.ix_(nodes, nodes)]
-            if role in ("per_edge", "edge_features"):
+            if role in ("per_edge", *_OF_EDGES):
                 return array[kept]
             if role in ("edges", "transposed_edges"):
                 return numbers[(array[kept] if role == "edges" else array[:, kept]).astype(int)]
