@@ -1,4 +1,4 @@
-"""The whole command on Lipophilicity, beside Chemprop's with its defaults, on the same test rows."""
+"""The whole command on Lipophilicity, beside Chemprop's defaults, on the same test rows."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""The default LinkPredictor on citations and on Last.fm, beside references that need no training."""
+"""The default LinkPredictor on citations and on Last.fm, beside untrained references."""
 
 import os
 from pathlib import Path

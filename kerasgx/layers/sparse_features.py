@@ -61,6 +61,11 @@ class SparseFeatures:
 
         return product(keras.ops.convert_to_tensor(kernel))
 
+    def dense(self) -> Tensor:
+        rows, columns, values = self.by_row
+        places = tf.stack([tf.broadcast_to(rows, tf.shape(columns)), columns], axis=-1)
+        return tf.scatter_nd(places, values, self.shape)
+
     def dropout(self, rate: float, seed: keras.random.SeedGenerator) -> "SparseFeatures":
         """Drops stored values only, and the same ones in the transpose."""
         key, width = draw_key(seed), self.shape[1]

@@ -37,7 +37,13 @@ _DEFAULTS: dict[str, Any] = {
 _DEFAULTS_OF: dict[str, dict[str, Any]] = {
     "gat": {"units": 16},
     "gatv2": {"units": 16},
-    "residual": {"aggregation": "sum", "anneal": True, "batch_size": 32},
+    "residual": {
+        "units": 96,
+        "learning_rate": 3e-3,
+        "aggregation": "sum",
+        "anneal": True,
+        "batch_size": 32,
+    },
 }
 
 

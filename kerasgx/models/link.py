@@ -48,6 +48,7 @@ _WITH_OWN_VECTORS: dict[str, Any] = {
 _VALIDATION_SHARE, _ENOUGH_TO_VALIDATE, _FEWEST_TO_CHOOSE = 0.05, 100, 500
 _TRIAL_EPOCHS, _TRIAL_PATIENCE = 100, 10
 _PROBED_NODES = 20_000
+_PLAIN_SHARE, _MOST_PLAIN_VALUES = 1.5, 2**25
 
 
 @keras.saving.register_keras_serializable(package="kerasgx")
@@ -112,13 +113,15 @@ class LinkPredictor(Model):
         if own_vectors is False and not schema.reads_features:
             raise ValueError("The graph has no features, so its nodes need `own_vectors`.")
 
+        features = schema.scaling(schema.features_of(data.graph))
+        are_words = is_mostly_zeros(features) and np.prod(features.shape) <= _MOST_PLAIN_VALUES
+        usual: dict[str, Any] = {"plain_share": _PLAIN_SHARE * bool(are_words)}
+
         def build(with_vectors: bool) -> Any:
-            settings = LinkSettings(**(_WITH_OWN_VECTORS if with_vectors else {}) | options)
+            settings = LinkSettings(**usual | (_WITH_OWN_VECTORS if with_vectors else {}) | options)
             own = replace(schema, known_nodes=node_names(graph) if with_vectors else ())
             model = cls(Linking(), own.reaching(settings), asdict(settings))
-            if model.network.projection is not None:
-                features = schema.scaling(data.graph.features)
-                model.network.projection.kernel.assign(_main_axes(features, settings.units))
+            _start_from(features, model.network)
             optimizer = keras.optimizers.Adam(settings.learning_rate, epsilon=1e-8)
             optimizer.build(model.trainable_variables)
             model.compile(optimizer)
@@ -333,11 +336,13 @@ def _for_training(schema: LinkSchema, graph: Graph, given: Any, share: float | N
     return Pairs(rest, learned, held, links.unlinked_pairs(held, graph, is_item))
 
 
-def _main_axes(features: Features, units: int) -> np.ndarray:
-    """A first kernel that keeps how alike the nodes' features are; for words, under TF-IDF."""
+def _start_from(features: Features, network: LinkNetwork) -> None:
+    """First weights that keep how alike the nodes' features are; for words, under TF-IDF."""
     from sklearn.utils.extmath import randomized_svd
 
-    rng = np.random.default_rng(0)
+    if network.projection is None:
+        return
+    rng, units = np.random.default_rng(0), network.settings.units
     sample = features[np.sort(rng.permutation(features.shape[0])[:_PROBED_NODES])]
     rarity = np.ones(sample.shape[1])
     if is_mostly_zeros(sample):
@@ -345,4 +350,10 @@ def _main_axes(features: Features, units: int) -> np.ndarray:
     axes = randomized_svd(sample * rarity, min(units, *sample.shape), random_state=0)[2].T
     rotation = np.linalg.qr(rng.standard_normal((units, units)))[0][: axes.shape[1]]
     kernel = rarity[:, None] * axes @ rotation
-    return kernel / (np.sqrt(np.mean(np.square(sample @ kernel).sum(axis=1))) or 1)
+    network.projection.kernel.assign(kernel / _usual_length(sample @ kernel))
+    if network.plain_share is not None:
+        network.feature_factors.assign(rarity / _usual_length(sample * rarity))
+
+
+def _usual_length(rows: Features) -> float:
+    return float(np.sqrt((rows * rows).sum() / rows.shape[0])) or 1.0

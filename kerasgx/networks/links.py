@@ -14,11 +14,13 @@ from kerasgx.layers.checks import check_count, check_rate
 from kerasgx.layers.graph_convolution import normalized_sum
 from kerasgx.layers.neighbours import EdgeList
 from kerasgx.layers.node_projection import NodeProjection
+from kerasgx.layers.sparse_features import SparseFeatures
 from kerasgx.networks.network import Network
 
 # A cosine would jump at an explanation's baseline of zeros, so very short vectors stay short.
 _SOFTNESS = 0.01
 _VECTOR_SCALE = 0.1
+_PLAIN_STEPS, _PLAIN_TELEPORT = 2, 0.4
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class LinkSettings:
     temperature: float = 0.2
     """A pair's score is the cosine of its vectors over this."""
     dropout: float = 0.5
+    plain_share: float = 0.0
+    """How much the cosine of the smoothed features themselves counts, beside the learned one."""
     hidden_share: float = 0.3
     """A step learns this share of the links and hides them; with 0, all links and hides none."""
     rivals: int = 512
@@ -71,7 +75,7 @@ class LinkNetwork(Network):
     def __init__(self, settings: LinkSettings, schema: LinkSchema, **kwargs: Any) -> None:
         super().__init__(**kwargs | {"dtype": "float32"})
         self.settings, units = settings, settings.units
-        self.projection = self.own_vectors = self.edge_kernel = None
+        self.projection = self.own_vectors = self.edge_kernel = self.plain_share = None
         if schema.reads_features:
             self.projection = NodeProjection(
                 units, use_bias=False, dropout=settings.dropout, dtype="float32"
@@ -82,6 +86,13 @@ class LinkNetwork(Network):
             self.own_vectors = self.add_weight((len(schema.known_nodes), units), start, name="own")
         if count := schema.edge_scaling.num_values:
             self.edge_kernel = self.add_weight((count, 1), "zeros", name="edge")
+        if settings.plain_share and schema.reads_features:
+            size, share = (
+                schema.scaling.num_features,
+                keras.initializers.Constant(settings.plain_share),
+            )
+            self.feature_factors = self.add_weight((size,), "ones", trainable=False, name="factors")
+            self.plain_share = self.add_weight((), share, trainable=False, name="plain_share")
         self.built = True
 
     def vectors(self, encoded: EncodedPairs, training: bool = False) -> tf.Tensor:
@@ -95,21 +106,36 @@ class LinkNetwork(Network):
         weights = edges.strengths()
         if self.edge_kernel is not None:
             weights *= 2 * ops.sigmoid(ops.matmul(edges.features, self.edge_kernel))
-        h = whole = self._smoothed(tf.add_n(parts), edges, weights)
+        settings = self.settings
+        learned = self._unit(tf.add_n(parts), edges, weights, settings.steps, settings.teleport)
+        # The plain part has nothing to learn, so ranking goes without it.
+        if self.plain_share is None or encoded.rivals is not None:
+            return learned
+        x, steps = encoded.graph.features, min(settings.steps, _PLAIN_STEPS)
+        own = (x.dense() if isinstance(x, SparseFeatures) else x) * self.feature_factors
+        plain = self._unit(own, edges, weights, steps, _PLAIN_TELEPORT)
+        return ops.concatenate([learned, ops.sqrt(ops.abs(self.plain_share)) * plain], axis=1)
+
+    def _unit(
+        self, own: tf.Tensor, edges: EdgeList, weights: tf.Tensor, steps: int, teleport: float
+    ) -> tf.Tensor:
+        """The rows smoothed, and brought to one length."""
+
+        def smoothed(graph: EdgeList) -> tf.Tensor:
+            h = own
+            for _ in range(steps):
+                h = (1 - teleport) * normalized_sum(graph, h, weights) + teleport * own
+            return h
+
+        h = whole = smoothed(edges)
         if edges.gates is not None:
             # Like degrees, lengths stay as they are in an explanation of edges. Otherwise a node's
             # own vector would grow to fill the place of its edges, and leave them no credit.
             ungated = copy(edges)
             ungated.gates = None
-            whole = self._smoothed(tf.add_n(parts), ungated, weights)
+            whole = smoothed(ungated)
         squares = ops.sum(whole * whole, axis=1, keepdims=True) + _SOFTNESS
         return h * ops.rsqrt(squares * self.settings.temperature)
-
-    def _smoothed(self, own: tf.Tensor, edges: EdgeList, weights: tf.Tensor) -> tf.Tensor:
-        h, teleport = own, self.settings.teleport
-        for _ in range(self.settings.steps):
-            h = (1 - teleport) * normalized_sum(edges, h, weights) + teleport * own
-        return h
 
     def call(self, encoded: EncodedPairs, training: bool = False) -> tf.Tensor:
         z, pairs = self.vectors(encoded, training), encoded.graph.rows

@@ -33,7 +33,7 @@ def references(graph: Graph, is_item: np.ndarray | None) -> dict[str, Scorer]:
 
 
 def _smoothed(graph: Graph, linked: sparse.csr_array) -> np.ndarray:
-    """TF-IDF of words, or standardised measurements, averaged over two hops."""
+    """TF-IDF of words, or standardised measurements, plus those of one and two hops away."""
     if is_mostly_zeros(graph.features):
         features = TfidfTransformer().fit_transform(graph.features).toarray()
     else:
@@ -41,7 +41,8 @@ def _smoothed(graph: Graph, linked: sparse.csr_array) -> np.ndarray:
     looped = linked + sparse.eye_array(graph.num_nodes, dtype=np.float32)
     scale = looped.sum(axis=1) ** -0.5
     spread = sparse.csr_array(looped * scale * scale[:, None])
-    return normalize(spread @ (spread @ features.astype(np.float32)))
+    own = features.astype(np.float32)
+    return normalize(own + spread @ (own + spread @ own))
 
 
 def _nearest(linked: sparse.csr_array, users: np.ndarray) -> sparse.csr_array:

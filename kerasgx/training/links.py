@@ -7,9 +7,11 @@ import numpy as np
 
 from kerasgx.feeds.feed import Batches
 from kerasgx.feeds.links import LinkFeed
-from kerasgx.training.fitting import Fitting
+from kerasgx.training.calibration import judged
+from kerasgx.training.checkpoint import Checkpoint
+from kerasgx.training.fitting import Fitting, Found
 from kerasgx.training.labelled import Labelled
-from kerasgx.training.loop import Figures, score
+from kerasgx.training.loop import Figures, Schedule, score
 
 
 class LinkFitting(Fitting):
@@ -18,6 +20,29 @@ class LinkFitting(Fitting):
     def folds(self) -> list[np.ndarray]:
         """None: a fold's links would go on carrying messages."""
         return []
+
+    def learn(
+        self,
+        schedule: Schedule,
+        keeper: Checkpoint | None,
+        folds: list[np.ndarray],
+        calibrate: bool,
+    ) -> tuple[list[Found], int]:
+        """Afterwards the plain part goes, if validation pairs do clearly better without it."""
+        found, steps = super().learn(schedule, keeper, folds, calibrate)
+        share = self._model.network.plain_share
+        if share is None or not found or not (usual := float(share.numpy())):
+            return found, steps
+        share.assign(0.0)
+        without = self._validated()
+        gains = self._losses(found) - self._losses(without)
+        if gains.mean() > 2 * gains.std() / np.sqrt(len(gains)):
+            return without, steps
+        share.assign(usual)
+        return found, steps
+
+    def _losses(self, found: list[Found]) -> np.ndarray:
+        return judged(self._model.task, self._held_out(found))[1]
 
     @cached_property
     def _ranked(self) -> tuple[Labelled, Batches]:

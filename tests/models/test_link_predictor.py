@@ -26,6 +26,8 @@ def communities(kind):
         graph = gx.Graph(None, pairs[60:], node_ids=ids, edge_weights=np.arange(300) % 7 + 1)
         return graph, np.array(ids)[pairs[:60]]
     features = np.eye(6)[groups] + np.random.default_rng(1).normal(0, 0.3, (120, 6))
+    # As wide and sparse as words are.
+    features = np.hstack([features, RNG.random((120, 60)) < 0.01])
     return gx.Graph(features, pairs[60:], directed=False), pairs[:60]
 
 
