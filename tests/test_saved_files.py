@@ -140,7 +140,37 @@ def test_a_run_folder_answers_as_it_did(run, capsys):
     assert found.iloc[:, : expected.shape[1]].equals(expected)
 
 
+PAID = GRAPHS[1].replace(
+    edge_features=pd.DataFrame({"by": ["card", "wire"]}), edge_weights=[5, 1e3]
+)
+WORDY = PAID.replace(features=np.eye(3, 64))
+OF_EDGE_DATA = {
+    "edges/NodeClassifier": (PAID, {"architecture": "residual", "num_layers": 1}, (PAID,)),
+    "edges/GraphClassifier": ([PAID, PAID.replace(label=0)], {"num_layers": 1}, (PAID,)),
+    "edges/LinkPredictor": (WORDY, {"own_vectors": True}, (WORDY, [(0, 2), (0, 1)])),
+}
+
+
+@pytest.mark.parametrize("name", OF_EDGE_DATA)
+def test_a_saved_model_of_edge_data_answers_as_it_did(name):
+    model = keras.models.load_model(SAVED / f"2/{name}.keras")
+    model.jit_compile = False
+    expected = json.loads((SAVED / "2/edges/predictions.json").read_bytes())[name]
+    assert_allclose(model.predict(*OF_EDGE_DATA[name][2]), expected, 1e-5, 1e-5)
+
+
+def write_of_edge_data(folder):
+    predictions = {}
+    for name, (data, options, asked) in OF_EDGE_DATA.items():
+        model = getattr(gx.models, Path(name).name).from_data(data, units=4, **options)
+        model.fit(data, epochs=5, verbose=0)
+        model.save(folder / f"{name}.keras")
+        predictions[name] = model.predict(*asked).tolist()
+    (folder / "edges/predictions.json").write_text(json.dumps(predictions) + "\n")
+
+
 def write(folder):
+    write_of_edge_data(folder)
     with_vectors = spacy.blank("en")
     for position, word in enumerate(["good", "bad", "film"]):
         with_vectors.vocab.set_vector(word, np.eye(3, dtype="float32")[position])

@@ -16,7 +16,7 @@ from kerasgx.graphs.features import dense
 from kerasgx.runs import user_files
 from kerasgx.runs.edge_files import EdgeRows
 from kerasgx.schema import MIN_EXAMPLES
-from kerasgx.tables.columns import Limits
+from kerasgx.tables.columns import Limits, NumberColumn
 from kerasgx.tables.features import Features
 from kerasgx.tables.schema import MAX_ONE_HOT, TableSchema
 
@@ -131,7 +131,8 @@ class EdgeColumns:
         features = NodeFeatures.of(schema, table, most=_MAX_EDGE_CATEGORIES)
         # A table clips far values. Here a huge one may matter, and the model compresses it.
         columns = [
-            replace(x, bounds=None) if x.kind == "number" else x for x in features.schema.columns
+            replace(x, bounds=None) if isinstance(x, NumberColumn) else x
+            for x in features.schema.columns
         ]
         features = replace(features, schema=TableSchema(columns, features.schema.left_out))
         return cls(features, chosen if is_weight else None)
