@@ -89,7 +89,13 @@ def read_links(sheet: Sheet) -> tuple[pd.DataFrame, pd.DataFrame]:
         others = [i for i, name in enumerate(sheet.columns) if i not in ends]
         layout = _Layout(0, sheet.columns, ends, others)
     else:
-        layout = _layout(sheet, rows, _look_like_ids(rows.iloc[:10_000]))
+        is_id = _look_like_ids(rows.iloc[:10_000])
+        if is_id.any(axis=0).sum() < 2:
+            raise ValueError(
+                f"{sheet.name} must have two columns of ids, and the others look like amounts or "
+                "dates. If they are ids, name them with --source and --target."
+            )
+        layout = _layout(sheet, rows, is_id)
     rows = rows.iloc[layout.start :]
     ids = (
         rows.iloc[:, layout.ends]
@@ -124,7 +130,7 @@ def _look_like_ids(rows: pd.DataFrame) -> np.ndarray:
     others_recur = len(below) >= _TOP_ROWS and below.stack().duplicated(keep=False).mean() > 0.98
     is_id[: first + int(not recurs and (is_named or stands_out or others_recur))] = False
     if cells.shape[1] > 2 and len(below):
-        is_id[:, below.apply(lambda own: own.str.match(_MEASURE).mean() > 0.5).to_numpy()] = False
+        is_id[:, below.apply(lambda own: own.str.match(_MEASURE).mean() > 0.3).to_numpy()] = False
         is_unique = below.apply(lambda own: own.is_unique and len(own) >= _TOP_ROWS).to_numpy()
         if (is_id.any(axis=0) & ~is_unique).sum() >= 2:
             is_id[:, is_unique] = False

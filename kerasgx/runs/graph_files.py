@@ -117,6 +117,7 @@ class EdgeColumns:
         chosen = next(
             (by_name[x] for x in ([plain(weight)] if weight else _WEIGHTS) if x in by_name), None
         )
+        cells = cells[[name for name in cells if name == chosen or cells[name].nunique() > 1]]
         if cells.columns.empty:
             return cls(NodeFeatures(TableSchema([])))
         forced = {chosen: "number"} if weight and chosen else {}
