@@ -9,6 +9,7 @@ from kerasgx.encoders.encoder import Tensors
 from kerasgx.encoders.graphs import EncodedGraph, GraphEncoder, SparseGraph, WholeGraph
 from kerasgx.graphs.link_schema import LinkSchema
 from kerasgx.layers.neighbours import Tensor
+from kerasgx.layers.sparse_features import Slices
 
 
 class Rivals(NamedTuple):
@@ -29,6 +30,8 @@ class LinkBatch(NamedTuple):
     shown_edges: list[Tensor]
     """Marks the edges that carry messages in this step."""
     rivals: list[Rivals]
+    slices: list[Slices]
+    """The adjacency, whose values are the edges' rows counted from 1."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class EncodedPairs:
     node_numbers: Tensor | None
     node_gates: Tensor | float = 1.0
     rivals: Rivals | None = None
+    slices: Slices | None = None
 
 
 class LinkEncoder(GraphEncoder):
@@ -50,8 +54,9 @@ class LinkEncoder(GraphEncoder):
         graph = batch.graph.encoded(self.schema.edge_scaling)
         for shown in batch.shown_edges:
             graph.links["edges"].present = shown[:, None]
-        numbers, rivals = (next(iter(x), None) for x in (batch.node_numbers, batch.rivals))
-        return EncodedPairs(graph, numbers, rivals=rivals)
+        lists = batch.node_numbers, batch.rivals, batch.slices
+        numbers, rivals, slices = (next(iter(one), None) for one in lists)
+        return EncodedPairs(graph, numbers, rivals=rivals, slices=slices)
 
     def scaled(self, features: Tensor) -> Tensor:
         added = [(0, 0), (0, 0), (0, int(bool(self.schema.known_nodes)))]

@@ -24,6 +24,7 @@ from kerasgx.tasks.labels import Labels
 
 TRAINING_BATCH_SIZE = 64
 _PREDICT_BATCH_SIZE = 256
+_PACKED_FROM_NODES, _PACKED_NODES = 100_000, 4096
 
 
 class GraphFeed(Feed):
@@ -62,6 +63,24 @@ class GraphFeed(Feed):
             return ((at, JoinedGraphs(**self.stored.batch(rows[at]))) for at in parts)
 
         return Batches(make, len(parts), self._spec, share=_share)
+
+    def all_batches(self, batch_size: int | None, verbose: bool) -> Batches:
+        """Very many small graphs are packed into batches of one size, which is worth compiling."""
+        every = np.arange(len(self))
+        if batch_size or not self.graphs or len(self.stored.features) < _PACKED_FROM_NODES:
+            return self.batches(every, batch_size)
+        stored = self.stored
+        # Halves of an edge a node, so that other calls mostly find this size compiled.
+        edges = _PACKED_NODES * (1 + 2 * len(stored.edges) // len(stored.features)) // 2
+        if stored.node_counts.max() > _PACKED_NODES / 4 or stored.edge_counts.max() > edges / 4:
+            return self.batches(every)
+        size = _PACKED_NODES, edges, _PREDICT_BATCH_SIZE
+        runs = stored.packed(*size)
+
+        def make() -> Iterator[Batch]:
+            return ((rows, JoinedGraphs(**stored.filled(rows, *size))) for rows in runs)
+
+        return Batches(make, len(runs), self._spec, same_size=True)
 
     def training_batches(self, rows: np.ndarray, batching: Batching) -> Batches:
         size = batching.batch_size or TRAINING_BATCH_SIZE

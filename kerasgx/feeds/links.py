@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 import tensorflow as tf
 
 from kerasgx.encoders.links import LinkBatch, Rivals
@@ -16,6 +17,7 @@ from kerasgx.graphs.graph import Graph
 from kerasgx.graphs.link_schema import LinkSchema
 from kerasgx.graphs.links import Pairs, link_keys
 from kerasgx.graphs.ranking import Scorer
+from kerasgx.layers.sparse_features import Slices
 from kerasgx.networks.links import LinkSettings
 from kerasgx.splits import hashed
 from kerasgx.tasks.labels import Labels
@@ -35,7 +37,14 @@ def link_batch(schema: LinkSchema, graph: Graph, edges: Edges, training: bool) -
     features = schema.scaling(schema.features_of(graph))
     numbers = schema.per_node(graph, np.arange(graph.num_nodes)).values()
     whole = whole_graph(features, edges, np.zeros((0, 2)), training)
-    return LinkBatch(whole, list(map(tf.constant, numbers)), [], [])
+    slices = []
+    # Weights that are learned would need a gradient, which the slices do not give.
+    if training and not schema.edge_scaling.num_values:
+        entries = np.arange(1, len(edges.pairs) + 1), edges.pairs.T[::-1]
+        slices = [Slices.from_csr(scipy.sparse.csr_array(entries, (graph.num_nodes,) * 2), "int32")]
+    return LinkBatch(
+        whole, list(map(tf.constant, numbers)), [], [], tf.nest.map_structure(tf.constant, slices)
+    )
 
 
 class LinkFeed(Feed):

@@ -117,6 +117,29 @@ class GraphSet:
             "node_counts": nodes.astype(np.int32),
         }
 
+    def packed(self, nodes: int, edges: int, graphs: int) -> list[np.ndarray]:
+        """All rows in order, in runs with fewer nodes and edges, and at most so many graphs."""
+        ends = [
+            np.append(self._first_nodes, len(self.features)),
+            np.append(self._first_edges, len(self.edges)),
+        ]
+        runs, start = [], 0
+        while start < len(self.node_counts):
+            fitting = (
+                np.searchsorted(x, x[start] + most) - 1
+                for x, most in zip(ends, (nodes, edges), strict=True)
+            )
+            runs.append(np.arange(start, start := min(start + graphs, *fitting)))
+        return runs
+
+    def filled(
+        self, rows: np.ndarray, nodes: int, edges: int, graphs: int
+    ) -> dict[str, np.ndarray]:
+        """One of those runs as a batch of just that size."""
+        spare = nodes - self.node_counts[rows].sum(), edges - self.edge_counts[rows].sum()
+        batch = self.batch(rows, spare)
+        return batch | {"node_counts": np.pad(batch["node_counts"], (0, graphs - len(rows)))}
+
 
 def _with_zeros(rows: np.ndarray, count: int) -> np.ndarray:
     return np.concatenate([rows, np.zeros((count, rows.shape[1]), rows.dtype)]) if count else rows

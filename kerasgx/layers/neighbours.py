@@ -260,18 +260,10 @@ class EdgeList(Neighbours):
         ):
             total = weighted_sum(weights, self._flatten(nodes), self.sources, self.targets)
             return ops.reshape(total, nodes.shape)
-        if edge_terms is None and not under_xla() and weights.shape[-1] == 1:
-            return ops.reshape(self._as_product(weights[:, 0], nodes), ops.shape(nodes))
         messages = self.at_sources(nodes)
         if edge_terms is not None:
             messages += edge_terms
         return self._per_node(self._by_target.sum(ops.expand_dims(weights, -1) * messages))
-
-    def _as_product(self, weights: Tensor, nodes: Tensor) -> Tensor:
-        """One head's sums as a sparse product, which writes no messages to memory."""
-        entries = tf.cast(tf.stack([self.targets, self.sources], axis=1), "int64")
-        matrix = tf.SparseTensor(entries, weights, tf.cast([self._num_nodes] * 2, "int64"))
-        return tf.sparse.sparse_dense_matmul(matrix, ops.reshape(nodes, (-1, nodes.shape[-1])))
 
     def ends(self) -> tuple[Tensor, Tensor, Tensor]:
         """The graph, source and target of each entry, in the shape of `gates`."""

@@ -26,12 +26,12 @@ class Slices(NamedTuple):
     """`(width, slices)`, padded with zeros."""
 
     @classmethod
-    def from_csr(cls, matrix: Any) -> "Slices":
+    def from_csr(cls, matrix: Any, dtype: str = "float32") -> "Slices":
         counts = np.diff(matrix.indptr)
         slices = -(-counts // _WIDTH)
         first_slots = (np.cumsum(slices) - slices) * _WIDTH
         slots = np.arange(matrix.nnz) + np.repeat(first_slots - matrix.indptr[:-1], counts)
-        columns, values = (np.zeros((_WIDTH, slices.sum()), kind) for kind in ("int32", "float32"))
+        columns, values = (np.zeros((_WIDTH, slices.sum()), kind) for kind in ("int32", dtype))
         columns.T.flat[slots], values.T.flat[slots] = matrix.indices, matrix.data
         return cls(np.repeat(np.arange(len(counts), dtype=np.int32), slices), columns, values)
 

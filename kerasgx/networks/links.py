@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import keras
@@ -12,9 +13,10 @@ from kerasgx.encoders.links import EncodedPairs
 from kerasgx.graphs.link_schema import LinkSchema
 from kerasgx.layers.checks import check_count, check_rate
 from kerasgx.layers.graph_convolution import normalized_sum
+from kerasgx.layers.internals import under_xla
 from kerasgx.layers.neighbours import EdgeList
 from kerasgx.layers.node_projection import NodeProjection
-from kerasgx.layers.sparse_features import SparseFeatures
+from kerasgx.layers.sparse_features import Slices, SparseFeatures
 from kerasgx.networks.network import Network
 
 # A cosine would jump at an explanation's baseline of zeros, so very short vectors stay short.
@@ -107,7 +109,10 @@ class LinkNetwork(Network):
         if self.edge_kernel is not None:
             weights *= 2 * ops.sigmoid(ops.matmul(edges.features, self.edge_kernel))
         settings = self.settings
-        learned = self._unit(tf.add_n(parts), edges, weights, settings.steps, settings.teleport)
+        slices = encoded.slices if under_xla() else None
+        learned = self._unit(
+            tf.add_n(parts), edges, weights, settings.steps, settings.teleport, slices
+        )
         # The plain part has nothing to learn, so ranking goes without it.
         if self.plain_share is None or encoded.rivals is not None:
             return learned
@@ -117,14 +122,22 @@ class LinkNetwork(Network):
         return ops.concatenate([learned, ops.sqrt(ops.abs(self.plain_share)) * plain], axis=1)
 
     def _unit(
-        self, own: tf.Tensor, edges: EdgeList, weights: tf.Tensor, steps: int, teleport: float
+        self,
+        own: tf.Tensor,
+        edges: EdgeList,
+        weights: tf.Tensor,
+        steps: int,
+        teleport: float,
+        slices: Slices | None = None,
     ) -> tf.Tensor:
         """The rows smoothed, and brought to one length."""
 
         def smoothed(graph: EdgeList) -> tf.Tensor:
-            h = own
+            h, spread = own, partial(normalized_sum, graph, weights=weights)
+            if slices is not None:
+                spread = _sliced(slices, graph, own.shape[0]).times  # type: ignore[assignment]
             for _ in range(steps):
-                h = (1 - teleport) * normalized_sum(graph, h, weights) + teleport * own
+                h = (1 - teleport) * spread(h) + teleport * own
             return h
 
         h = whole = smoothed(edges)
@@ -148,3 +161,11 @@ class LinkNetwork(Network):
         most = 1 / self.settings.temperature
         totals = ops.log(ops.sum(ops.exp(products - most), axis=1) + 1e-30) + most
         return ops.stack([tf.gather(totals, rivals.anchor_of), scores], axis=-1)
+
+
+def _sliced(slices: Slices, edges: EdgeList, count: int) -> SparseFeatures:
+    """The matrix that `normalized_sum` multiplies by. It is its own transpose."""
+    scale = ops.rsqrt(ops.maximum(edges.degrees(), 1.0))
+    values = edges.strengths() * edges.at_sources(scale) * edges.at_targets(scale)
+    matrix = slices._replace(values=tf.gather(tf.pad(values[:, 0], [(1, 0)]), slices.values))
+    return SparseFeatures((count, count), matrix, matrix)

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from kerasgx import interrupts, progress
-from kerasgx.feeds.feed import Batches, rows_of
+from kerasgx.feeds.feed import Batch, Batches, rows_of
 from kerasgx.pretrained.precision import training_precision
+from kerasgx.threads import map_ahead
 from kerasgx.tracing import Traced
 from kerasgx.training.replicas import clipped_as_a_whole, is_replicated, on_replicas, share_weight
 from kerasgx.training.trainable import Trainable
@@ -174,9 +176,17 @@ class Steps:
 def _filled(
     rows: np.ndarray, function: Callable[[Any], Any], batches: Batches, update: Callable[..., None]
 ) -> np.ndarray:
-    for positions, inputs in batches:
+    def answered(batch: Batch) -> tuple[np.ndarray, Any]:
+        return batch[0], function(batch[1])
+
+    # The first call traces. After it, a second thread fills the gaps in compiled code.
+    waiting = iter(batches)
+    first = map(answered, islice(waiting, 1))
+    rest = map_ahead(answered, waiting, 2) if batches.same_size else map(answered, waiting)
+    for positions, answers in chain(first, rest):
         interrupts.check()
-        rows[positions] = function(inputs)
+        # A batch that is filled up to its size has more answers than rows.
+        rows[positions] = np.asarray(answers)[: len(positions)]
         update(advance=len(positions))
     return rows
 

@@ -80,3 +80,18 @@ def test_mistakes_are_named():
         GraphClassifier.from_data([*graphs, gx.Graph([[1]], [], label="apart")])
     with pytest.raises(TypeError, match="from_networkx"):
         GraphClassifier.from_data([nx.path_graph(3)])
+
+
+def test_packed_batches_answer_as_plain_ones_do(monkeypatch):
+    monkeypatch.setattr("kerasgx.feeds.graphs._PACKED_FROM_NODES", 1)
+    monkeypatch.setattr("kerasgx.feeds.graphs._PACKED_NODES", 64)
+    rng = np.random.default_rng(0)
+    graphs = [
+        gx.Graph(rng.random((n, 2)), rng.integers(n, size=(n, 2)), edge_weights=rng.random(n))
+        for n in rng.integers(1, 12, 90)
+    ]
+    model = gx.models.GraphClassifier.from_data(graphs, [0, 1] * 45, num_layers=1, units=4)
+    assert model.feed(graphs).all_batches(None, False).same_size
+    np.testing.assert_allclose(
+        model.predict(graphs), model.predict(graphs, batch_size=7), atol=1e-6
+    )

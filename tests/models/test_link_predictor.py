@@ -123,3 +123,13 @@ def test_a_new_user_is_placed_by_its_links_and_mistakes_are_named(case):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_a_compiled_step_learns_what_a_plain_one_does():
+    graph, found = communities("features")[0], []
+    for jit_compile in (False, True):
+        keras.utils.set_random_seed(0)
+        model = LinkPredictor.from_data(graph, units=4, dropout=0.0)
+        model.jit_compile = jit_compile
+        found.append(model.fit(graph, epochs=4, validation_split=0, verbose=0).history["loss"])
+    assert_allclose(*found, rtol=1e-4)
