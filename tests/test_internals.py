@@ -42,6 +42,12 @@ def test_it_knows_when_xla_will_compile():
     assert seen == [False, True]
 
 
+def test_it_knows_when_keras_only_finds_shapes():
+    assert not internals.only_finding_shapes()
+    with keras.SymbolicScope():
+        assert internals.only_finding_shapes()
+
+
 def test_a_flat_call_gives_what_a_plain_one_does():
     factor = tf.Variable(3.0)
     graph = tf.function(lambda x: {"y": factor * x}).get_concrete_function(tf.TensorSpec([]))

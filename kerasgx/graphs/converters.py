@@ -34,7 +34,9 @@ def matrix_edges(adjacency: Any, features: Any) -> dict[str, Any]:
             f"`adjacency` must have shape {(count, count)}, for the {count} rows of `features`. "
             f"Received: {matrix.shape}"
         )
-    stored = matrix.data != 0
+    # In row-major order, which is that of Spektral's edge features.
+    stored = np.lexsort(matrix.coords[::-1])
+    stored = stored[matrix.data[stored] != 0]
     edges = np.stack(matrix.coords, axis=1)[stored]
     return {"edges": edges} | _with_weights({}, matrix.data[stored], "weight")
 
@@ -152,7 +154,13 @@ def spektral_graph(graph: Any, shared_adjacency: Any, node_labels: bool | None) 
     arguments = {"features": features} | matrix_edges(adjacency, features)
     entries = arguments["edges"]
     arguments["edges"] = entries[:, ::-1]
-    if graph.e is not None:
+    if np.ndim(graph.e) == 2 and len(graph.e) != len(entries):
+        warnings.warn(
+            f"`e` is left out: it has {len(graph.e):,} rows, and `a` has {len(entries):,} edges.",
+            GraphDataWarning,
+            stacklevel=4,
+        )
+    elif graph.e is not None:
         values = graph.e[tuple(entries.T)] if np.ndim(graph.e) == 3 else graph.e
         signed = [] if arguments["edge_features"] is None else [arguments["edge_features"]]
         arguments["edge_features"] = np.column_stack([values, *signed])

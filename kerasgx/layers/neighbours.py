@@ -214,7 +214,8 @@ class EdgeList(Neighbours):
         sources, targets, present = given.sources, given.targets, given.present[:, 0]
         if self_loops:
             nodes = ops.arange(given._num_nodes, dtype="int32")
-            loops = given._by_target.sum(ops.cast(present & ops.equal(sources, targets), "float32"))
+            is_loop = ops.cast(present & ops.equal(sources, targets), "float32")
+            loops = tf.math.unsorted_segment_sum(is_loop, targets, given._num_nodes)
             sources, targets = ops.concatenate([sources, nodes]), ops.concatenate([targets, nodes])
             present = ops.concatenate([present, ops.equal(loops, 0)])
         if node_mask is not None:

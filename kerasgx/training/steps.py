@@ -122,7 +122,8 @@ class Steps:
         """The model's `train_step`, for these batches and targets like these."""
         if is_replicated(self._model) and batches.spec is None:
             raise ValueError(
-                "Under tf.distribute, a model of nodes needs `fit(graph, fanout=...)`."
+                "Under tf.distribute, a model of nodes needs `fit(graph, fanout=...)`, and a model "
+                "of links cannot be trained."
             )
         spec = batches.spec and _step_spec(batches.spec, targets)
         self._build(targets)

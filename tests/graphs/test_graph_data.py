@@ -59,9 +59,11 @@ def test_converters_bring_weights_attributes_and_types():
     assert rows(Graph.from_scipy(matrix, X[:2])) == [(0, 1, 2.5), (1, 0, 4)]
     assert Graph.from_scipy(-matrix, X[:2]).edge_features.tolist() == [[-4], [-2.5]]
     assert not Graph.from_scipy(matrix > 0, X[:2]).has_edge_data
-    graph = Graph.from_spektral(spektral.data.Graph(x=X[:2], a=matrix, e=np.array([[25], [40]])))
+    graph = Graph.from_spektral(spektral.data.Graph(X[:2], matrix.tocsc(), np.array([[25], [40]])))
     assert rows(graph) == [(0, 1, 4), (1, 0, 2.5)]
     assert (graph.edge_features[:, 0] == 10 * graph.edge_weights).all()
+    with pytest.warns(GraphDataWarning, match="`e` is left out"):
+        Graph.from_spektral(spektral.data.Graph(X[:2], matrix, np.ones((5, 1))))
 
 
 def test_features_are_matched_by_name():

@@ -180,7 +180,9 @@ def _by_feature(why: GraphExplanation) -> list[Reason]:
             continue
         for name, own, score in zip(names or (), values.T, scores.sum(axis=0), strict=True):
             count = np.count_nonzero(own)
-            if np.isin(own, (0, 1)).all():
+            if not count:
+                reasons.append((f"{name} (none)", score))
+            elif np.isin(own, (0, 1)).all():
                 reasons.append((f"{name} ({count} {noun}{'' if count == 1 else 's'})", score))
             else:
                 reasons.append((f"{name} (mean {significant(float(own.mean()))})", score))
