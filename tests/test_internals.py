@@ -16,6 +16,8 @@ from kerasgx.layers import internals
 PUBLIC = {"_replace", "_asdict", "_make", "_repr_png_"}
 # The last is pygraphviz's, in a module that must work without TensorFlow.
 NOT_THEIRS = {"_num_nodes", "_notes", "_may_read_format_1", "_graphviz"}
+# RDKit has no other names for each atom's part of a descriptor.
+NOT_THEIRS |= {"_CalcCrippenContribs", "_CalcTPSAContribs"}
 
 
 def test_no_other_module_uses_a_private_name():
