@@ -12,8 +12,8 @@ from kerasgx.graphs import Graph
 from kerasgx.graphs.features import is_mostly_zeros
 from kerasgx.training.trials import trial_loss
 
-_FEWEST_TO_JUDGE = 20
-_USUAL_SHARE = 0.1
+_FEWEST_TO_JUDGE, _ENOUGH_TO_JUDGE = 15, 50
+_SHARES = (0.1, 1 / 3)
 _EPOCHS, _PATIENCE = 200, 15
 # Past this many nodes and edges, a trial samples neighbours and takes only some labelled nodes.
 _SAMPLED_FROM, _MOST_NODES, _FANOUT, _SAMPLED_EPOCHS = 1_000_000, 4_000, 5, 8
@@ -47,9 +47,10 @@ def choose_architecture(
     """
     residual = Candidate("residual", _FOR_WORDS if is_mostly_zeros(graphs[0].features) else {})
     candidates = [one for one in (_SMOOTHING, residual, _FEATURES_ALONE) if takes(one.name)]
-    held_out = np.count_nonzero(node_weights(graphs, "validation")) or (
-        _USUAL_SHARE * np.count_nonzero(node_weights(graphs, "train"))
-    )
+    labelled = np.count_nonzero(node_weights(graphs, "train"))
+    # Of few labels, the usual tenth would be too few to tell the candidates apart.
+    share = float(np.clip(_ENOUGH_TO_JUDGE / max(labelled, 1), *_SHARES))
+    held_out = np.count_nonzero(node_weights(graphs, "validation")) or share * labelled
     if len(candidates) < 2 or held_out < _FEWEST_TO_JUDGE:
         # Most graphs link nodes that are alike, but only a deeper network can read edges well.
         reads_edges = residual in candidates and graphs[0].edge_features is not None
@@ -68,7 +69,7 @@ def choose_architecture(
     def loss(candidate: Candidate) -> float:
         samples = is_sampled and len(data) == 1
         schedule = (_SAMPLED_EPOCHS, 2, _FANOUT) if samples else (_EPOCHS, _PATIENCE, None)
-        found = trial_loss(partial(untrained, candidate), data, *schedule)
+        found = trial_loss(partial(untrained, candidate), data, *schedule, share)
         update(advance=1)
         return found
 

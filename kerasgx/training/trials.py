@@ -15,16 +15,24 @@ from kerasgx.training.loop import Schedule
 
 
 def trial_loss(
-    build: Callable[[], Any], data: Any, epochs: int, patience: int, fanout: Fanout = None
+    build: Callable[[], Any],
+    data: Any,
+    epochs: int,
+    patience: int,
+    fanout: Fanout = None,
+    share: float | None = None,
 ) -> float:
     """The calibrated validation loss of a model that is then thrown away.
 
     It depends on the data alone, so that every seed and every worker makes the same choice.
+
+    Args:
+        share: What to hold out, if the data does not mark its validation examples.
     """
 
     def run() -> float:
         model = build()
-        split = split_for_training(model, (data, None, None))
+        split = split_for_training(model, (data, None, None), validation_split=share)
         fitting = model.fitting(split, Batching(None, True, fanout, np.random.default_rng(0)))
         found, _ = fitting.learn(Schedule(epochs, patience, None, 0, 0), None, [], False)
         held_out = split.as_held_out(model.task, found)

@@ -67,7 +67,8 @@ def test_the_demo_trains_three_models_quietly(demo):
         assert f"{metrics['test_accuracy']:.1%}" in done.stdout
     assert "model-labelled" in (folder / "report.html").read_text("utf-8")
     assert all(
-        line.startswith(("Trained for", "Testing", "Parsing")) for line in done.stderr.splitlines()
+        line.startswith(("Preparing", "Trained for", "Testing", "Parsing"))
+        for line in done.stderr.splitlines()
     )
 
 
