@@ -124,4 +124,4 @@ class Structure(Rendered):
         axes.set_axis_off()
         for x, y, size, color, text in texts:
             chart.text(x / width, 1 - y / height, text, color=color, size=size)
-        return chart.literal()._render(file_format)
+        return chart.literal().to_bytes(file_format)

@@ -28,6 +28,10 @@ class Rendered:
         with staged(path) as draft:
             draft.write_bytes(self._render(suffix))
 
+    def to_bytes(self, file_format: str) -> bytes:
+        """The contents of a file in one of its `formats`."""
+        return self._render(file_format)
+
     def to_svg(self) -> str:
         """The `<svg>` element, ready to go into a page."""
         document = self._render("svg").decode()

@@ -114,3 +114,12 @@ def test_a_ring_is_drawn_round_without_arrows_or_where_the_user_says():
     line = places(why.draw(coordinates={i: (i, 0) for i in range(6)}))
     assert not line[:, 1].any()
     assert (np.diff(line[:, 0]) > 0).all()
+
+
+def test_a_molecule_is_drawn_with_its_bond_orders_and_its_label_stays_text(tmp_path):
+    model = gx.models.GraphClassifier.from_data(["C=O", "CC"], ["<a>", "b"], num_layers=1, units=4)
+    why = gx.explain(model, "C=O", "<a>", steps=2).undirected()
+    svg = why.draw(tmp_path / "why.png").to_svg()
+    assert "&lt;a&gt;" in svg
+    assert svg.count("class='bond-0 atom-0 atom-1'") >= 2
+    assert (tmp_path / "why.png").read_bytes().startswith(b"\x89PNG")
