@@ -47,7 +47,7 @@ def choose_architecture(
     """
     residual = Candidate("residual", _FOR_WORDS if is_mostly_zeros(graphs[0].features) else {})
     candidates = [one for one in (_SMOOTHING, residual, _FEATURES_ALONE) if takes(one.name)]
-    labelled = np.count_nonzero(node_weights(graphs, "train"))
+    labelled = int(np.count_nonzero(node_weights(graphs, "train")))
     # Of few labels, the usual tenth would be too few to tell the candidates apart.
     share = float(np.clip(_ENOUGH_TO_JUDGE / max(labelled, 1), *_SHARES))
     held_out = np.count_nonzero(node_weights(graphs, "validation")) or share * labelled
@@ -68,8 +68,9 @@ def choose_architecture(
 
     def loss(candidate: Candidate) -> float:
         samples = is_sampled and len(data) == 1
-        schedule = (_SAMPLED_EPOCHS, 2, _FANOUT) if samples else (_EPOCHS, _PATIENCE, None)
-        found = trial_loss(partial(untrained, candidate), data, *schedule, share)
+        epochs, patience = (_SAMPLED_EPOCHS, 2) if samples else (_EPOCHS, _PATIENCE)
+        fanout = _FANOUT if samples else None
+        found = trial_loss(partial(untrained, candidate), data, epochs, patience, fanout, share)
         update(advance=1)
         return found
 
