@@ -10,6 +10,17 @@ from rich.console import Console
 
 _Item = TypeVar("_Item")
 _showing: ContextVar[progress.Progress | None] = ContextVar("showing", default=None)
+_HIDDEN = progress.Progress(disable=True)
+
+
+@contextmanager
+def hidden() -> Iterator[None]:
+    """No bar is shown inside, as a server has nobody who watches."""
+    token = _showing.set(_HIDDEN)
+    try:
+        yield
+    finally:
+        _showing.reset(token)
 
 
 @contextmanager

@@ -21,8 +21,8 @@ import kerasgx as gx
 from kerasgx import cli
 from kerasgx.models.model import FORMAT_VERSION
 from kerasgx.runs.folder import read_settings
-from kerasgx.runs.graph_files import NodeFeatures
 from kerasgx.serving.description import Description
+from kerasgx.tables.graph_columns import NodeFeatures
 
 SAVED = Path(__file__).with_name("saved")
 TEXTS, LABELS = ["a good 猫 film", "a bad film", "so bad", "good"], ["p", "n", "n", "p"]

@@ -13,6 +13,7 @@ from kerasgx.cli.console import asks_for_json, output, say
 from kerasgx.cli.options import (
     Encoding,
     File,
+    MaxTokens,
     OtherEdges,
     OtherText,
     OtherTypes,
@@ -190,11 +191,42 @@ def export(
     base: Annotated[
         Path, Argument(file_okay=False, help="Versions are numbered below this folder.")
     ],
+    max_tokens: MaxTokens = None,
 ) -> None:
     """Write the model's next version for TF Serving."""
     import kerasgx as gx
 
     model = gx.runs.load_model(run, compile=False)
-    folder = gx.serving.export(model, base)
+    folder = gx.serving.export(model, base, **{"max_tokens": max_tokens} if max_tokens else {})
     print(folder)
     say(f"How to serve and call it: {folder / 'README.txt'}")
+
+
+@app.command(epilog=examples("serve run", "serve --backend grpc://localhost:8500 --model reviews"))
+def serve(
+    run: Annotated[
+        Path | None, Argument(metavar="DIR", help="A run folder, a .keras file, or an export.")
+    ] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="With 0, any that is free.")] = 8000,
+    host: Annotated[str, Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    backend: Annotated[
+        str | None,
+        Option(metavar="URL", help="Be the gateway before this TF Serving: grpc:// or http://."),
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="At the backend. By default DIR's name.")
+    ] = None,
+    token: Annotated[
+        str | None, Option(envvar="KERASGX_TOKEN", help="Callers must send it as a bearer token.")
+    ] = None,
+    max_megabytes: Annotated[int, Option(min=1, help="The largest request.")] = 16,
+    max_tokens: MaxTokens = None,
+) -> None:
+    """Answer POST /predict and /explain for raw texts, rows, SMILES and graphs."""
+    from kerasgx.server import running
+    from kerasgx.server.sources import Source
+
+    if token is not None and not token.strip():
+        raise ValueError("--token is empty, which would let everyone in.")
+    source = Source(run, backend, model, max_tokens)
+    running.serve(source, host, port, token and token.strip(), max_megabytes * 2**20)

@@ -37,6 +37,9 @@ OtherText = Annotated[
 OtherEdges = Annotated[
     Path | None, Option(help="For graphs. A model of nodes or links defaults to those of training.")
 ]
+MaxTokens = Annotated[
+    int | None, Option(min=8, help="The most tokens in a text. By default 5,000.")
+]
 Scheduler = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="Share the work out among the workers of this Dask cluster."),

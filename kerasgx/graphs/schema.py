@@ -43,6 +43,8 @@ class GraphSchema(Schema):
     self_loops: bool = False
     edge_scaling: EdgeScaling = NO_EDGE_DATA
     feature_names: Sequence[str] | None = None
+    columns: dict[str, Any] | None = None
+    """If training read files: how their columns became features. See `GraphColumns`."""
 
     kind = "graph"
     focus_name: ClassVar[str] = "node"

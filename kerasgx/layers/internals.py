@@ -12,6 +12,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 from keras.src.backend.common.symbolic_scope import in_symbolic_scope
+from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from tensorflow.python.framework import op_callbacks
 
 Variables = Mapping[str, Any]
@@ -114,3 +115,8 @@ def redirect_reads(
 def load_into_session(session: tf.compat.v1.Session, folder: str) -> Any:
     """Loads an export as TF Serving does. The public wrapper only adds a log that this is old."""
     return tf.compat.v1.saved_model.loader.load.__wrapped__(session, ["serve"], folder)
+
+
+def unchecked_call(session: tf.compat.v1.Session, feeds: list[str], fetches: list[str]) -> Any:
+    """Feeds arrays as TF Serving does. `Session.run` would cast them, and check their shapes."""
+    return session._make_callable_from_options(CallableOptions(feed=feeds, fetch=fetches))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import zipfile
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +19,7 @@ MODEL, METRICS, REPORT, SETTINGS = "model.keras", "metrics.json", "report.html",
 # Not edges.csv, which may be the user's own file in the same folder.
 EDGES, NODES = "run_edges.csv", "run_nodes.csv"
 FORMAT_VERSION = 2
+_OF_COLUMNS = ("features", "edge_columns", "id", "directed", "ends", "prefixes")
 
 
 def read_settings(folder: PathLike) -> dict[str, Any]:
@@ -65,6 +68,14 @@ def _features_of_format_1(old: dict[str, Any], id_column: str) -> dict[str, Any]
     return {"columns": numeric + others, "ids": [], "fills": fills}
 
 
+def with_columns(model: Any, settings: Mapping[str, Any]) -> Any:
+    """Gives a model of graphs the encoding of its files, so that it can be served raw columns."""
+    if {"features", "id"} <= settings.keys() and settings["kind"] in ("node", "graph", "link"):
+        columns = {key: settings[key] for key in _OF_COLUMNS if key in settings}
+        model.schema = replace(model.schema, columns=columns)
+    return model
+
+
 def load_model(path: PathLike, compile: bool = True) -> keras.Model:
     """Opens a saved model, to predict with or to train further. No code in the file is run.
 
@@ -85,6 +96,15 @@ def load_model(path: PathLike, compile: bool = True) -> keras.Model:
         ['cultivar 0', 'cultivar 1', 'cultivar 2']
     """
     path = Path(path, MODEL) if Path(path).is_dir() else Path(path)
+    model = _load(path, compile)
+    # Format 1 kept the columns in run.json alone.
+    if path.name == MODEL and path.with_name(SETTINGS).is_file():
+        settings = read_settings(path.parent)
+        return with_columns(model, settings) if settings["format_version"] == 1 else model
+    return model
+
+
+def _load(path: Path, compile: bool) -> keras.Model:
     if not path.is_file():
         raise FileNotFoundError(f"{path} does not exist.")
     # Older formats can carry code, whatever `safe_mode` says.

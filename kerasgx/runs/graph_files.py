@@ -1,99 +1,24 @@
 """A graph from a user's table of nodes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from kerasgx.files.cells import as_id, plain
 from kerasgx.files.sheet import Sheet
 from kerasgx.graphs import Graph
 from kerasgx.graphs.features import Features as Matrix
-from kerasgx.graphs.features import dense
 from kerasgx.runs import user_files
 from kerasgx.runs.edge_files import EdgeRows
-from kerasgx.schema import MIN_EXAMPLES
-from kerasgx.tables.columns import Limits, NumberColumn
-from kerasgx.tables.features import Features
-from kerasgx.tables.schema import MAX_ONE_HOT, TableSchema
+from kerasgx.tables.columns import NumberColumn
+from kerasgx.tables.graph_columns import NodeFeatures, edge_data
+from kerasgx.tables.schema import TableSchema
 
-_SPARSE_FROM = 64
 _MAX_EDGE_CATEGORIES = 50
 _WEIGHTS = ("weight", "weights", "重み")
-
-
-@dataclass(frozen=True)
-class NodeFeatures:
-    """The columns of a file of nodes, which are read and encoded as a table's are."""
-
-    schema: TableSchema
-    ids: Sequence[str] = ()
-    """If there is no column: the nodes that each have a feature of their own."""
-    fills: Sequence[float] = ()
-    """For each feature, what a missing value counts as."""
-
-    @classmethod
-    def of(
-        cls,
-        schema: TableSchema,
-        table: pd.DataFrame,
-        ids: Sequence[str] = (),
-        most: int = MAX_ONE_HOT,
-    ) -> Self:
-        """With no usable column, each of `ids` gets a feature, or else all nodes share one.
-
-        Args:
-            most: How many categories a column may keep.
-        """
-        schema = schema.learned(table, Limits(MIN_EXAMPLES, most))
-        features = Features(schema.columns)
-        if not features.names:
-            return cls(TableSchema([], schema.left_out), ids)
-        means, _ = features.moments(features.signals_of_arrays(schema.to_arrays(table, None)))
-        return cls(schema, fills=(means * features.is_measure).tolist())
-
-    @property
-    def normalize(self) -> str:
-        """Categories make features sparse, but amounts beside them are not counts of words."""
-        columns = self.schema.columns
-        are_counts = all(one.kind == "number" and not one.has_missing for one in columns)
-        are_flags = all(one.kind == "category" for one in columns)
-        return "auto" if are_counts or are_flags else "standard"
-
-    @property
-    def names(self) -> list[str] | None:
-        """The features' names, if they come from columns."""
-        return Features(self.schema.columns).names if self.schema.columns else None
-
-    def __call__(self, rows: pd.DataFrame, ids: pd.Series) -> Matrix:
-        """The features of these nodes."""
-        if self.schema.columns:
-            encoding = Features(self.schema.columns)
-            signals = encoding.signals_of_arrays(self.schema.to_arrays(rows, None))
-            features = encoding.sparse(signals, np.array(self.fills))
-        elif self.ids:
-            positions = pd.Index(self.ids).get_indexer(ids)
-            if (positions < 0).any():
-                raise ValueError(
-                    "The nodes had no features in training, so the model knows only those. "
-                    f"It does not know {ids[positions < 0].iloc[0]!r}."
-                )
-            features = sparse.eye_array(len(self.ids), format="csr")[positions]
-        else:
-            return np.ones((len(rows), 1))
-        return features.toarray() if features.shape[1] < _SPARSE_FROM else features
-
-    def get_config(self) -> dict[str, Any]:
-        """Plain values for run.json."""
-        return self.schema.get_config() | {"ids": self.ids, "fills": self.fills}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        """The features that `get_config` gave these values for."""
-        return cls(TableSchema.from_config(config), config["ids"], config["fills"])
 
 
 @dataclass(frozen=True)
@@ -167,14 +92,7 @@ class EdgeColumns:
             self.columns, axis=1
         )
         table = user_files.typed_rows(sheet, cells, self.features.schema)
-        values = pd.DataFrame(dense(self.features(table, None)), columns=self.features.names)
-        weights = values.pop(self.weight).to_numpy() if self.weight else None
-        return {
-            "edges": edges.pairs,
-            "edge_weights": weights,
-            "edge_features": values.to_numpy() if values.shape[1] else None,
-            "edge_feature_names": list(values) or None,
-        }
+        return {"edges": edges.pairs} | edge_data(self.features, self.weight, table)
 
     def get_config(self) -> dict[str, Any]:
         """Plain values for run.json."""

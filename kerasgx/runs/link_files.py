@@ -14,8 +14,9 @@ from kerasgx.graphs import Graph, links
 from kerasgx.runs import graph_files, holdout, user_files
 from kerasgx.runs.edge_files import ITEMS, USERS, EdgeRows, read_links
 from kerasgx.runs.folder import EDGES, NODES
-from kerasgx.runs.graph_files import EdgeColumns, NodeFeatures
+from kerasgx.runs.graph_files import EdgeColumns
 from kerasgx.runs.reading import Files, Prepared
+from kerasgx.tables.graph_columns import NodeFeatures
 from kerasgx.tables.schema import TableSchema
 from kerasgx.tasks.links import Linking
 
@@ -75,6 +76,16 @@ class LinkColumns:
         of_edges = EdgeColumns.from_config(config["edge_columns"])
         features = NodeFeatures.from_config(config["features"])
         return cls(config["ends"], config["prefixes"], features, of_edges)
+
+
+def saved_graph(folder: Path, settings: dict[str, Any], edges: Sheet | None = None) -> Graph:
+    """The graph of a run's nodes, with these edges or else with those of its training."""
+    columns, nodes = LinkColumns.from_config(settings), None
+    if settings["id"] is not None:
+        sheet = Sheet(folder / NODES, [settings["id"]], "utf-8", named=True)
+        nodes = columns.of_nodes.schema.typed(sheet.read().set_index(sheet.wanted[0]), None)
+    edges = edges or Sheet(folder / EDGES, columns.ends, "utf-8", named=True)
+    return columns.graph(edges, *read_links(edges), nodes)[0]
 
 
 @dataclass(frozen=True)

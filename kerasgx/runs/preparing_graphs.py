@@ -13,10 +13,11 @@ from kerasgx.graphs.batching import graph_keys
 from kerasgx.runs import graph_files
 from kerasgx.runs.edge_files import EdgeRows, read_edges
 from kerasgx.runs.folder import EDGES
-from kerasgx.runs.graph_files import EdgeColumns, NodeFeatures
+from kerasgx.runs.graph_files import EdgeColumns
 from kerasgx.runs.reading import Examples, Files, Prepared, Reading
 from kerasgx.splits import hashed
 from kerasgx.tables.giveaways import giveaways
+from kerasgx.tables.graph_columns import NodeFeatures
 
 
 def _has_label(rows: pd.DataFrame, targets: list[str]) -> pd.Series:

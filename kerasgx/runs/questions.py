@@ -15,9 +15,10 @@ from kerasgx.files.sheet import PROBLEM, Sheet
 from kerasgx.graphs import Graph
 from kerasgx.graphs.links import Pairs
 from kerasgx.runs import graph_files, user_files
-from kerasgx.runs.edge_files import read_edges, read_links
+from kerasgx.runs.edge_files import read_edges
 from kerasgx.runs.folder import EDGES, MODEL, NODES, SETTINGS, load_model, read_settings
-from kerasgx.runs.link_files import LinkColumns
+from kerasgx.runs.link_files import LinkColumns, saved_graph
+from kerasgx.tables.graph_columns import NodeFeatures
 from kerasgx.tables.schema import TableSchema
 
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 5_000, 500_000
@@ -165,7 +166,7 @@ class _Nodes(Questions):
     def __init__(self, asked: Asked, settings: dict[str, Any]) -> None:
         if "features" not in settings:
             raise ValueError(f"{asked.folder} was not trained from files. Use its model in Python.")
-        self._features = graph_files.NodeFeatures.from_config(settings["features"])
+        self._features = NodeFeatures.from_config(settings["features"])
         self._of_edges = graph_files.EdgeColumns.from_config(settings.get("edge_columns"))
         super().__init__(asked, settings)
         encoding = asked.encoding if asked.edges else "utf-8"
@@ -250,20 +251,13 @@ class Links(Questions):
         self._columns = LinkColumns.from_config(settings)
         super().__init__(asked, settings)
         if asked.edges:
-            own = Sheet(asked.edges, self._columns.ends, asked.encoding, settings["header"])
-        else:
-            own = Sheet(asked.folder / EDGES, self._columns.ends, "utf-8", named=True)
-        self.sheets.append(own)
+            ends = self._columns.ends
+            self.sheets.append(Sheet(asked.edges, ends, asked.encoding, settings["header"]))
 
     @cached_property
     def graph(self) -> Graph:
         """The graph that carries the messages."""
-        nodes, schema = None, self._columns.of_nodes.schema
-        if self._settings["id"] is not None:
-            sheet = Sheet(self._asked.folder / NODES, [self._settings["id"]], "utf-8", named=True)
-            nodes = schema.typed(sheet.read().set_index(sheet.wanted[0]), None)
-        sheet = self.sheets[1] if self._asked.edges else self.sheets[1].without_notes()
-        return self._columns.graph(sheet, *read_links(sheet), nodes)[0]
+        return saved_graph(self._asked.folder, self._settings, *self.sheets[1:])
 
     @property
     def label_columns(self) -> list[str]:

@@ -11,7 +11,7 @@ from kerasgx import progress
 from kerasgx.attribution import Explanation, TextExplanation
 from kerasgx.attribution.explaining import explain, explain_examples, subject_of
 from kerasgx.attribution.integral.quadrature import Quadrature
-from kerasgx.attribution.results.explanation import NotConvergedWarning
+from kerasgx.attribution.results.explanation import NotConvergedWarning, in_full
 from kerasgx.drawing.report import Example
 from kerasgx.feeds.feed import Feed
 from kerasgx.graphs.batching import in_batches
@@ -30,23 +30,12 @@ def explain_in_full(
 ) -> list[Account]:
     """Explains rows of a feed for `target`, or else for all that the model says about them."""
 
-    def explained(some: np.ndarray, targets: Any) -> Any:
+    def explained(positions: list[int], targets: Any) -> Any:
         # The output flags each row, where a warning could name only its place in this chunk.
         with warnings.catch_warnings(action="ignore", category=NotConvergedWarning):
-            return explain(model, **feed.asking(some), target=targets, **options)
+            return explain(model, **feed.asking(rows[positions]), target=targets, **options)
 
-    accounts, rule = [[why] for why in explained(rows, target)], model.calibration.rule()
-    more = [
-        (position, name)
-        for position, [why] in enumerate(accounts)
-        for name in model.task.worth_explaining(why.predictions, rule)
-        if target is None and name != why.label
-    ]
-    if more:
-        positions, names = map(list, zip(*more, strict=True))
-        for position, why in zip(positions, explained(rows[positions], names), strict=True):
-            accounts[position].append(why)
-    return accounts
+    return in_full(explained, [target] * len(rows), model.calibration.rule())
 
 
 def affordable_methods(model: Model, accounts: Sequence[Account]) -> list[str]:

@@ -99,7 +99,7 @@ def write_run(
 
     # No file of an earlier run is replaced until all are whole.
     with ExitStack() as drafts:
-        model.save(drafts.enter_context(staged(Path(folder, names.MODEL))))
+        names.with_columns(model, run).save(drafts.enter_context(staged(Path(folder, names.MODEL))))
         for name, text in texts.items():
             drafts.enter_context(staged(Path(folder, name))).write_text(text, "utf-8")
     return trial.metrics

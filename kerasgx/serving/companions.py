@@ -1,68 +1,95 @@
-"""The files beside an exported model: warm-up requests, a sample, and how to serve it."""
+"""The files beside an exported model: warm-up requests, samples, and how to serve it."""
 
 import json
 import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+import jinja2
 import tensorflow as tf
-from google.protobuf.wrappers_pb2 import BytesValue
 
-from kerasgx.serving.transports import Arrays
+from kerasgx.schema import Arrays, Schema
+from kerasgx.serving.description import served_name
+from kerasgx.serving.instances import instances_for
+from kerasgx.serving.plans import Plan
+from kerasgx.serving.protos import prediction_log
+from kerasgx.serving.signatures.guards import Input, shape_in_words
 
-_README = """\
-Serve the latest version:
-
-    docker run --rm -p 127.0.0.1:8501:8501 -v {volume} -e MODEL_NAME={name} tensorflow/serving
-
-Call it, from this folder:
-
-    curl -d @sample_request.json http://127.0.0.1:8501/v1/models/{name}:predict
-
-Signatures and their inputs:
-
-{signatures}
-
-assets.extra/kerasgx.json records the task, the limits, and the parser or columns.
-A table's dates are sent as seconds since 1970, its times as seconds, and 5% as 0.05.
-"""
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("kerasgx.serving"),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    keep_trailing_newline=True,
+)
 
 
 def write_companions(
-    folder: Path, base: Path, samples: Mapping[str, Arrays], description: str
+    folder: Path, base: Path, plan: Plan, samples: Mapping[str, Arrays], schema: Schema | None
 ) -> None:
-    """`samples` holds a request for each signature."""
-    name = re.sub("[^A-Za-z0-9_-]", "", base.resolve().name) or "model"
-    extra = folder / "assets.extra"
+    """The files that do not name the version. `samples` holds a request for each signature."""
+    name, extra = served_name(base), folder / "assets.extra"
     extra.mkdir()
-    (extra / "kerasgx.json").write_text(description, "utf-8")
+    (extra / "kerasgx.json").write_text(plan.description, "utf-8")
     with tf.io.TFRecordWriter(str(extra / "tf_serving_warmup_requests")) as records:
         for signature, request in samples.items():
-            records.write(_prediction_log(name, signature, request))
+            records.write(prediction_log(name, signature, request))
 
     columns = {key: array.tolist() for key, array in samples["serving_default"].items()}
-    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    sample = json.dumps({"instances": rows}, ensure_ascii=False)
-    (folder / "sample_request.json").write_text(sample + "\n", "utf-8")
-    readme = _README.format(
+    if plan.max_batch_size is None:
+        _write_json(folder / "sample_request.json", {"inputs": columns})
+    else:
+        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        _write_json(folder / "sample_request.json", {"instances": rows})
+        _render(folder, "batching.config", batch_size=plan.max_batch_size, is_padded=plan.is_padded)
+    if schema is not None:
+        _write_json(
+            folder / "sample_instances.json", {"instances": [instances_for(schema).sample()]}
+        )
+        _render(folder, "compose.yaml", name=name, spacy_model=_spacy_model(schema))
+
+
+def write_readme(
+    folder: Path,
+    published: Path,
+    plan: Plan,
+    outputs: Mapping[str, list[str]],
+    schema: Schema | None,
+) -> None:
+    """`published` is where the folder will be, and `outputs` has each signature's."""
+    name, told, signatures = served_name(published.parent), dict[str, Input](), []
+    for title, signature in plan.signatures.items():
+        again = [key for key, one in signature.inputs.items() if told.get(key) == one]
+        lines = [f"{', '.join(again)}: as above."] if again else []
+        for key, one in signature.inputs.items():
+            if key not in again:
+                kind = f"{tf.as_dtype(one.dtype).name} {shape_in_words(one.shape)}"
+                lines.append(f"{key}, {kind}: {one.meaning}")
+        told |= signature.inputs
+        signatures.append((title, lines, outputs[title]))
+    _render(
+        folder,
+        "README.txt",
         name=name,
-        volume=shlex.quote(f"{base.resolve()}:/models/{name}:ro"),
-        signatures="\n".join(f"    {key}: {', '.join(own)}" for key, own in samples.items()),
+        version=published.name,
+        volume=shlex.quote(f"{published.parent.resolve()}:/models/{name}:ro"),
+        raw=schema and instances_for(schema).plural,
+        batch_size=plan.max_batch_size,
+        signatures=signatures,
     )
-    (folder / "README.txt").write_text(readme, "utf-8")
 
 
-def _prediction_log(model: str, signature: str, request: Arrays) -> bytes:
-    """By the field numbers of TF Serving's protos, so that exporting needs no extra package."""
-    spec = _field(1, model.encode()) + _field(3, signature.encode())
-    inputs = (
-        _field(2, _field(1, name.encode()) + _field(2, tf.make_tensor_proto(x).SerializeToString()))
-        for name, x in request.items()
-    )
-    return _field(6, _field(1, _field(1, spec) + b"".join(inputs)))
+def _spacy_model(schema: Schema) -> str | None:
+    """The one that the gateway needs and that kerasgx does not install."""
+    spec = getattr(getattr(schema, "of_texts", schema), "spec", None)
+    is_spacy_s = spec and re.fullmatch(r"[a-z]+_core_[a-z_]+", spec.package or "")
+    return spec.package if spec and is_spacy_s else None
 
 
-def _field(number: int, content: bytes) -> bytes:
-    """A `BytesValue` is one such field, with the number 1."""
-    return bytes([number << 3 | 2]) + BytesValue(value=content).SerializeToString()[1:]
+def _render(folder: Path, file: str, **values: Any) -> None:
+    (folder / file).write_text(_templates.get_template(file).render(values), "utf-8")
+
+
+def _write_json(path: Path, value: Any) -> None:
+    path.write_text(json.dumps(value, ensure_ascii=False) + "\n", "utf-8")

@@ -1,19 +1,32 @@
 """What an export tells a client about its model."""
 
+import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kerasgx.inputs import SCHEMAS
 from kerasgx.schema import Schema
-from kerasgx.serving.transports import ServingError
+from kerasgx.serving.errors import ServingError
 from kerasgx.tasks import Task, task_from_config
 from kerasgx.tasks.calibration import Rule
 
 PROTOCOL = 2
 OWN_MODEL = "keras"
 """The kind of a model that is not from the zoo."""
+EXPORT_ID, ERROR = "export_id", "error"
+"""The outputs that tell which version answered, and why a row got no answer."""
+ID_ONLY = -1
+"""The `row` for which `describe` leaves out the description, which may have megabytes."""
+OF_FEATURES = "_of_features"
+"""Ends the name of a signature that takes a `Graph`'s features where the usual takes columns."""
+
+
+def served_name(base: Path) -> str:
+    """The name under which an export's README serves the versions below this folder."""
+    return re.sub("[^A-Za-z0-9_-]", "", base.resolve().name) or "model"
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,15 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
-from kerasgx.layers.internals import load_into_session
-from kerasgx.serving.transports import Arrays, decoded, refusal
+from kerasgx.layers.internals import load_into_session, unchecked_call
+from kerasgx.schema import Arrays
+from kerasgx.serving.errors import RefusedError, error_from
+from kerasgx.serving.protos import decoded
 
 _UNSERVABLE = {
     ".*PyFunc.*": "runs Python (tf.py_function or tf.numpy_function), and the server has none",
@@ -33,22 +35,35 @@ def check_operations(folder: Path) -> None:
 
 
 class InSession:
-    """A transport straight into an export, loaded as the server loads it."""
+    """A transport straight into an export, loaded and fed as the server does it.
+
+    The server checks each input's name and type. It casts nothing, and checks no shape.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._session = tf.compat.v1.Session(graph=tf.Graph())
         with self._session.graph.as_default():
             meta = load_into_session(self._session, str(folder))
-        self._signatures = meta.signature_def
+        self._signatures, self._calls = meta.signature_def, dict[str, Any]()
 
     def call(self, signature: str, inputs: Arrays) -> Arrays:
         own = self._signatures[signature]
-        feeds = {own.inputs[name].name: array for name, array in inputs.items()}
+        names, output_names = sorted(own.inputs), sorted(own.outputs)
+        if sorted(inputs) != names:
+            raise RefusedError(f"The inputs must be {names}")
+        for name in names:
+            if (dtype := tf.as_dtype(own.inputs[name].dtype)) != inputs[name].dtype:
+                raise RefusedError(f"{name} must be of the type {dtype.name}")
+        if signature not in self._calls:
+            feeds = [own.inputs[name].name for name in names]
+            fetches = [own.outputs[name].name for name in output_names]
+            self._calls[signature] = unchecked_call(self._session, feeds, fetches)
         try:
-            outputs = self._session.run({name: x.name for name, x in own.outputs.items()}, feeds)
+            outputs = self._calls[signature](*(inputs[name] for name in names))
         except tf.errors.InvalidArgumentError as error:
-            raise refusal(error.message) from error
-        return {name: decoded(np.asarray(array)) for name, array in outputs.items()}
+            raise error_from(error.message) from error
+        return {name: decoded(x) for name, x in zip(output_names, outputs, strict=True)}
 
     def close(self) -> None:
+        self._calls.clear()
         self._session.close()

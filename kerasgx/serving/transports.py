@@ -1,7 +1,6 @@
-"""One call of a signature, over REST or gRPC."""
+"""One call of a signature, over REST or gRPC. Nothing here imports TensorFlow."""
 
 import json
-import re
 from typing import Any, Protocol
 from urllib.parse import quote
 
@@ -9,44 +8,23 @@ import numpy as np
 import requests
 
 from kerasgx.schema import Arrays
-
-
-class ServingError(OSError):
-    """The server could not be reached, or refused a request.
-
-    Example:
-        >>> try:
-        ...     gx.serving.Client(wine_server, "no-such-model")
-        ... except gx.serving.ServingError as error:
-        ...     print("refused")
-        refused
-    """
-
-
-class NoAnswerError(ServingError):
-    """Nothing came back."""
+from kerasgx.serving import protos
+from kerasgx.serving.errors import BusyError, NoAnswerError, ServingError, error_from
 
 
 class Transport(Protocol):
+    """A way to reach an export."""
+
     def call(self, signature: str, inputs: Arrays) -> Arrays:
         """The outputs by name; strings are `str`."""
 
-    def close(self) -> None: ...
-
-
-def refusal(message: str) -> ServingError:
-    """Of a failed check in the graph, only what the check says."""
-    said = re.search(r"assertion failed: \[(.*?)\]\s*(?:$|\[\[)", message, re.MULTILINE)
-    return ServingError(
-        f"The server refused the request: {said[1] if said else message.strip():.500}"
-    )
-
-
-def decoded(array: np.ndarray) -> np.ndarray:
-    return np.vectorize(bytes.decode, [object])(array) if array.dtype == object else array
+    def close(self) -> None:
+        """Frees the connection."""
 
 
 class Rest:
+    """TF Serving's REST interface, in its columnar format."""
+
     def __init__(self, address: str, model: str, version: int | None, timeout: float) -> None:
         pinned = "" if version is None else f"/versions/{version}"
         self._url = f"{address.rstrip('/')}/v1/models/{quote(model, safe='')}{pinned}:predict"
@@ -72,7 +50,7 @@ class Rest:
         try:
             answer: Any = json.loads(response.content)
             if "error" in answer:
-                raise refusal(str(answer["error"]))
+                raise error_from(str(answer["error"]), response.status_code < 500)
             return {name: np.array(value) for name, value in answer["outputs"].items()}
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ServingError(
@@ -85,52 +63,46 @@ class Rest:
 
 
 class Grpc:
+    """TF Serving's `PredictionService`."""
+
     def __init__(self, address: str, model: str, version: int | None, timeout: float) -> None:
         import grpc
 
-        try:
-            from tensorflow_serving.apis import prediction_service_pb2_grpc
-        except ImportError as error:
-            raise ImportError("gRPC needs an extra: pip install 'kerasgx[serving]'") from error
         scheme, target = address.rstrip("/").split("://")
         options = [("grpc.max_receive_message_length", -1)]
         if scheme == "grpcs":
             self._channel = grpc.secure_channel(target, grpc.ssl_channel_credentials(), options)
         else:
             self._channel = grpc.insecure_channel(target, options)
-        self._stub = prediction_service_pb2_grpc.PredictionServiceStub(self._channel)
+        self._predict = self._channel.unary_unary("/tensorflow.serving.PredictionService/Predict")
         self._address, self._model, self._version, self._timeout = address, model, version, timeout
 
     def call(self, signature: str, inputs: Arrays) -> Arrays:
         import grpc
-        import tensorflow as tf
-        from tensorflow_serving.apis import predict_pb2
 
-        request = predict_pb2.PredictRequest()
-        request.model_spec.name, request.model_spec.signature_name = self._model, signature
-        if self._version is not None:
-            request.model_spec.version.value = self._version
-        for name, array in inputs.items():
-            request.inputs[name].CopyFrom(tf.make_tensor_proto(array))
+        request = protos.predict_request(self._model, signature, inputs, self._version)
         try:
-            outputs = self._stub.Predict(request, timeout=self._timeout).outputs
+            return protos.outputs_of(self._predict(request.SerializeToString(), self._timeout))
         except grpc.RpcError as error:
             if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
                 raise NoAnswerError(
                     f"{self._address} gave no answer in {self._timeout:g} s."
                 ) from error
-            if error.code() == grpc.StatusCode.UNAVAILABLE:
-                raise NoAnswerError(
+            # A full queue has the same code as a connection that failed.
+            is_bad = error.code().name in ("INVALID_ARGUMENT", "FAILED_PRECONDITION")
+            found = error_from(error.details() or error.code().name, is_bad)
+            if error.code() == grpc.StatusCode.UNAVAILABLE and not isinstance(found, BusyError):
+                found = NoAnswerError(
                     f"Could not reach {self._address}. Is a server's gRPC port there?"
-                ) from error
-            raise refusal(error.details()) from error
-        return {name: decoded(tf.make_ndarray(tensor)) for name, tensor in outputs.items()}
+                )
+            raise found from error
 
     def close(self) -> None:
         self._channel.close()
 
 
 def connect(address: str, model: str, version: int | None, timeout: float) -> Transport:
+    """The transport that the address's scheme calls for."""
     scheme = address.partition("://")[0]
     if scheme not in ("http", "https", "grpc", "grpcs"):
         raise ValueError(

@@ -34,7 +34,8 @@ Listener = Callable[[Column, pd.Series, Problems], None]
 MAX_CATEGORIES, MAX_ONE_HOT = 50_000, 2_000
 """A column keeps its commonest categories: so many with a vector each, or with a feature each."""
 _USUAL_LIMITS = Limits(MIN_EXAMPLES, MAX_CATEGORIES)
-_RESERVED = ("target", "max_steps")
+# In a request over REST, an object with the key b64 is taken for a string.
+_RESERVED = ("target", "max_steps", "b64")
 _ROWS_AT_ONCE = 4096
 _UNREADABLE_FROM = 20
 _COLUMNS_SHOWN = 40
@@ -149,9 +150,15 @@ class TableSchema(Schema):
         return pd.DataFrame(columns, range(len(table)), copy=False).set_axis(table.index)
 
     def examples(self, inputs: Table) -> tuple[list[Row], bool]:
-        table, names = as_table(inputs), [column.name for column in self.columns]
-        columns = [one.typed(self._read(table, one, warn_of)).tolist() for one in self.columns]
-        rows: list[Row] = [
+        table = as_table(inputs)
+        values = [self._read(table, column, warn_of) for column in self.columns]
+        return self.rows_of(values), is_one_row(inputs)
+
+    def rows_of(self, values: Sequence[np.ndarray]) -> list[Row]:
+        """The rows of the values that each column has read."""
+        names = [column.name for column in self.columns]
+        columns = [one.typed(own).tolist() for one, own in zip(self.columns, values, strict=True)]
+        return [
             # Only NaN and NaT differ from themselves.
             {
                 name: None if x != x or x == MISSING else x
@@ -159,7 +166,6 @@ class TableSchema(Schema):
             }
             for row in zip(*columns, strict=True)
         ]
-        return rows, is_one_row(inputs)
 
     def read(self, examples: Sequence[Row]) -> list[Row]:
         return list(examples)

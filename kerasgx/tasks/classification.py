@@ -172,13 +172,13 @@ class Classification(Task):
         names = tf.gather([str(name) for name in self.names], decided)
         return {self.served_as: predictions, "class_name": names}
 
-    def columns(
+    def fields(
         self, predictions: np.ndarray, rule: Rule, threshold: Threshold = None
-    ) -> dict[str, list[str]]:
+    ) -> dict[str, list[Any]]:
         decided = self.decide(predictions, rule, threshold).tolist()
-        names, each = [*map(str, self.names), ""], probability_columns(self.names, predictions)
+        names, each = [*self.names, None], probability_columns(self.names, predictions)
         by_class = list(each.values())
-        chosen = ["" if i == UNDECIDED else by_class[i][row] for row, i in enumerate(decided)]
+        chosen = [None if i == UNDECIDED else by_class[i][row] for row, i in enumerate(decided)]
         return {"prediction": [names[index] for index in decided], "probability": chosen} | each
 
     def score(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> dict[str, Any]:
@@ -294,12 +294,10 @@ def _best_boosts(
     return candidates[np.argmax(scores) if max(scores) > scores[0] + _LEAST_GAIN else 0]
 
 
-def probability_columns(names: tuple[Label, ...], predictions: np.ndarray) -> dict[str, list[str]]:
-    """A column of cells for each class or label."""
-    return {
-        f"probability_{name}": [f"{value:.4f}" for value in column]
-        for name, column in zip(names, predictions.T.tolist(), strict=True)
-    }
+def probability_columns(names: tuple[Label, ...], predictions: np.ndarray) -> dict[str, list[Any]]:
+    """A field for each class or label."""
+    columns = zip(names, predictions.T.tolist(), strict=True)
+    return {f"probability_{name}": column for name, column in columns}
 
 
 def mean_auc(truth: np.ndarray, predictions: np.ndarray) -> float | None:

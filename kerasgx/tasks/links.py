@@ -56,10 +56,10 @@ class Linking(Classification):
 
         return tf.ones(tf.shape(explained)[:1], "int32")
 
-    def columns(
+    def fields(
         self, predictions: np.ndarray, rule: Rule, threshold: Any = None
-    ) -> dict[str, list[str]]:
-        cells = super().columns(predictions, rule, threshold)
+    ) -> dict[str, list[Any]]:
+        cells = super().fields(predictions, rule, threshold)
         return {"prediction": cells["prediction"], "probability": cells[f"probability_{LINK}"]}
 
     @classmethod

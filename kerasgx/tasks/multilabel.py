@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import chain, compress
 from typing import TYPE_CHECKING, Any, Self
@@ -165,12 +165,17 @@ class MultiLabel(Task):
     def served(self, predictions: tf.Tensor, rule: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         return {self.served_as: predictions, "chosen": predictions >= rule["thresholds"]}
 
-    def columns(
+    def fields(
         self, predictions: np.ndarray, rule: Rule, threshold: Threshold = None
-    ) -> dict[str, list[str]]:
+    ) -> dict[str, list[Any]]:
+        labels = self.labels(predictions, rule, threshold)
+        return {"prediction": labels} | probability_columns(self.names, predictions)
+
+    def cell_writer(self, field: str, position: int) -> Callable[[Any], str]:
+        if field != "prediction":
+            return super().cell_writer(field, position)
         # Not commas, with which a spreadsheet would read the labels 1 and 200 as one number.
-        cells = ["|".join(map(str, row)) for row in self.labels(predictions, rule, threshold)]
-        return {"prediction": cells} | probability_columns(self.names, predictions)
+        return lambda labels: "|".join(map(str, labels))
 
     def score(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> dict[str, Any]:
         from sklearn.metrics import f1_score

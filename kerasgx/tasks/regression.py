@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from kerasgx.tasks.task import Scored
 
 _LIKELY_SHIFT = 0.1
+_HEADINGS = ("prediction", "lower", "upper")
 
 
 @dataclass(frozen=True)
@@ -199,25 +200,21 @@ class Regression(Task):
         outputs = {self.served_as: predictions, "lower": lower, "upper": upper}
         return {name: self.shaped(values) for name, values in outputs.items()}
 
-    def columns(
+    def fields(
         self, predictions: np.ndarray, rule: Rule, threshold: Threshold = None
-    ) -> dict[str, list[str]]:
+    ) -> dict[str, list[Any]]:
         if threshold is not None:
             raise ValueError("A threshold is for classes and labels, and this is a regression.")
-        lower, upper = self.interval(predictions, rule)
-        columns = {}
+        parts, fields = (predictions, *self.interval(predictions, rule)), {}
         for index, name in enumerate(self.names):
-            suffix, places = f"_{name}" if len(self.names) > 1 else "", self._decimals(index, 7)
-            for heading, values in (
-                ("prediction", predictions),
-                ("lower", lower),
-                ("upper", upper),
-            ):
-                columns[heading + suffix] = [
-                    "" if math.isnan(value) else f"{value:.{places}f}"
-                    for value in values[:, index].tolist()
-                ]
-        return columns
+            suffix = f"_{name}" if len(self.names) > 1 else ""
+            for heading, values in zip(_HEADINGS, parts, strict=True):
+                own = values[:, index].tolist()
+                fields[heading + suffix] = [None if math.isnan(value) else value for value in own]
+        return fields
+
+    def cell_writer(self, field: str, position: int) -> Callable[[Any], str]:
+        return f"{{:.{self._decimals(position // len(_HEADINGS), 7)}f}}".format
 
     def score(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> dict[str, Any]:
         """With several targets, each figure is the mean of theirs."""

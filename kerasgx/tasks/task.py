@@ -8,7 +8,7 @@ Methods that work on tensors import TensorFlow themselves, because the client ha
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -195,10 +195,25 @@ class Task(ABC):
         """The outputs of an export's default signature. The first holds the predictions."""
 
     @abstractmethod
+    def fields(
+        self, predictions: np.ndarray, rule: Rule, threshold: Threshold = None
+    ) -> dict[str, list[Any]]:
+        """What is said about each example, by field, as plain values. None is no value."""
+
     def columns(
         self, predictions: np.ndarray, rule: Rule, threshold: Threshold = None
     ) -> dict[str, list[str]]:
-        """The cells that `kerasgx predict` adds to a file, by column."""
+        """The same as the cells that `kerasgx predict` adds to a file."""
+        fields = self.fields(predictions, rule, threshold).items()
+        writers = (self.cell_writer(name, position) for position, (name, _) in enumerate(fields))
+        return {
+            name: ["" if value is None else write(value) for value in values]
+            for (name, values), write in zip(fields, writers, strict=True)
+        }
+
+    def cell_writer(self, field: str, position: int) -> Callable[[Any], str]:
+        """How a value of one of the `fields` is written."""
+        return str if field == "prediction" else "{:.4f}".format
 
     # Scoring.
 

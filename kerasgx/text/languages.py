@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Sequence
 from functools import cache
 
+ONLY_ENGLISH = "This model reads English, so its answers mean nothing for texts in another script"
 OTHER = "xx"
 """Any other language that puts spaces between its words, or a mix of languages."""
 BY_CHARACTERS = ("ja", "zh", "ko", "th")
@@ -37,7 +38,8 @@ def _share_with(texts: Sequence[str], characters: str) -> float:
     return sum(bool(re.search(f"[{characters}]", text)) for text in texts) / max(len(texts), 1)
 
 
-def _is_mostly_not_latin(text: str) -> bool:
+def is_mostly_not_latin(text: str) -> bool:
+    """Whether fewer than half of its letters are Latin."""
     if text.isascii():
         return False
     letters = sum(map(str.isalpha, text))
@@ -58,7 +60,7 @@ def guess_language(texts: Sequence[str]) -> str:
     for language, script in (("ja", _KANA), ("ko", _HANGUL), ("th", _UNSPACED)):
         if _share_with(texts, script) > 0.1:
             return language
-    foreign = [text for text in texts if _is_mostly_not_latin(text)]
+    foreign = [text for text in texts if is_mostly_not_latin(text)]
     if _share_with(foreign, _HAN) * len(foreign) > 0.1 * len(texts):
         return "ja" if _is_japanese("".join(re.findall(f"[{_HAN}]", "".join(texts)))) else "zh"
     if len(foreign) > 0.02 * len(texts):
@@ -72,10 +74,10 @@ def guess_language(texts: Sequence[str]) -> str:
 
 def warn_of_other_scripts(texts: Sequence[str]) -> None:
     """For a model of English, which can make nothing of them."""
-    if found := [text for text in texts if _is_mostly_not_latin(text)]:
+    if found := [text for text in texts if is_mostly_not_latin(text)]:
         warnings.warn(
-            f"This model reads English, so its answers mean nothing for texts in another script, "
-            f"such as {found[0][:30]!r}. For several languages, train with language={OTHER!r}.",
+            f"{ONLY_ENGLISH}, such as {found[0][:30]!r}. "
+            f"For several languages, train with language={OTHER!r}.",
             stacklevel=2,
         )
 

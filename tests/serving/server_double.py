@@ -1,6 +1,7 @@
 """Stands in for `tensorflow_model_server`: its flags, its protos and its documented REST rules.
 
 It runs as a script that cannot import kerasgx or Keras, and loads each model as the server does.
+Like the server, it checks each tensor's type, casts nothing, and checks no shape.
 """
 
 import argparse
@@ -16,12 +17,19 @@ import grpc
 import numpy as np
 import tensorflow as tf
 from google.protobuf import text_format
+from tensorflow.core.protobuf.config_pb2 import CallableOptions
 from tensorflow_serving.apis import predict_pb2, prediction_log_pb2, prediction_service_pb2_grpc
 from tensorflow_serving.config import model_server_config_pb2
 
 sys.modules["kerasgx"] = None
 REST_DTYPES = {"bool", "string", "float32", "float64", "int8", "int16", "int32", "int64", "uint8"}
 BASES = {}
+
+
+@cache
+def unchecked(session, feeds, fetches):
+    """`Session.run` would check the shapes."""
+    return session._make_callable_from_options(CallableOptions(feed=feeds, fetch=fetches))
 
 
 class Servable:
@@ -43,8 +51,10 @@ class Servable:
     def run(self, signature, arrays):
         if arrays.keys() != signature.inputs.keys():
             raise ValueError(f"input size does not match signature: {sorted(signature.inputs)}")
-        feeds = {signature.inputs[name].name: array for name, array in arrays.items()}
-        return self.session.run({name: x.name for name, x in signature.outputs.items()}, feeds)
+        feeds = tuple(signature.inputs[name].name for name in arrays)
+        fetches = {name: x.name for name, x in signature.outputs.items()}
+        outputs = unchecked(self.session, feeds, tuple(fetches.values()))(*arrays.values())
+        return dict(zip(fetches, outputs, strict=True))
 
     def predict(self, request):
         signature = self.signature(request.model_spec.signature_name)
@@ -70,7 +80,7 @@ class Servable:
         }
         assert {dtype.name for dtype in dtypes.values()} <= REST_DTYPES
         arrays = {
-            name: tf.constant(value, dtypes.get(name)).numpy() for name, value in given.items()
+            name: np.asarray(tf.constant(value, dtypes.get(name))) for name, value in given.items()
         }
         outputs = {
             name: (np.char.decode(x.astype(bytes)) if x.dtype == object else x).tolist()
@@ -91,7 +101,8 @@ def find(name, version):
     children = BASES[name].iterdir() if name in BASES else []
     versions = [int(child.name) for child in children if child.name.isdigit()]
     if not versions or version not in (None, *versions):
-        raise ValueError(f"Servable not found for request: Latest({name})")
+        asked = f"Latest({name})" if version is None else f"Specific({name}, {version})"
+        raise FileNotFoundError(f"Servable not found for request: {asked}")
     return load(BASES[name] / str(version or max(versions)))
 
 
@@ -107,6 +118,8 @@ class Rest(BaseHTTPRequestHandler):
             status, answer = 200, find(name, version and int(version)).rest(json.loads(body))
         except (ValueError, TypeError, tf.errors.OpError) as error:
             status, answer = 400, {"error": message_of(error)}
+        except FileNotFoundError as error:
+            status, answer = 404, {"error": str(error)}
         content = json.dumps(answer).encode()
         self.send_response(status)
         self.send_header("Content-Length", len(content))
@@ -125,6 +138,8 @@ class Grpc(prediction_service_pb2_grpc.PredictionServiceServicer):
             )
         except (ValueError, tf.errors.OpError) as error:
             context.abort(grpc.StatusCode.INVALID_ARGUMENT, message_of(error))
+        except FileNotFoundError as error:
+            context.abort(grpc.StatusCode.NOT_FOUND, str(error))
 
 
 def message_of(error):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from kerasgx import drawing
 from kerasgx.files import PathLike
 from kerasgx.tasks import Task
+from kerasgx.tasks.calibration import Rule
 from kerasgx.tasks.labels import Label
 
 if TYPE_CHECKING:
@@ -265,6 +266,30 @@ def checked_fields(
         fields | {name: integral[name][row].item() for name in ("delta", "steps", "converged")}
         for row, fields in enumerate(plain_fields("integrated_gradients", task, counts, *parts))
     ]
+
+
+def in_full(
+    explained: Callable[[list[int], list[Label | None]], Any],
+    targets: Sequence[Label | None],
+    rule: Rule,
+) -> list[list[Explanation]]:
+    """Each example's explanations: for its target, or without one for all that is predicted.
+
+    Args:
+        explained: Explains the examples at some positions, for a target each.
+    """
+    accounts = [[why] for why in explained(list(range(len(targets))), list(targets))]
+    more = [
+        (position, name)
+        for position, [why] in enumerate(accounts)
+        for name in why.task.worth_explaining(why.predictions, rule)
+        if targets[position] is None and name != why.label
+    ]
+    if more:
+        positions, names = map(list, zip(*more, strict=True))
+        for position, why in zip(positions, explained(positions, names), strict=True):
+            accounts[position].append(why)
+    return accounts
 
 
 def paired_with_targets(

@@ -1,5 +1,6 @@
 """Signatures of the models of graphs, nodes and links. A request is a padded batch of graphs."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,23 +16,29 @@ from kerasgx.attribution.subjects.graph_subject import (
     feature_outputs,
 )
 from kerasgx.attribution.subjects.subject import quantity_of
-from kerasgx.serving.answers import check_of, prediction
-from kerasgx.serving.guards import (
-    EXPLAIN_SPEC,
-    PER_ROW,
+from kerasgx.serving.signatures.answers import check_of, prediction
+from kerasgx.serving.signatures.graph_columns import with_raw_columns
+from kerasgx.serving.signatures.guards import (
+    Input,
+    Inputs,
     Limits,
     Request,
+    Screened,
     Signature,
-    checked,
-    known_target,
-    same_size,
+    counted,
+    explaining,
     within,
 )
 
-_FOCUS: dict[str, dict[str, tf.TensorSpec]] = {
+_PER_ROW, _PER_ITEM = (None,), (None, None)
+_FOCUS: dict[str, Inputs] = {
     "graph": {},
-    "node": {"node": PER_ROW},
-    "link": {"pair": tf.TensorSpec((None, 2), "int32")},
+    "node": {"node": Input(_PER_ROW, "int32", "The position of the node that is asked about.")},
+    "link": {"pair": Input((None, 2), "int32", "The positions of the two nodes of a pair.")},
+}
+_PAIRS = {
+    "pairs": Input((None, None, 2), "int32", "The pairs to score, as positions of nodes, padded."),
+    "num_pairs": Input(_PER_ROW, "int32", "How many of the pairs are real."),
 }
 _NAMES_OF_FOCUS = ("node", "pair", "pairs")
 _COUNTED = {
@@ -40,33 +47,43 @@ _COUNTED = {
     "num_pairs": ("pairs",),
 }
 """The inputs whose real length each of these gives."""
+_NAMES_SHOWN = 8
+
+
+def _inputs(model: Any) -> Inputs:
+    schema, of_edges = model.schema, model.schema.edge_scaling
+
+    def features(whose: str, count: int, names: Any) -> Input:
+        listed = f" They start with {list(names[:_NAMES_SHOWN])}." if names else ""
+        meaning = f"Each {whose}'s features as in training's Graph, unscaled, padded.{listed}"
+        return Input((None, None, count), "float32", meaning)
+
+    sources = "The position of each edge's source, padded. List an undirected edge both ways."
+    inputs = {
+        "features": features("node", schema.scaling.num_features, schema.feature_names),
+        "sources": Input(_PER_ITEM, "int32", sources),
+        "targets": Input(_PER_ITEM, "int32", "The position of the node that gets its message."),
+        "num_nodes": Input(_PER_ROW, "int32", "How many of the nodes are real."),
+        "num_edges": Input(_PER_ROW, "int32", "How many of the edges are real."),
+    }
+    if of_edges.num_features:
+        inputs["edge_features"] = features("edge", of_edges.num_features, of_edges.names)
+    if of_edges.weighted:
+        inputs["edge_weights"] = Input(_PER_ITEM, "float32", "Each edge's weight, unscaled.")
+    if "node_numbers" in model.encoder.field_spec:
+        numbers = "Each node's place in the description's `known_nodes`, or -1 if it is new."
+        inputs["node_numbers"] = Input(_PER_ITEM, "int32", numbers)
+    return inputs
 
 
 def graph_signatures(model: Any, limits: Limits) -> dict[str, Signature]:
     """A request for an explanation or for attention also names its node or pair, if any."""
-    schema, per_item = model.schema, tf.TensorSpec((None, None), "int32")
-    spec = {
-        "features": tf.TensorSpec((None, None, schema.scaling.num_features)),
-        "sources": per_item,
-        "targets": per_item,
-        "num_nodes": PER_ROW,
-        "num_edges": PER_ROW,
-    }
-    if count := schema.edge_scaling.num_features:
-        spec["edge_features"] = tf.TensorSpec((None, None, count))
-    if schema.edge_scaling.weighted:
-        spec["edge_weights"] = tf.TensorSpec((None, None))
-    if "node_numbers" in model.encoder.field_spec:
-        spec["node_numbers"] = per_item
-    focused = spec | _FOCUS[schema.kind]
-    if schema.kind == "link":
-        spec |= {"pairs": tf.TensorSpec((None, None, 2), "int32"), "num_pairs": PER_ROW}
+    schema, inputs = model.schema, _inputs(model)
 
     def predict(request: Request) -> Request:
         return prediction(model, edge_outputs(model, None, _fields(model, request)))
 
     def explain(request: Request) -> Request:
-        request = known_target(request, len(model.task.names))
         fields, quantity = _fields(model, request), quantity_of(model)
 
         def integral(outputs: Any, gates: tf.Tensor) -> Integral:
@@ -96,19 +113,23 @@ def graph_signatures(model: Any, limits: Limits) -> dict[str, Signature]:
         edges, nodes = attention_flow(model, _fields(model, request))
         return {"edge_scores": edges, "node_scores": nodes}
 
+    plain = Signature(inputs | (_PAIRS if schema.kind == "link" else {}), predict)
+    plain = replace(plain, screen=partial(_screen, schema))
+    focused = replace(plain, inputs=inputs | _FOCUS[schema.kind])
     signatures = {
-        "serving_default": Signature(spec, predict),
-        "explain": Signature(focused | EXPLAIN_SPEC, explain),
+        "serving_default": plain,
+        "explain": explaining(replace(focused, function=explain), len(model.task.names), limits),
     }
-    return signatures | (
-        {"attention": Signature(focused, attention)} if model.network.attention_methods else {}
-    )
+    if model.network.attention_methods:
+        signatures["attention"] = replace(focused, function=attention)
+    return with_raw_columns(signatures, schema, limits)
 
 
 def _fields(model: Any, request: Request) -> Request:
-    """A request as padded `Field`s."""
+    """Rows that passed `_screen`, as padded `Field`s."""
     schema, scaling = model.schema, model.schema.edge_scaling
-    request, real, listed = _checked_graphs(schema, request)
+    real = tf.sequence_mask(request["num_nodes"], tf.shape(request["features"])[1])
+    listed = tf.sequence_mask(request["num_edges"], tf.shape(request["sources"])[1])
     sources, targets = request["sources"], request["targets"]
     count, size = tf.unstack(tf.shape(real))
     receivers = targets + size * tf.range(count)[:, None]
@@ -135,27 +156,15 @@ def _fields(model: Any, request: Request) -> Request:
     return fields | {name: request[name] for name in ["node_numbers"] if name in request}
 
 
-def _checked_graphs(schema: Any, request: Request) -> tuple[Request, tf.Tensor, tf.Tensor]:
-    """The request with zeros for padding, and which of its nodes and edges are real."""
-    groups = {
-        count: [name for name in names if name in request]
-        for count, names in _COUNTED.items()
-        if count in request
-    }
-    sizes = {count: tf.shape(request[names[0]])[1] for count, names in groups.items()}
-    conditions = [same_size(request, names, 1) for names in groups.values()]
-    for count, (first, *_) in groups.items():
-        least = int(count == "num_nodes")
-        bounds = f"{least} to the length of {first}"
-        conditions.append(within(request, count, least, sizes[count], bounds))
-    request = checked(request, *conditions)
-    masks = {count: tf.sequence_mask(request[count], size) for count, size in sizes.items()}
-    for count, names in groups.items():
-        for name in names:
-            mask = masks[count][..., None] if request[name].shape.rank == 3 else masks[count]
-            request[name] = tf.where(mask, request[name], tf.zeros((), request[name].dtype))
-
-    conditions = [
+def _screen(schema: Any, request: Request) -> Screened:
+    """The request with zeros for padding."""
+    conditions = []
+    for count, names in _COUNTED.items():
+        if count in request:
+            own = [name for name in names if name in request]
+            request, _, fits = counted(request, count, own, least=int(count == "num_nodes"))
+            conditions.append(fits)
+    conditions += [
         (tf.math.is_finite(values), f"{name} must be finite")
         for name, values in request.items()
         if values.dtype.is_floating
@@ -169,7 +178,7 @@ def _checked_graphs(schema: Any, request: Request) -> tuple[Request, tf.Tensor, 
     if "node_numbers" in request:
         last = len(schema.known_nodes) - 1
         conditions.append(within(request, "node_numbers", -1, last, f"0 to {last}, or -1 if new"))
-    return checked(request, *conditions), masks["num_nodes"], masks["num_edges"]
+    return request, conditions
 
 
 def _firsts(

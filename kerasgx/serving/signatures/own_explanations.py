@@ -16,8 +16,8 @@ from kerasgx.attribution.integral.paths import Paths, Tensors, ends_of
 from kerasgx.attribution.subjects.own.seen_graphs import SeenGraphs
 from kerasgx.attribution.taps import layers_in
 from kerasgx.layers.message_passing import MessagePassing
-from kerasgx.serving.answers import check_of
-from kerasgx.serving.guards import Limits, Request, known_target
+from kerasgx.serving.signatures.answers import check_of
+from kerasgx.serving.signatures.guards import Limits, Request
 
 
 class Explainer:
@@ -43,17 +43,13 @@ class Explainer:
             raise ValueError("`baseline` must be one example, which serves for every request.")
         gating = choices.gating(model, inputs, inputs.specs())
         assert isinstance(gating, InputGating)
-        self._gating, self._roles = gating, []
+        self._gating, self._roles, self.num_outputs = gating, [], gating.num_outputs
         if layers := layers_in(model, MessagePassing):
-            seen = SeenGraphs.of(gating.call, inputs.arrays)
-            if not seen.is_padded_batch:
-                raise ValueError("A request's rows are explained apart, so each must be a graph.")
-            self._roles = seen.roles
+            self._roles = SeenGraphs.of(gating.call, inputs.arrays).roles
         self._adds_loops = all(layer.self_loops for layer in layers)
 
     def __call__(self, request: Request, inputs: Tensors) -> Request:
         gating, names = self._gating, self._names
-        request = known_target(request, gating.num_outputs or 2**31)
         starts = self._baseline.starts(inputs, gating.with_baseline)
         paths, chunk = gating.paths(inputs, starts, self._baseline.each), gating.chunk_size(inputs)
         plain = PlainCalls(gating)

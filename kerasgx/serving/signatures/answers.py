@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from kerasgx.attribution.integral.path_integral import Integral
 from kerasgx.models import Model
-from kerasgx.serving.guards import Request
+from kerasgx.serving.signatures.guards import Request
 
 
 def prediction(model: Model, outputs: tf.Tensor) -> Request:

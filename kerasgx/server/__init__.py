@@ -1,0 +1,1 @@
+"""`kerasgx serve`: raw instances over HTTP. Only a model in this process imports TensorFlow."""

@@ -1,0 +1,155 @@
+"""Gathering concurrent requests into batches, and keeping one's fault from the others."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from kerasgx import progress
+from kerasgx.serving.errors import BusyError, RefusedError, ServingError
+from kerasgx.serving.instances import FieldError
+from kerasgx.serving.instances.base import Fields
+
+_MOST_WAIT_SECONDS = 10.0
+
+
+class OptionError(FieldError):
+    """A mistake in a field of the request that is not one of its instances."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """Some of one request's instances, from its position `start` on."""
+
+    instances: list[Any]
+    request: Any
+    start: int = 0
+
+
+Work = Callable[[Sequence[Job]], list[list[Fields]]]
+"""Gives each job an answer for each of its instances, or fails as a whole."""
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """How much a lane takes on."""
+
+    batch_instances: int
+    batch_bytes: int
+    """A request's size stands for its work, which is not known until it has been read."""
+    requests: int
+    held_bytes: int
+
+
+@dataclass(frozen=True)
+class _Waiting:
+    job: Job
+    size: float
+    answer: asyncio.Future[list[Fields]]
+    since: float = field(default_factory=time.monotonic)
+
+
+class Lane:
+    """One thread, and the jobs that wait for it. What gathered during a batch is the next.
+
+    No job waits for company, so a lone request is answered at once. All but the work itself happens
+    in the event loop, and so needs no lock.
+    """
+
+    def __init__(self, work: Work, capacity: Capacity) -> None:
+        self._work, self._capacity = work, capacity
+        self._thread, self._waiting = ThreadPoolExecutor(1), deque[_Waiting]()
+        self._draining: asyncio.Task[None] | None = None
+        self._requests = self._bytes = 0
+
+    @contextmanager
+    def admitted(self) -> Iterator[Callable[[int], None]]:
+        """Holds a request's place, and yields a function that counts its bytes as they come."""
+        waited = time.monotonic() - self._waiting[0].since if self._waiting else 0
+        held = 0
+
+        def hold(size: int) -> None:
+            nonlocal held
+            held, self._bytes = held + size, self._bytes + size
+            is_full = self._requests > self._capacity.requests or waited > _MOST_WAIT_SECONDS
+            if is_full or self._bytes > self._capacity.held_bytes:
+                raise BusyError("The server is busy. Try again shortly.")
+
+        self._requests += 1
+        try:
+            hold(0)
+            yield hold
+        finally:
+            self._requests, self._bytes = self._requests - 1, self._bytes - held
+
+    async def answer(self, instances: list[Any], request: Any, size: int) -> list[Fields]:
+        """A large request queues for a part at a time, so that others get their turns."""
+        each = size / len(instances)
+        count = max(1, min(self._capacity.batch_instances, int(self._capacity.batch_bytes / each)))
+        answers, loop = [], asyncio.get_running_loop()
+        for start in range(0, len(instances), count):
+            job = Job(instances[start : start + count], request, start)
+            self._waiting.append(
+                one := _Waiting(job, each * len(job.instances), loop.create_future())
+            )
+            if self._draining is None or self._draining.done():
+                self._draining = loop.create_task(self._drain())
+            answers += await one.answer
+        return answers
+
+    async def _drain(self) -> None:
+        loop = asyncio.get_running_loop()
+        while self._waiting:
+            batch = self._next_batch()
+            jobs = [one.job for one in batch]
+            results = await loop.run_in_executor(self._thread, _settled, self._work, jobs)
+            for one, result in zip(batch, results, strict=True):
+                if one.answer.cancelled():
+                    continue
+                if isinstance(result, Exception):
+                    one.answer.set_exception(result)
+                else:
+                    one.answer.set_result(result)
+
+    def _next_batch(self) -> list[_Waiting]:
+        batch, count, size = list[_Waiting](), 0, 0.0
+        while self._waiting:
+            count, size = count + len(self._waiting[0].job.instances), size + self._waiting[0].size
+            is_over = count > self._capacity.batch_instances or size > self._capacity.batch_bytes
+            if batch and is_over:
+                break
+            batch.append(self._waiting.popleft())
+        return batch
+
+
+def _settled(work: Work, jobs: Sequence[Job]) -> list[list[Fields] | Exception]:
+    """Each job's answers or its own error. A failed batch is halved until the cause is alone."""
+    try:
+        with progress.hidden():
+            return [*work(jobs)] if len(jobs) > 1 else [_alone(work, jobs[0])]
+    except Exception as error:
+        is_the_backend_s = isinstance(error, ServingError) and not isinstance(error, RefusedError)
+        if len(jobs) == 1 or is_the_backend_s:
+            return [error] * len(jobs)
+    middle = len(jobs) // 2
+    return _settled(work, jobs[:middle]) + _settled(work, jobs[middle:])
+
+
+def _alone(work: Work, job: Job) -> list[Fields]:
+    """Halves a job likewise, to name its first bad instance."""
+    try:
+        return work([job])[0]
+    except OptionError:
+        raise
+    except (ValueError, OverflowError, RefusedError) as error:
+        if len(job.instances) == 1:
+            path = f".instances[{job.start}]{getattr(error, 'path', '')}"
+            raise FieldError(path, getattr(error, "reason", str(error))) from error
+    middle = len(job.instances) // 2
+    first = replace(job, instances=job.instances[:middle])
+    second = replace(job, instances=job.instances[middle:], start=job.start + middle)
+    return _alone(work, first) + _alone(work, second)

@@ -1,0 +1,167 @@
+"""What is being served, and picking up a retrained run or a new version."""
+
+import logging
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from kerasgx import progress
+from kerasgx.graphs import Graph
+from kerasgx.runs import folder as run_folder
+from kerasgx.runs.link_files import saved_graph
+from kerasgx.serving.description import served_name
+from kerasgx.serving.errors import NoAnswerError, NotLoadedError, ServingError
+from kerasgx.serving.instances import Instances, instances_for
+from kerasgx.serving.transports import Transport, connect
+from kerasgx.serving.versions import Latest, Version
+
+_POLL_SECONDS, _BACKEND_SECONDS = 1.0, 30.0
+_ROWS_HERE, _ROWS_THERE = 256, 32
+log = logging.getLogger("kerasgx.server")
+
+
+@dataclass
+class Served:
+    """A model that answers. A batch keeps the one that it started with."""
+
+    latest: Latest
+    graph: Graph | None = None
+    """For links: that of training."""
+    _readers: dict[Version, Instances] = field(default_factory=dict)
+
+    def reader(self, version: Version) -> Instances:
+        """What reads instances for this version."""
+        if (reader := self._readers.get(version)) is None:
+            reader = instances_for(version.schema, version.limits["max_values"], self.graph)
+            self._readers = {version: reader}
+        return reader
+
+    def warm_up(self, explains: bool) -> None:
+        """Loads the parser and traces the signatures, so that no caller waits for that."""
+        version = self.latest.version
+        reader = self.reader(version)
+        reader.predict(version, reader.read([reader.sample()], to_explain=False))
+        if explains:
+            [instance] = reader.read([reader.sample()], to_explain=True)
+            version.explain(version.schema.read([instance.example]), -1, 8)
+
+
+class Source:
+    """A run folder, a `.keras` file or an export; with a `backend`, the model is there instead.
+
+    Args:
+        model: The model's name at the backend.
+        max_tokens: The limit of a run's model, in the place of an export's.
+    """
+
+    def __init__(
+        self,
+        path: Path | None,
+        backend: str | None = None,
+        model: str | None = None,
+        max_tokens: int | None = None,
+    ) -> None:
+        if path is None and backend is None:
+            raise ValueError("Give a run folder to serve, or --backend with TF Serving's address.")
+        if path is not None and not path.exists():
+            raise FileNotFoundError(f"{path} does not exist.")
+        if max_tokens and (backend or (path and _newest_export(path))):
+            raise ValueError("An export keeps the --max-tokens that `kerasgx export` was given.")
+        self._path, self._max_tokens = path, max_tokens
+        self._backend = _connected(backend, model, path) if backend else None
+        self._served: Served | None = None
+        self._stamp: Any = None
+        self.fault: str | None = "The model has not loaded yet."
+        """Why requests cannot be answered now, if they cannot."""
+
+    @property
+    def served(self) -> Served:
+        """The model in use."""
+        if self._served is None:
+            raise NoAnswerError(self.fault)
+        return self._served
+
+    def start(self) -> None:
+        """Loads the model. A backend may come up later, and is then found by `watch`."""
+        try:
+            self._load()
+        except (NoAnswerError, NotLoadedError) as error:
+            self._report(str(error))
+
+    def watch(self, stop: threading.Event) -> None:
+        """Polls for changes until told to stop. If loading fails, the old model goes on."""
+        seen = self._stamp
+        while not stop.wait(_POLL_SECONDS):
+            # Training replaces several files, so they must be the same for two polls.
+            before, seen = seen, self._files()
+            try:
+                if self._served is None or self._stamp != seen == before:
+                    self._load()
+                    log.info("Serving version %s.", self.served.latest.version.export_id)
+                elif self._backend:
+                    self._served.latest.refresh()
+                    self._report(None)
+            except Exception as error:
+                if self._backend and isinstance(error, ServingError):
+                    self._report(str(error))
+                else:
+                    log.error("The changed model does not load, so the old one goes on: %s", error)
+
+    def _report(self, fault: str | None) -> None:
+        if fault != self.fault:
+            log.info("%s", fault or "The backend answers.")
+        self.fault = fault
+
+    def _files(self) -> Any:
+        """Something that differs once the model has been replaced."""
+        if (path := self._path) is None:
+            return None
+        try:
+            watched = path if path.is_file() else _newest_export(path) or path / run_folder.MODEL
+            return watched, watched.stat().st_mtime_ns, watched.stat().st_size
+        except OSError:
+            return self._stamp
+
+    def _load(self) -> None:
+        self._stamp = self._files()
+        with progress.hidden():
+            rows = _ROWS_THERE if self._backend else _ROWS_HERE
+            served = Served(Latest(self._backend or self._local(), rows), self._graph())
+            served.warm_up(explains=self._backend is None)
+        self._served, self.fault = served, None
+
+    def _graph(self) -> Graph | None:
+        if self._path is None or not (self._path / run_folder.SETTINGS).is_file():
+            return None
+        settings = run_folder.read_settings(self._path)
+        return saved_graph(self._path, settings) if "ends" in settings else None
+
+    def _local(self) -> Transport:
+        assert self._path is not None
+        if export := _newest_export(self._path):
+            from kerasgx.serving.inspection import InSession
+
+            return InSession(export)
+        model = run_folder.load_model(self._path, compile=False)
+        from kerasgx.serving.in_process import InProcess
+
+        return InProcess(model, self._max_tokens)
+
+
+def _newest_export(path: Path) -> Path | None:
+    """The version that TF Serving would take, if this is an export or a folder of them."""
+    if not path.is_dir() or (path / run_folder.MODEL).is_file():
+        return None
+    numbered = sorted((x for x in path.iterdir() if x.name.isdecimal()), key=lambda x: -int(x.name))
+    return next((one for one in (path, *numbered) if (one / "saved_model.pb").is_file()), None)
+
+
+def _connected(address: str, model: str | None, path: Path | None) -> Transport:
+    """The name is `model`, or is in the address, or is the folder's, or is Docker's default."""
+    address, _, in_address = address.partition("/v1/models/")
+    name = model or unquote(in_address.removesuffix(":predict").strip("/"))
+    if not name and path is not None:
+        name = served_name(path.resolve().parent if _newest_export(path) == path else path)
+    return connect(address, name or "model", None, _BACKEND_SECONDS)

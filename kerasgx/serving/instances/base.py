@@ -1,0 +1,81 @@
+"""What every kind of instance can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from kerasgx.graphs import Graph
+from kerasgx.serving.versions import Version
+
+Fields = dict[str, Any]
+
+
+class FieldError(ValueError):
+    """A mistake in a request, and the path of the field that has it, such as `.edges[3]`."""
+
+    def __init__(self, path: str, reason: str) -> None:
+        super().__init__(f"{path.lstrip('.')}: {reason}" if path else reason)
+        self.path, self.reason = path, reason
+
+
+def path_of(location: Sequence[str | int]) -> str:
+    """Pydantic's keys and positions as a path."""
+    return "".join(f"[{x}]" if isinstance(x, int) else f".{x:.100}" for x in location)
+
+
+@contextmanager
+def blaming(path: str) -> Iterator[None]:
+    """Lays any mistake that is found inside at this field, or at a part of it."""
+    try:
+        yield
+    except FieldError as error:
+        raise FieldError(path + error.path, error.reason) from error
+    except (ValueError, OverflowError) as error:
+        raise FieldError(path, str(error)) from error
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One item of a request, read."""
+
+    example: Any
+    """What the schema's `read` takes."""
+    notes: list[str] = field(default_factory=list)
+    """What the caller should know of how it was read."""
+    node: int | None = None
+    """The position of the one node whose prediction is wanted."""
+
+
+class Instances(ABC):
+    """Reads the `instances` of a request. Each is read without regard to the others."""
+
+    plural: ClassVar[str]
+    """What they are, in words."""
+
+    def __init__(self, schema: Any, max_values: int, graph: Graph | None) -> None:
+        self.schema, self.max_values, self.graph = schema, max_values, graph
+
+    @abstractmethod
+    def read(self, values: Sequence[Any], to_explain: bool) -> list[Instance]:
+        """Raises `FieldError`, with a path inside an instance, if one of them has a mistake."""
+
+    @abstractmethod
+    def sample(self) -> Any:
+        """A made-up instance that can be predicted and explained."""
+
+    @abstractmethod
+    def json_schema(self) -> dict[str, Any]:
+        """The form of an instance, for OpenAPI and for the page."""
+
+    def predict(self, version: Version, instances: Sequence[Instance]) -> list[np.ndarray]:
+        """The rows of predictions that each instance has."""
+        rows = version.predict_rows(self.schema.read([one.example for one in instances]))
+        return list(rows[:, None])
+
+    def answer(self, instance: Instance, rows: list[Fields]) -> Fields:
+        """An instance's object in the response, from the fields of each of its rows."""
+        return rows[0]

@@ -1,0 +1,1 @@
+"""What an export computes: its inputs, their checks, and its outputs."""
