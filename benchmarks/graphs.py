@@ -1,6 +1,6 @@
 """GAT through `fit` and `predict`, beside PyG and Spektral: same architecture, same dropout.
 
-Arguments choose among the parts: citation, large, molecules. With none, all run.
+Arguments choose among the parts: cold, citation, large, molecules. With none, all run.
 """
 
 import sys
@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.harness import memory_mb, run, show, timed
 
 CITATION = ("cora", "citeseer", "pubmed")
-COLD_EPOCHS = 100
+COLD_EPOCHS, COLD_MOLECULE_EPOCHS = 100, 20
 
 
 def load(name):
@@ -54,6 +54,12 @@ def save_for_peers(name, path):
     return {}
 
 
+def as_in_a_long_job(model, is_cold):
+    """Warm figures are of compiled steps. A cold run gets the default, which may not compile."""
+    if not is_cold:
+        model.jit_compile = True
+
+
 def train_nodes(name, epochs, all_nodes=False):
     import kerasgx as gx
 
@@ -61,6 +67,7 @@ def train_nodes(name, epochs, all_nodes=False):
     if all_nodes:
         graph = graph.replace(train_mask=None, test_mask=None)
     model = gx.models.NodeClassifier.from_data(graph, "gat")
+    as_in_a_long_job(model, epochs == COLD_EPOCHS)
     return (
         lambda: model.fit(graph, epochs=epochs, validation_split=0, verbose=0),
         lambda: model.predict(graph),
@@ -77,6 +84,7 @@ def train_molecules(name, epochs, architecture="sage"):
 
     graphs = gx.datasets.load("mutagenicity")
     model = gx.models.GraphClassifier.from_data(graphs, architecture=architecture)
+    as_in_a_long_job(model, epochs == COLD_MOLECULE_EPOCHS)
     return (
         lambda: model.fit(graphs, epochs=epochs, validation_split=0, verbose=0),
         lambda: model.predict(graphs),
@@ -138,6 +146,8 @@ def compare(name, title, ours, peers, epochs, cold_epochs, folder, rounds=1):
 
 def main(parts):
     pyg = {"PyG": ("pyg:train_nodes", "torch")}
+    if "cold" in parts:
+        cold_starts()
     with tempfile.TemporaryDirectory() as folder:
         if "citation" in parts:
             peers = pyg | {
@@ -145,7 +155,7 @@ def main(parts):
                 "Spektral": ("spektral_gat:train_nodes", "spektral"),
             }
             for name in CITATION:
-                compare(name, name, "train_nodes", peers, 20, COLD_EPOCHS, folder)
+                compare(name, name, "train_nodes", peers, 20, None, folder)
         if "large" in parts:
             for edges, peers in ((1_000_000, pyg), (10_000_000, {})):
                 title = f"100,000 nodes, {edges:,} edges, 64 dense features"
@@ -153,8 +163,36 @@ def main(parts):
         if "molecules" in parts:
             for title, function in (("GAT", "train_molecules_gat"), ("SAGE", "train_molecules")):
                 peers = {"PyG": (f"pyg:{function}", "torch")}
-                compare("molecules", f"Mutagenicity, {title}", function, peers, 4, 20, folder, 5)
+                compare(
+                    "molecules",
+                    f"Mutagenicity, {title}",
+                    function,
+                    peers,
+                    4,
+                    COLD_MOLECULE_EPOCHS,
+                    folder,
+                    5,
+                )
+
+
+def cold_starts(rounds=7):
+    """Whole processes, from their start to their end, in turns."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = str(Path(folder, "cora.npz"))
+        run("benchmarks.graphs:save_for_peers", "cora", path)
+        contenders = {
+            "kerasgx": ("benchmarks.graphs:train_nodes", "cora", None),
+            "Spektral": ("benchmarks.peers.spektral_gat:train_nodes", path, "spektral"),
+        }
+        seconds = {label: [] for label in contenders}
+        for label, (function, data, environment) in [*contenders.items()] * rounds:
+            start = time.perf_counter()
+            arguments = ("benchmarks.graphs:measure", function, data, COLD_EPOCHS, True)
+            run(*arguments, environment=environment)
+            seconds[label].append(time.perf_counter() - start)
+    rows = {k: {"Median (s)": np.median(x), "Fastest (s)": min(x)} for k, x in seconds.items()}
+    show(f"{COLD_EPOCHS} epochs of GAT on Cora, from a cold start", rows)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["citation", "large", "molecules"])
+    main(sys.argv[1:] or ["cold", "citation", "large", "molecules"])

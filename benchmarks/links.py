@@ -37,6 +37,7 @@ def save_for_peer(name, path):
 
 def ours(name):
     model, graph = model_and_graph(name)
+    model.jit_compile = True  # As in a long job, whose epochs are what is measured.
     return lambda: model.fit(graph, epochs=EPOCHS, validation_split=0, verbose=0)
 
 

@@ -63,6 +63,7 @@ def table_epochs():
 
     rows = np.random.default_rng(0).normal(size=(10_000, 16))
     model = gx.models.TableClassifier.from_data(rows, rows[:, 0] > 0)
+    model.jit_compile = True
     return lambda: model.fit(rows, rows[:, 0] > 0, epochs=5, validation_split=0, verbose=0)
 
 

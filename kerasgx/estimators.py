@@ -59,8 +59,9 @@ class _Estimator(BaseEstimator):
         random.seed(int(seed))
         try:
             model = self._preset.from_data(inputs, labels, task=task, **options)
-            # Compiling pays only for a long training, and its code stays until the process ends.
-            model.jit_compile = len(inputs) >= _COMPILED_FROM
+            # Compiled code stays until the process ends, and a search fits hundreds of models.
+            if len(inputs) < _COMPILED_FROM:
+                model.jit_compile = False
             model.fit(inputs, labels, sample_weight=weights, verbose=0, **fitting)
         finally:
             random.setstate(state)

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -119,3 +120,28 @@ def server(tmp_path, monkeypatch):
         threading.Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
         yield folder, f"http://127.0.0.1:{http.server_port}"
         http.shutdown()
+
+
+@pytest.fixture
+def browser_page():
+    """Opens an address on a phone's screen. A script error, dialog or outside request fails."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    faults, own = [], ("file:", "data:", "blob:", "http://127.0.0.1:")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": 375, "height": 700})
+
+        def logged(message):
+            if message.type == "error" and "responded with a status of 4" not in message.text:
+                faults.append(message.text)
+
+        page.on("console", logged)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda asked: asked.url.startswith(own) or faults.append(asked.url))
+        yield lambda address: page.goto(address) and page
+        browser.close()
+    assert not faults

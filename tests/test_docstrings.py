@@ -67,7 +67,9 @@ def shared(tmp_path_factory):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             status, answer = 404, {"error": "Servable not found"}
             if "/wine:" in self.path:
-                outputs = session.call(body["signature_name"], body["inputs"])
+                types = dict.fromkeys(["row", "target", "max_steps"], "int32")
+                arrays = {k: np.array(x, types.get(k, float)) for k, x in body["inputs"].items()}
+                outputs = session.call(body["signature_name"], arrays)
                 status, answer = 200, {"outputs": {k: x.tolist() for k, x in outputs.items()}}
             self.send_response(status)
             self.end_headers()

@@ -6,19 +6,13 @@ from typing import Any
 
 from kerasgx.datasets.english import load_movie_rationales, load_rt_polarity, load_sst2
 from kerasgx.datasets.japanese import load_chabsa, load_jrte, load_livedoor, load_reviews
+from kerasgx.datasets.planetoid import load_citation
 from kerasgx.datasets.tables import TableDataset, load_car, load_wine
 from kerasgx.datasets.text_dataset import TextDataset
 from kerasgx.datasets.tu import load_mutag, load_mutagenicity, mutagen_edges, read_tu
 from kerasgx.graphs import Graph
 
 __all__ = ["TableDataset", "TextDataset", "load", "mutagen_edges", "read_tu"]
-
-
-def _load_citation(name: str, **options: Any) -> Any:
-    # Spektral imports TensorFlow, which the other data sets do not need.
-    from kerasgx.datasets.planetoid import load_citation
-
-    return load_citation(name, **options)
 
 
 _LOADERS: dict[str, Callable[..., Any]] = {
@@ -33,7 +27,7 @@ _LOADERS: dict[str, Callable[..., Any]] = {
     "wine": load_wine,
     "mutag": load_mutag,
     "mutagenicity": load_mutagenicity,
-    **{name: partial(_load_citation, name) for name in ("cora", "citeseer", "pubmed")},
+    **{name: partial(load_citation, name) for name in ("cora", "citeseer", "pubmed")},
 }
 
 

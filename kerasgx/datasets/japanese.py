@@ -11,8 +11,7 @@ from kerasgx.datasets.sources import Source
 from kerasgx.datasets.text_dataset import TextDataset, one_in_five
 
 CHABSA = Source(
-    "chabsa",
-    "https://s3-ap-northeast-1.amazonaws.com/dev.tech-sketch.jp/chakki/public/chABSA-dataset.zip",
+    "chabsa", "https://www.kaggle.com/api/v1/datasets/download/takahirokubo0/chabsa", is_zip=True
 )
 JRTE = Source(
     "jrte/pn.tsv",
@@ -21,7 +20,9 @@ JRTE = Source(
     "7c3ab858d2b4e72563718d80bebc5fd75daf59c91993e712be45f2014c664c1f",
 )
 LIVEDOOR = Source(
-    "livedoor/ldcc-20140209.tar.gz", "https://www.rondhuit.com/download/ldcc-20140209.tar.gz"
+    "livedoor/ldcc-20140209.tar.gz",
+    "https://www.rondhuit.com/download/ldcc-20140209.tar.gz",
+    "b17606ed8c670013a3809100a9e6104701baab62cc019abc262111bd2acf1063",
 )
 
 
@@ -29,15 +30,26 @@ def load_chabsa() -> TextDataset:
     """Sentences of annual reports, by the majority of their opinions. Ties are left out."""
     votes = {"positive": 1, "negative": -1, "neutral": 0}
     texts, labels = [], []
-    for file in sorted((CHABSA.open() / "chABSA-dataset").iterdir(), key=lambda file: file.name):
-        if not file.name.endswith("_ann.json"):
-            continue
+    if not (files := _annotations(CHABSA.open())):
+        raise OSError(f"The data for chabsa has no file NAME_ann.json. Get it from {CHABSA.url}.")
+    for _, file in sorted(files.items()):
         for sentence in json.loads(file.read_bytes())["sentences"]:
             if balance := sum(votes[opinion["polarity"]] for opinion in sentence["opinions"]):
                 texts.append(sentence["sentence"].strip())
                 labels.append("positive" if balance > 0 else "negative")
     credit = "chABSA, by chakki (TIS Inc.). CC BY 4.0."
     return TextDataset("chabsa", "ja", credit, texts, labels, one_in_five(texts))
+
+
+def _annotations(folder: Traversable) -> dict[str, Traversable]:
+    """By name, at any depth: an upload may nest its folder, or hold it twice."""
+    found: dict[str, Traversable] = {}
+    for child in folder.iterdir():
+        if child.is_dir():
+            found |= _annotations(child)
+        elif re.fullmatch(r"\w+_ann\.json", child.name):
+            found[child.name] = child
+    return found
 
 
 def load_jrte(neutral: bool = False) -> TextDataset:

@@ -4,16 +4,16 @@ import collections
 import pickle
 from importlib import resources
 from importlib.resources.abc import Traversable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
-import spektral
 
 from kerasgx.datasets.sources import Source
-from kerasgx.graphs import Graph
+from kerasgx.graphs.graph import SPLITS, Graph
 
 _URL = "https://github.com/kimiyoung/planetoid/raw/af6abf468a772cc055bec88c52e4d6f51b7c37e3/data/"
+_PARTS = ("x", "tx", "ty", "allx", "ally", "graph", "test.index")
 _PUBLIC_VALIDATION_NODES = 500
 # For random splits, as in Shchur et al. (2018).
 _TRAIN_PER_CLASS, _VALIDATION_PER_CLASS = 20, 30
@@ -46,65 +46,55 @@ def _unpickle(file: Traversable) -> Any:
     return value
 
 
-class Citation(spektral.datasets.Citation):
-    """Spektral's `Citation`, with sparse features, safe unpickling and verified downloads.
+class Citations(NamedTuple):
+    """One of the three graphs, as arrays."""
 
-    Args:
-        seed: Of the random split.
-        **kwargs: As for Spektral's.
-    """
+    features: scipy.sparse.csr_array
+    adjacency: scipy.sparse.csr_matrix
+    labels: np.ndarray
+    """One-hot. A node that has no class has a row of zeros."""
+    masks: list[np.ndarray]
+    """For training, validation and the test."""
 
-    def __init__(self, name: str, random_split: bool = False, seed: int = 0, **kwargs: Any) -> None:
-        self.seed = seed
-        super().__init__(name, random_split, **kwargs)
 
-    def download(self) -> None:
-        """Does nothing: `read` fetches each file that it lacks."""
+def read_citations(name: str, random_split: bool = False, seed: int = 0) -> Citations:
+    """Reads the files, and fetches each one that is lacking."""
+    *pickles, index = (_source(f"ind.{name}.{part}").open() for part in _PARTS)
+    x, tx, ty, allx, ally, neighbours = map(_unpickle, pickles)
+    test_nodes = np.array(index.read_text().split(), int)
 
-    def read(self) -> list[spektral.data.Graph]:
-        *pickles, index = (self._source(suffix).open() for suffix in self.suffixes)
-        x, _, tx, ty, allx, ally, neighbours = map(_unpickle, pickles)
-        test_nodes = np.array(index.read_text().split(), int)
+    # Test rows come in the order of their index. Citeseer's skips 15 nodes, left as zeros.
+    nodes, count = np.concatenate([np.arange(allx.shape[0]), test_nodes]), len(neighbours)
+    place = scipy.sparse.eye_array(count, format="csc")[:, nodes]
+    features = scipy.sparse.csr_array(place @ scipy.sparse.vstack([allx, tx]))
+    labels = place @ np.vstack([ally, ty])
+    pairs = np.array([(a, b) for a, others in neighbours.items() for b in others if a != b])
+    adjacency = scipy.sparse.csr_matrix((np.ones(len(pairs)), pairs.T), (count, count))
 
-        # Test rows come in the order of their index. Citeseer's skips 15 nodes, left as zeros.
-        nodes, count = np.concatenate([np.arange(allx.shape[0]), test_nodes]), len(neighbours)
-        place = scipy.sparse.eye_array(count, format="csc")[:, nodes]
-        features = scipy.sparse.csr_array(place @ scipy.sparse.vstack([allx, tx]))
-        if self.normalize_x:
-            features = scipy.sparse.diags_array(1 / features.sum(axis=1).clip(1e-12)) @ features
-        labels = place @ np.vstack([ally, ty])
+    validation = x.shape[0] + np.arange(_PUBLIC_VALIDATION_NODES)
+    public = [np.arange(x.shape[0]), validation, test_nodes]
+    parts = _random_parts(labels, seed) if random_split else public
+    masks = [np.isin(np.arange(count), part) for part in parts]
+    return Citations(features, (adjacency + adjacency.T).astype(bool), labels, masks)
 
-        pairs = np.array([(a, b) for a, others in neighbours.items() for b in others if a != b])
-        adjacency = scipy.sparse.csr_matrix((np.ones(len(pairs)), pairs.T), (count, count))
-        adjacency = (adjacency + adjacency.T).astype(bool)
 
-        if self.random_split:
-            parts = self._random_parts(labels)
-        else:
-            validation = x.shape[0] + np.arange(_PUBLIC_VALIDATION_NODES)
-            parts = [np.arange(x.shape[0]), validation, test_nodes]
-        self.mask_tr, self.mask_va, self.mask_te = (np.isin(np.arange(count), p) for p in parts)
-        graph = spektral.data.Graph(a=adjacency.astype(self.dtype), y=labels.astype(self.dtype))
-        graph.x = features.astype(self.dtype)  # Its constructor takes dense features only.
-        return [graph]
+def _source(file: str) -> Source:
+    lines = (resources.files(__package__) / "planetoid.sha256").read_text().splitlines()
+    checksums = {name: checksum for checksum, name in map(str.split, lines)}
+    return Source(f"planetoid/{file}", _URL + file, checksums[file])
 
-    def _source(self, suffix: str) -> Source:
-        file = f"ind.{self.name}.{suffix}"
-        lines = (resources.files(__package__) / "planetoid.sha256").read_text().splitlines()
-        checksums = {name: checksum for checksum, name in map(str.split, lines)}
-        return Source(f"planetoid/{file}", _URL + file, checksums[file])
 
-    def _random_parts(self, labels: np.ndarray) -> list[np.ndarray]:
-        rng, cuts = (
-            np.random.default_rng(self.seed),
-            np.cumsum([_TRAIN_PER_CLASS, _VALIDATION_PER_CLASS]),
-        )
-        by_class = [np.split(rng.permutation(np.flatnonzero(column)), cuts) for column in labels.T]
-        return [np.concatenate(part) for part in zip(*by_class, strict=True)]
+def _random_parts(labels: np.ndarray, seed: int) -> list[np.ndarray]:
+    rng, cuts = np.random.default_rng(seed), np.cumsum([_TRAIN_PER_CLASS, _VALIDATION_PER_CLASS])
+    by_class = [np.split(rng.permutation(np.flatnonzero(column)), cuts) for column in labels.T]
+    return [np.concatenate(part) for part in zip(*by_class, strict=True)]
 
 
 def load_citation(name: str, split: str = "public", seed: int = 0) -> Graph:
     """`split="random"` draws 20 training and 30 validation nodes a class, and tests on the rest."""
     if split not in ("public", "random"):
         raise ValueError(f"`split` must be 'public' or 'random'. Received: split={split!r}")
-    return Graph.from_spektral(Citation(name, random_split=split == "random", seed=seed))
+    features, adjacency, labels, masks = read_citations(name, split == "random", seed)
+    classes = np.where(labels.any(axis=1), labels.argmax(axis=1), -1)
+    named = {f"{part}_mask": mask for part, mask in zip(SPLITS, masks, strict=True)}
+    return Graph.from_scipy(adjacency, features, classes, **named)

@@ -33,6 +33,8 @@ class Source:
     """The folder inside a zip archive that `path` stands for."""
     downloadable: bool = True
     """False where `url` is only the page that links to the data."""
+    is_zip: bool = False
+    """For a zip archive whose `url` does not end in .zip."""
 
     def open(self) -> Traversable:
         """The file or, for a zip archive, its folder. Archives are read in place."""
@@ -45,7 +47,7 @@ class Source:
                 )
             return path
         path = self._download()
-        if not self.url.endswith(".zip"):
+        if not (self.is_zip or self.url.endswith(".zip")):
             return path
         if not zipfile.is_zipfile(path):
             path.unlink()

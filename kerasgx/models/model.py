@@ -82,8 +82,18 @@ class Model(keras.Model):
         self._steps, self._optimizer_settings = steps.Steps(self), ""
         self._may_read_format_1 = False
         # Keras leaves XLA off on a CPU, but these models are written for it.
-        self.jit_compile = not is_replicated(self)
+        self.jit_compile, self.is_frugal = not is_replicated(self), True
         self.built = True
+
+    @property
+    def jit_compile(self) -> bool:
+        """Whether XLA may compile steps. Until it is set, only jobs long enough to gain are."""
+        return bool(super().jit_compile)
+
+    @jit_compile.setter
+    def jit_compile(self, value: bool) -> None:
+        keras.Model.jit_compile.fset(self, value)
+        self.is_frugal = False
 
     @property
     def encoder_name(self) -> str | None:
@@ -133,7 +143,7 @@ class Model(keras.Model):
             loss: By default the task's. A regressor's loss sees standardised targets.
             metrics: They are weighted, as the loss is. Pass `weighted_metrics` too, and they are
                 not. A regressor's are in the target's own unit.
-            **kwargs: As in Keras, but XLA is on by default on a CPU too.
+            **kwargs: As in Keras, but by default XLA compiles long jobs, on a CPU too.
 
         Example:
             >>> table, prices = pd.DataFrame({"size": [1, 2, 3]}), [10, 20, 30]
@@ -144,17 +154,18 @@ class Model(keras.Model):
         """
         if weighted_metrics is None:
             metrics, weighted_metrics = None, metrics
-        if kwargs.get("jit_compile", "auto") == "auto":
+        if is_frugal := kwargs.get("jit_compile", "auto") == "auto":
             kwargs["jit_compile"] = not (is_replicated(self) or kwargs.get("run_eagerly"))
         loss = loss or self.task.loss
         super().compile(optimizer, loss, loss_weights, metrics, weighted_metrics, **kwargs)
-        self._steps = steps.Steps(self)
+        self._steps, self.is_frugal = steps.Steps(self), is_frugal
         self._optimizer_settings = repr(_without_names(self.optimizer.get_config()))
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         """Compiles a loaded model, which Keras leaves to a class that has its own `compile`."""
         self.compile(**keras.saving.deserialize_keras_object(config))
         self.optimizer.build(self.trainable_variables)
+        self.is_frugal = True
 
     def prepare(self, optimizer: keras.Optimizer, targets: np.ndarray) -> Self:
         """Gets a new model ready to learn these encoded targets, and returns it."""

@@ -9,7 +9,7 @@ import numpy as np
 import pydantic
 from pydantic import Field
 
-from kerasgx.attribution.integral.quadrature import FIRST_STEPS
+from kerasgx.attribution.integral import FIRST_STEPS
 from kerasgx.attribution.results.explanation import Explanation, in_full, paired_with_targets
 from kerasgx.runs.label_cells import by_spelling
 from kerasgx.server.lanes import Job, OptionError

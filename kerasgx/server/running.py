@@ -5,6 +5,7 @@ import logging
 import socket
 import sys
 import warnings
+from contextlib import suppress
 
 try:
     import uvicorn
@@ -40,7 +41,8 @@ def serve(source: Source, host: str, port: int, token: str | None, max_bytes: in
             log.info("Anyone who can reach this port may use the model. Set KERASGX_TOKEN.")
         shown = f"[{address}]" if ":" in address else address
         print(f"Serving on http://{shown}:{port} (OpenAPI at /docs). Ctrl-C stops it.", flush=True)
-        uvicorn.Server(config).run([listener])
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
 
 
 def _bound(host: str, port: int) -> socket.socket:

@@ -12,7 +12,7 @@ from kerasgx.graphs import Graph
 from kerasgx.runs import folder as run_folder
 from kerasgx.runs.link_files import saved_graph
 from kerasgx.serving.description import served_name
-from kerasgx.serving.errors import NoAnswerError, NotLoadedError, ServingError
+from kerasgx.serving.errors import BusyError, NoAnswerError, NotLoadedError, ServingError
 from kerasgx.serving.instances import Instances, instances_for
 from kerasgx.serving.transports import Transport, connect
 from kerasgx.serving.versions import Latest, Version
@@ -87,7 +87,7 @@ class Source:
         """Loads the model. A backend may come up later, and is then found by `watch`."""
         try:
             self._load()
-        except (NoAnswerError, NotLoadedError) as error:
+        except (BusyError, NoAnswerError, NotLoadedError) as error:
             self._report(str(error))
 
     def watch(self, stop: threading.Event) -> None:

@@ -42,7 +42,7 @@ class Fitting:
         self._earlier_rule = model.calibration.rule()
         # A model that has learned before may know any example, so none can be held out from it.
         self._is_new = is_new(model)
-        self._is_verbose = False
+        self._is_verbose, self._validations = False, 1
 
     def usual_schedule(self) -> tuple[int, int | None]:
         """The epochs and the patience, if the user gives none."""
@@ -88,7 +88,7 @@ class Fitting:
         calibrate: bool,
     ) -> tuple[list[Found], int]:
         model, epochs = self._model, self._epochs(self._split.training.weights)
-        steps_before = steps_taken(model)
+        steps_before, self._validations = steps_taken(model), schedule.likely_epochs(validates=True)
         start = [variable.numpy() for variable in training_variables(model)] if folds else []
 
         def make_whole() -> None:
@@ -131,7 +131,7 @@ class Fitting:
         if self._validation is None:
             return []
         examples = self._split.validation
-        return [(self._steps.outputs(self._validation, len(examples)), examples)]
+        return [(self._steps.outputs(self._validation, len(examples), self._validations), examples)]
 
     def _validate(self, hooks: keras.callbacks.CallbackList) -> Figures:
         [(parts, examples)] = self._validated()

@@ -52,5 +52,5 @@ class LinkFitting(Fitting):
 
     def _validate(self, hooks: keras.callbacks.CallbackList) -> Figures:
         links, batches = self._ranked
-        outputs = self._steps.outputs(batches, len(links))[:, 0]
+        outputs = self._steps.outputs(batches, len(links), self._validations)[:, 0]
         return score(self._model, self._steps, outputs, links, hooks)

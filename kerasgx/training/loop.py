@@ -19,6 +19,7 @@ from kerasgx.feeds.feed import Batches
 from kerasgx.layers.internals import averaged_weights, restored_epoch
 from kerasgx.threads import ahead
 from kerasgx.training.checkpoint import Checkpoint, steps_taken
+from kerasgx.training.compiling import expect
 from kerasgx.training.labelled import Labelled, relative
 from kerasgx.training.replicas import is_replicated
 from kerasgx.training.steps import Logs, Step, Steps
@@ -28,6 +29,7 @@ Callbacks = Iterable[keras.callbacks.Callback] | None
 Figures = dict[str, float]
 
 _WARM_UP = 0.06
+_PATIENCES_IN_A_RUN = 4
 _RATE_CALLBACKS = (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau)
 
 
@@ -40,6 +42,12 @@ class Schedule:
     callbacks: Callbacks
     initial_epoch: int
     verbose: int | str
+
+    def likely_epochs(self, validates: bool) -> int:
+        """How long training will probably go on."""
+        is_stopped = validates and self.patience is not None
+        most = _PATIENCES_IN_A_RUN * (self.patience or 0) if is_stopped else self.epochs
+        return min(self.epochs - self.initial_epoch, most)
 
 
 def _figures(logs: Logs) -> Figures:
@@ -100,6 +108,7 @@ class Epochs:
     def run_silently(self, num_steps: int, show_bar: bool = False) -> None:
         """This many steps, with no callbacks and no validation."""
         count = len(self._batches)
+        expect(self._train, num_steps)
         steps = (step for _ in range(num_steps) for step in self._steps())
         with (
             progress.stage("Cross-validating", num_steps, show_bar) as update,
@@ -154,6 +163,7 @@ class Epochs:
         anneal: Callable[[int, int], None],
     ) -> int:
         model, count = self._model, len(self._batches)
+        expect(self._train, count * schedule.likely_epochs(validate is not None))
         callbacks = _with_defaults(model, schedule.callbacks, validate and schedule.patience)
         stopper = next((c for c in callbacks if isinstance(c, keras.callbacks.EarlyStopping)), None)
         hooks = keras.callbacks.CallbackList(

@@ -13,6 +13,7 @@ from kerasgx.feeds.feed import Batch, Batches, rows_of
 from kerasgx.pretrained.precision import training_precision
 from kerasgx.threads import map_ahead
 from kerasgx.tracing import Traced
+from kerasgx.training.compiling import Frugal, expect
 from kerasgx.training.replicas import clipped_as_a_whole, is_replicated, on_replicas, share_weight
 from kerasgx.training.trainable import Trainable
 
@@ -76,10 +77,14 @@ class Steps:
         self._model = model
         self._graphs: dict[Any, Callable[..., Any]] = {}
 
-    def outputs(self, batches: Batches, count: int, verbose: bool = False) -> np.ndarray:
-        """`(count, parts, outputs)`: the raw outputs for batches that cover `count` rows."""
+    def outputs(self, batches: Batches, count: int, times: int = 1) -> np.ndarray:
+        """`(count, parts, outputs)`: the raw outputs for batches that cover `count` rows.
+
+        Args:
+            times: How often they are likely to be asked for.
+        """
         shape = (count, self._model.calibration.num_parts, len(self._model.task.names))
-        return self._fill(np.zeros(shape, np.float32), "parts", batches, verbose)
+        return self._fill(np.zeros(shape, np.float32), "parts", batches, False, times)
 
     def predictions(self, batches: Batches, count: int, verbose: bool = False) -> np.ndarray:
         """`(count, outputs)`: the probabilities or values for the same."""
@@ -88,7 +93,9 @@ class Steps:
             np.zeros((count, len(task.names)), task.dtype), "predictions", batches, verbose
         )
 
-    def _fill(self, rows: np.ndarray, name: str, batches: Batches, verbose: bool) -> np.ndarray:
+    def _fill(
+        self, rows: np.ndarray, name: str, batches: Batches, verbose: bool, times: int = 1
+    ) -> np.ndarray:
         model = self._model
 
         def forward(inputs: Any) -> dict[str, tf.Tensor]:
@@ -98,6 +105,7 @@ class Steps:
             return {"parts": tf.stack(parts, axis=1), "predictions": predictions}
 
         function = self._traced("forward", forward, batches.spec, batches.same_size)
+        expect(function, times * len(batches))
         with progress.bar("Predicting", len(rows), verbose) as update:
             return _filled(rows, lambda inputs: function(inputs)[name], batches, update)
 
@@ -127,7 +135,12 @@ class Steps:
             )
         spec = batches.spec and _step_spec(batches.spec, targets)
         self._build(targets)
-        return self._traced("train", self._model.train_step, spec, batches.same_size, batches.share)
+        model, rows = self._model, len(targets) / max(len(batches), 1)
+        # The nodes of one graph share their work, and the size of its input shows that.
+        products = rows * model.count_params() if spec else 0
+        return self._traced(
+            "train", model.train_step, spec, batches.same_size, batches.share, products
+        )
 
     def scorer(self, targets: np.ndarray) -> Callable[[Step], Logs]:
         """`score_step`, for targets like these."""
@@ -156,17 +169,20 @@ class Steps:
         spec: Any,
         same_size: bool = False,
         share: Callable[[Any, np.ndarray], Any] | None = None,
+        products: float = 0,
     ) -> Callable[[Any], Any]:
         """With `share`, the function runs on all replicas of the model's strategy."""
         model = self._model
         # A table with texts has batches with them and without.
         fields = tuple(spec) if isinstance(spec, dict) else spec is None
-        key = (name, fields, same_size, model.jit_compile, model.run_eagerly)
+        key = (name, fields, same_size, model.jit_compile, model.is_frugal, model.run_eagerly)
         if key not in self._graphs:
             if share is not None and is_replicated(model):
                 self._graphs[key] = on_replicas(model, function, spec, share)
             elif model.run_eagerly:
                 self._graphs[key] = lambda x: function(tf.nest.map_structure(tf.constant, x))
+            elif (spec is None or same_size) and model.jit_compile and model.is_frugal:
+                self._graphs[key] = Frugal(function, spec, products)
             elif spec is None or (same_size and model.jit_compile):
                 self._graphs[key] = Traced(function, jit_compile=model.jit_compile)
             else:

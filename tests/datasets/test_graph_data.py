@@ -12,7 +12,8 @@ import spektral
 from numpy.testing import assert_array_equal
 
 import kerasgx as gx
-from kerasgx.datasets import planetoid, tu
+from kerasgx.datasets import planetoid
+from kerasgx.datasets.for_spektral import Citation, tu
 
 
 @pytest.fixture
@@ -59,7 +60,7 @@ def test_random_splits_are_seeded(real_data):
 
 def test_a_pickle_that_names_anything_else_is_refused(tmp_path, monkeypatch):
     (tmp_path / "planetoid").mkdir()
-    for suffix in planetoid.Citation.suffixes:
+    for suffix in Citation.suffixes:
         (tmp_path / f"planetoid/ind.cora.{suffix}").write_bytes(
             b"cos\nmkdir\n(V" + os.fsencode(tmp_path / "ran") + b"\ntR."
         )
@@ -75,7 +76,7 @@ def test_downloads_are_verified(data_folder, server, monkeypatch):
     for file in (data_folder / "planetoid").glob("ind.cora.*"):
         shutil.copyfile(file, folder / file.name)
     shutil.copyfile(folder / "ind.cora.y", folder / "ind.citeseer.x")
-    dataset = planetoid.Citation("cora")
+    dataset = Citation("cora")
     assert isinstance(dataset, spektral.datasets.Citation)
     assert (dataset.n_nodes, dataset.n_node_features, dataset.n_labels) == (2708, 1433, 7)
     with pytest.raises(ValueError, match="SHA256"):

@@ -38,12 +38,14 @@ def test_an_archive_is_downloaded_once(server, monkeypatch):
             ("減益", ["negative", "positive", "negative"]),
         ]
     ]
-    with zipfile.ZipFile(folder / "a.zip", "w") as archive:
-        archive.writestr("chABSA-dataset/e1_ann.json", json.dumps({"sentences": sentences}))
-    monkeypatch.setattr(japanese, "CHABSA", replace(japanese.CHABSA, url=f"{url}/a.zip"))
+    with zipfile.ZipFile(folder / "a", "w") as archive:
+        for inner in ("chABSA-dataset", "chabsa-dataset/chABSA-dataset"):
+            archive.writestr(f"{inner}/e1_ann.json", json.dumps({"sentences": sentences}))
+        archive.writestr("__MACOSX/chABSA-dataset/._e1_ann.json", b"\0")
+    monkeypatch.setattr(japanese, "CHABSA", replace(japanese.CHABSA, url=f"{url}/a"))
     data = gx.datasets.load("chabsa")
     assert (data.texts, data.labels) == (["増収", "減益"], ["positive", "negative"])
-    (folder / "a.zip").unlink()
+    (folder / "a").unlink()
     assert gx.datasets.load("chabsa") == data
 
 
@@ -51,6 +53,7 @@ def test_an_archive_is_downloaded_once(server, monkeypatch):
     ("source", "name", "message"),
     [
         (japanese.JRTE, "wrong.tsv", "SHA256"),
+        (japanese.LIVEDOOR, "wrong.tsv", "SHA256"),
         (japanese.CHABSA, "wrong.zip", "whole zip archive"),
         (japanese.CHABSA, "missing.zip", "set KERASGX_DATA"),
     ],

@@ -1,10 +1,9 @@
 """The report, in a real browser."""
 
 import json
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import kerasgx as gx
 from kerasgx.drawing.report import Example, report
@@ -13,26 +12,8 @@ HOSTILE = "</script><script>alert(1)</script><img src=x onerror=alert(2)><!--"
 
 
 @pytest.fixture
-def opened():
-    """Opens a file on a phone's screen. Any error, dialog or network request fails the test."""
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not installed")
-    faults = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": 375, "height": 700})
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on(
-            "request",
-            lambda request: (
-                request.url[:5] in ("file:", "data:", "blob:") or faults.append(request.url)
-            ),
-        )
-        yield lambda path: page.goto(path.as_uri()) and page
-        browser.close()
-    assert faults == []
+def opened(browser_page):
+    return lambda path: browser_page(path.as_uri())
 
 
 def test_clicks_work_and_hostile_text_stays_text(review_model, reviews, tmp_path, opened):

@@ -105,6 +105,18 @@ def free_port():
 @pytest.fixture(scope="session", params=["double", *["real"] * bool(REAL_SERVER)])
 def server(request, exports):
     """The double, and the real server too where it is installed."""
+    if request.param == "double":
+        yield request.getfixturevalue("double")
+    else:
+        yield from started([REAL_SERVER], exports)
+
+
+@pytest.fixture(scope="session")
+def double(exports):
+    yield from started([sys.executable, Path(__file__).with_name("server_double.py")], exports)
+
+
+def started(program, exports):
     entries = "".join(
         f'config {{name: "{base.name}" base_path: "{base}" model_platform: "tensorflow"}}'
         for base in exports.iterdir()
@@ -112,13 +124,10 @@ def server(request, exports):
     )
     (exports / "config").write_text(f"model_config_list {{{entries}}}")
     rest, rpc = free_port(), free_port()
-    program = [sys.executable, Path(__file__).with_name("server_double.py")]
     flags = [f"--port={rpc}", f"--rest_api_port={rest}", f"--model_config_file={exports}/config"]
     with (
         pytest.MonkeyPatch.context() as patch,
-        subprocess.Popen(
-            [*([REAL_SERVER] if request.param == "real" else program), *flags]
-        ) as process,
+        subprocess.Popen([*program, *flags]) as process,
     ):
         for variable in ("NO_PROXY", "no_proxy"):
             patch.setenv(variable, "127.0.0.1")

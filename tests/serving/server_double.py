@@ -2,6 +2,7 @@
 
 It runs as a script that cannot import kerasgx or Keras, and loads each model as the server does.
 Like the server, it checks each tensor's type, casts nothing, and checks no shape.
+Before a model's name, `full-` gives it a full queue, and `one-row-` a `max_batch_size` of 1.
 """
 
 import argparse
@@ -97,7 +98,12 @@ class Servable:
 load = cache(Servable)
 
 
-def find(name, version):
+def find(name, version, rows):
+    if name.startswith("full-"):
+        raise ConnectionError("The batch scheduling queue to which this task was submitted is full")
+    if name.startswith("one-row-") and rows > 1:
+        raise ValueError(f"Task size {rows} is larger than maximum input batch size 1")
+    name = name.removeprefix("one-row-")
     children = BASES[name].iterdir() if name in BASES else []
     versions = [int(child.name) for child in children if child.name.isdigit()]
     if not versions or version not in (None, *versions):
@@ -110,16 +116,19 @@ class Rest(BaseHTTPRequestHandler):
     protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
 
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        rows = len(body.get("instances") or next(iter(body["inputs"].values())))
         name, version = re.fullmatch(
             r"/v1/models/([^/:]+)(?:/versions/(\d+))?:predict", self.path
         ).groups()
         try:
-            status, answer = 200, find(name, version and int(version)).rest(json.loads(body))
+            status, answer = 200, find(name, version and int(version), rows).rest(body)
         except (ValueError, TypeError, tf.errors.OpError) as error:
             status, answer = 400, {"error": message_of(error)}
         except FileNotFoundError as error:
             status, answer = 404, {"error": str(error)}
+        except ConnectionError as error:
+            status, answer = 503, {"error": str(error)}
         content = json.dumps(answer).encode()
         self.send_response(status)
         self.send_header("Content-Length", len(content))
@@ -133,9 +142,10 @@ class Rest(BaseHTTPRequestHandler):
 class Grpc(prediction_service_pb2_grpc.PredictionServiceServicer):
     def Predict(self, request, context):
         try:
-            return find(request.model_spec.name, request.model_spec.version.value or None).predict(
-                request
-            )
+            spec, rows = request.model_spec, next(iter(request.inputs.values())).tensor_shape.dim[0]
+            return find(spec.name, spec.version.value or None, rows.size).predict(request)
+        except ConnectionError as error:
+            context.abort(grpc.StatusCode.UNAVAILABLE, str(error))
         except (ValueError, tf.errors.OpError) as error:
             context.abort(grpc.StatusCode.INVALID_ARGUMENT, message_of(error))
         except FileNotFoundError as error:

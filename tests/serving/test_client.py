@@ -48,11 +48,12 @@ def test_attention_maps_are_served(server, zoo, name):
     assert_allclose(served.layers, own.layers, atol=1e-5)
 
 
-def test_a_rest_client_does_not_import_tensorflow(server, zoo, run_python):
+def test_a_client_does_not_import_tensorflow(server, zoo, run_python):
     printed = run_python(f"""
 import sys
 import kerasgx as gx
 why = gx.serving.Client({server.rest!r}, "dependency").explain("猫が猫を見た", "悪")
+gx.serving.Client({server.grpc!r}, "dependency").predict("猫")
 why.to_html(), why.draw().to_svg(), why.to_frame()
 assert not {{"tensorflow", "keras"}} & sys.modules.keys()
 print(why.probability)
@@ -69,6 +70,8 @@ def test_errors_come_in_plain_words(server, protocol):
         Client(address, "static").predict("猫と" * 60)
     with pytest.raises(ServingError, match="Servable not found"):
         Client(address, "absent")
+    with pytest.raises(ServingError, match=r"no version 7 of 'table'.*model_version_policy"):
+        Client(address, "table", version=7)
     with pytest.raises(ValueError, match="must start with http://"):
         Client(address.partition("://")[2], "static")
     with socket.create_server(("127.0.0.1", 0)) as silent:
@@ -77,6 +80,16 @@ def test_errors_come_in_plain_words(server, protocol):
             Client(nowhere, "static", timeout=0.2)
     with pytest.raises(ServingError, match="Could not reach"):
         Client(nowhere, "static")
+
+
+@pytest.mark.parametrize("protocol", ["rest", "grpc"])
+def test_a_full_queue_is_told_from_an_absent_server(double, zoo, protocol):
+    """The server also takes only one row at a time, to which the client adapts."""
+    model, table = zoo["table"]
+    client = Client(getattr(double, protocol), "one-row-table")
+    assert_allclose(client.predict(table), model.predict(table), atol=1e-5)
+    with pytest.raises(gx.serving.BusyError, match="running, but its queue is full"):
+        Client(getattr(double, protocol), "full-table")
 
 
 def test_a_new_version_is_noticed(server, zoo, exports):

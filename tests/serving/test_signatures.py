@@ -91,13 +91,14 @@ def test_a_model_of_one_s_own_is_served_and_explained(server, own_model):
     first, second = gx.explain(own_model, arrays, [0, 1])
     assert_allclose(answer["edges_scores"], [[*first.scores, 0], second.scores[::-1]], atol=1e-5)
     answer = server.post("own", signature_name="attention", inputs=inputs)["outputs"]
-    assert (np.shape(answer["words"]), len(answer["links_edges"])) == ((2, 4, 4), 3)
+    assert (np.shape(answer["words"]), np.shape(answer["links"])) == ((2, 4, 4), (2, 2, 1))
+    assert answer["links_edges"] == [[[1, 0], [-1, -1]], [[0, 1], [3, 2]]]
 
 
 @pytest.mark.parametrize(
     ("name", "row", "message"),
     [
-        ("dependency", TEXT | {"heads": [2, 0]}, "must have the same length"),
+        ("dependency", TEXT | {"heads": [2, 0]}, "length must be from 0 to the length of words"),
         ("dependency", TEXT | {"heads": [3, 0, 2]}, "heads must be from 0 to length - 1"),
         ("dependency", TEXT | {"heads": [1, 0, 2]}, "linked only once"),
         ("dependency", TEXT | {"length": 4}, "length must be from 0"),
@@ -112,9 +113,16 @@ def test_a_model_of_one_s_own_is_served_and_explained(server, own_model):
         ),
         ("nodes", GRAPH | {"sources": [1, 3]}, "sources must be from 0 to num_nodes - 1"),
         ("nodes", GRAPH | {"targets": [0, -1]}, "targets must be from 0"),
-        ("nodes", GRAPH | {"targets": [0]}, "must have the same length"),
+        ("nodes", GRAPH | {"targets": [0]}, "num_edges must be from 0 to the length of"),
         ("nodes", GRAPH | EXPLAIN | {"node": 3}, "node must be from 0"),
         ("graphs", GRAPH | {"num_nodes": 4}, "num_nodes must be from 1"),
+        ("graphs", GRAPH | {"features": [[1]] * 3}, "features must have the shape (any, any, 4)"),
+        ("nodes", GRAPH | {"features": [1, 2, 3]}, "features must have the shape (any, any, 4)"),
+        ("nodes", GRAPH | EXPLAIN | {"node": [0]}, "node must have the shape (any)"),
+        ("table", {"Age": [1], "kind": "a"}, "Age must have the shape (any)"),
+        ("attention", {"words": "猫が見る", "length": 1}, "words must have the shape (any, any)"),
+        ("similarity", {"words": ["猫"], "neighbours": [[0]], "length": 1}, "(any, any, 3)"),
+        ("own", {"ids": [1, 2], "edges": [[0]]}, "edges must have the shape (any, any, 2)"),
         ("own", {"ids": [1, 2], "edges": [[0, 9]]}, "must name nodes from 0 to 1"),
         ("own", {"ids": [1] * 101, "edges": [[0, 1]]}, "at most 100 entries"),
     ],

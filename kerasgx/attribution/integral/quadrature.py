@@ -8,10 +8,10 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import roots_legendre
 
+from kerasgx.attribution.integral import FIRST_STEPS
 from kerasgx.layers.checks import check_count
 
 MAX_STEPS = 4096
-FIRST_STEPS = 8
 
 
 class Rule(NamedTuple):

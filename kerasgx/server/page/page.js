@@ -76,7 +76,7 @@ const start = reporting(async () => {
   const model = await ask("model");
   const names = model.class_names ?? model.target_names;
   const listed = names.slice(0, 8).join(", ") + (names.length > 8 ? ` and ${names.length - 8} more` : "");
-  byId("about").textContent = `It predicts: ${listed}. The example below is made up.`;
+  byId("about").textContent = `It predicts: ${listed}. Change the example below.`;
   const instance = build(model);
   byId("example").hidden = false;
   byId("example").onsubmit = reporting(async () =>

@@ -13,7 +13,7 @@ from kerasgx.files.cells import as_cell, as_id
 from kerasgx.graphs import Graph
 from kerasgx.graphs.schema import GraphSchema
 from kerasgx.serving.instances.base import FieldError, blaming, path_of
-from kerasgx.serving.instances.rows import cells_of, read_columns, sample_rows
+from kerasgx.serving.instances.rows import cells_of, read_columns, sample_row
 from kerasgx.tables.graph_columns import GraphColumns, NodeFeatures, edge_data
 
 _ENDS = ("source", "target")
@@ -171,9 +171,9 @@ class GraphReader:
                 {"edge_weights": [scaling.usual_weight] * 2} if scaling.weighted else {}
             )
         ids = [*self.columns.nodes.ids[:2], "a", "b"][:2]
-        rows = zip(ids, sample_rows(self.columns.nodes.schema), strict=True)
-        edge = dict(zip(_ENDS, ids, strict=True)) | sample_rows(self.columns.edges.schema)[0]
-        return {"nodes": [{self.id_name: name} | row for name, row in rows], "edges": [edge]}
+        row = sample_row(self.columns.nodes.schema)
+        edge = dict(zip(_ENDS, ids, strict=True)) | sample_row(self.columns.edges.schema)
+        return {"nodes": [{self.id_name: name} | row for name in ids], "edges": [edge]}
 
 
 def _matrix(rows: Sequence[Any]) -> np.ndarray:

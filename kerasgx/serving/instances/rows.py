@@ -8,7 +8,15 @@ import pandas as pd
 
 from kerasgx.files.cells import as_cell, plain, without_midnight
 from kerasgx.serving.instances.base import FieldError, Instance, Instances, blaming, path_of
-from kerasgx.tables.columns import UNREADABLE, CategoryColumn, Column, NumberColumn, Problems
+from kerasgx.tables.columns import (
+    UNREADABLE,
+    CategoryColumn,
+    Column,
+    DateColumn,
+    NumberColumn,
+    Problems,
+)
+from kerasgx.tables.numbers import PERCENT
 from kerasgx.tables.schema import TableSchema
 from kerasgx.text.languages import ONLY_ENGLISH, is_mostly_not_latin
 from kerasgx.text.schema import TextSchema
@@ -111,16 +119,21 @@ def _kind_in_words(column: Column) -> str:
     return f"a {column.kind}{f' ({how})' if how else ''} as in training"
 
 
-def sample_rows(schema: TableSchema) -> list[dict[str, Any]]:
-    """Two made-up rows, with JSON's own types."""
-
-    def written(value: Any) -> Any:
-        if isinstance(value, float):
-            return float(f"{value:.4g}")
-        return without_midnight(as_cell(value.round("s") if hasattr(value, "round") else value))
-
-    rows = schema.samples().to_dict("records") or [{}, {}]
-    return [{name: written(value) for name, value in row.items()} for row in rows]
+def sample_row(schema: TableSchema) -> dict[str, Any]:
+    """A made-up row of usual values, as a user would write them."""
+    table = schema.samples()
+    row = {name: table[name].iloc[0] for name in schema.texts}
+    for column in schema.columns:
+        value = table[column.name].iloc[0]
+        if isinstance(column, NumberColumn):
+            notation, value = column.notation, float(f"{value:.4g}")
+            if notation.unit == PERCENT:
+                value = f"{value / notation.percent:.3g}%".replace(".", notation.decimal)
+        elif not isinstance(column, CategoryColumn):
+            step = "D" if isinstance(column, DateColumn) and "hour" not in column.parts else "s"
+            value = without_midnight(as_cell(value.floor(step)))
+        row[column.name] = value
+    return row
 
 
 def row_schema(schema: TableSchema, more: dict[str, Any]) -> dict[str, Any]:
@@ -150,7 +163,7 @@ class RowInstances(Instances):
         return list(map(Instance, rows, notes))
 
     def sample(self) -> Any:
-        return sample_rows(self.schema)[0]
+        return sample_row(self.schema)
 
     def json_schema(self) -> dict[str, Any]:
         text = _TEXT | {"type": ["string", "null"], "description": "text"}

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.attribution.integral.quadrature import FIRST_STEPS, MAX_STEPS, Quadrature, Rule
+from kerasgx.attribution.integral import FIRST_STEPS
+from kerasgx.attribution.integral.quadrature import MAX_STEPS, Quadrature, Rule
 from kerasgx.layers.checks import check_count
 from kerasgx.serving.description import ERROR
 
