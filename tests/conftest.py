@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -9,6 +10,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import hypothesis
 import pytest
 
+# Tracing makes millions of objects, and searching them for garbage is much of a test's time.
+gc.set_threshold(100_000)
 hypothesis.settings.register_profile(
     "kerasgx", derandomize=True, deadline=None, max_examples=15, database=None
 )

@@ -1,5 +1,6 @@
 """The `kerasgx` command: running it, and how it ends."""
 
+import gc
 import io
 import os
 import sys
@@ -10,6 +11,8 @@ import typer
 from kerasgx import interrupts
 from kerasgx.cli.commands import app
 from kerasgx.cli.console import hush, in_brief, say
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -43,4 +46,8 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8")
     if not os.environ.get("KERASGX_DEBUG"):
         hush()
-    sys.exit(run(sys.argv[1:]))
+    # Python's searches for garbage among TensorFlow's objects would add seconds at either end.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

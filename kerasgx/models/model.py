@@ -82,18 +82,18 @@ class Model(keras.Model):
         self._steps, self._optimizer_settings = steps.Steps(self), ""
         self._may_read_format_1 = False
         # Keras leaves XLA off on a CPU, but these models are written for it.
-        self.jit_compile, self.is_frugal = not is_replicated(self), True
+        self.jit_compile = False if is_replicated(self) else "auto"
         self.built = True
 
     @property
-    def jit_compile(self) -> bool:
-        """Whether XLA may compile steps. Until it is set, only jobs long enough to gain are."""
-        return bool(super().jit_compile)
+    def jit_compile(self) -> bool | Literal["auto"]:
+        """Whether XLA compiles steps. With `"auto"`, it does for jobs that are long enough."""
+        return self._compiles
 
     @jit_compile.setter
-    def jit_compile(self, value: bool) -> None:
-        keras.Model.jit_compile.fset(self, value)
-        self.is_frugal = False
+    def jit_compile(self, value: bool | Literal["auto"]) -> None:
+        keras.Model.jit_compile.fset(self, bool(value))
+        self._compiles = super().jit_compile and value
 
     @property
     def encoder_name(self) -> str | None:
@@ -154,18 +154,20 @@ class Model(keras.Model):
         """
         if weighted_metrics is None:
             metrics, weighted_metrics = None, metrics
-        if is_frugal := kwargs.get("jit_compile", "auto") == "auto":
+        if is_auto := kwargs.get("jit_compile", "auto") == "auto":
             kwargs["jit_compile"] = not (is_replicated(self) or kwargs.get("run_eagerly"))
         loss = loss or self.task.loss
         super().compile(optimizer, loss, loss_weights, metrics, weighted_metrics, **kwargs)
-        self._steps, self.is_frugal = steps.Steps(self), is_frugal
+        if is_auto and self.jit_compile:
+            self.jit_compile = "auto"
+        self._steps = steps.Steps(self)
         self._optimizer_settings = repr(_without_names(self.optimizer.get_config()))
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         """Compiles a loaded model, which Keras leaves to a class that has its own `compile`."""
         self.compile(**keras.saving.deserialize_keras_object(config))
         self.optimizer.build(self.trainable_variables)
-        self.is_frugal = True
+        self.jit_compile = self.jit_compile and "auto"
 
     def prepare(self, optimizer: keras.Optimizer, targets: np.ndarray) -> Self:
         """Gets a new model ready to learn these encoded targets, and returns it."""

@@ -119,9 +119,14 @@ def create_app(source: Source, access: Access) -> FastAPI:
         title="kerasgx", version=kerasgx.__version__, lifespan=watching, redoc_url=None
     )
     held = _BODIES_HELD * access.max_bytes
-    # Each has a thread of its own, so that slow explanations keep no prediction waiting.
-    predictions = Lane(partial(answering.predict, source), Capacity(256, 2**16, 256, held))
-    explanations = Lane(partial(answering.explain, source), Capacity(8, 2**12, 64, held))
+    # Each has its own threads, so that slow explanations keep no prediction waiting. A second batch
+    # of predictions uses the cores that the first leaves idle.
+    many = Capacity(
+        batch_instances=256, batch_bytes=2**16, requests=256, held_bytes=held, threads=2
+    )
+    few = Capacity(batch_instances=8, batch_bytes=2**12, requests=64, held_bytes=held)
+    predictions = Lane(partial(answering.predict, source), many)
+    explanations = Lane(partial(answering.explain, source), few)
 
     async def answer(request: Request, lane: Lane, form: Any, key: str) -> Response:
         try:

@@ -43,6 +43,8 @@ class Capacity:
     """A request's size stands for its work, which is not known until it has been read."""
     requests: int
     held_bytes: int
+    threads: int = 1
+    """How many batches run at once."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class _Waiting:
 
 
 class Lane:
-    """One thread, and the jobs that wait for it. What gathered during a batch is the next.
+    """Some threads, and the jobs that wait for them. What gathered during a batch is the next.
 
     No job waits for company, so a lone request is answered at once. All but the work itself happens
     in the event loop, and so needs no lock.
@@ -62,8 +64,8 @@ class Lane:
 
     def __init__(self, work: Work, capacity: Capacity) -> None:
         self._work, self._capacity = work, capacity
-        self._thread, self._waiting = ThreadPoolExecutor(1), deque[_Waiting]()
-        self._draining: asyncio.Task[None] | None = None
+        self._threads, self._waiting = ThreadPoolExecutor(capacity.threads), deque[_Waiting]()
+        self._draining: list[asyncio.Task[None]] = []
         self._requests = self._bytes = 0
 
     @contextmanager
@@ -96,8 +98,9 @@ class Lane:
             self._waiting.append(
                 one := _Waiting(job, each * len(job.instances), loop.create_future())
             )
-            if self._draining is None or self._draining.done():
-                self._draining = loop.create_task(self._drain())
+            self._draining = [task for task in self._draining if not task.done()]
+            if len(self._draining) < self._capacity.threads:
+                self._draining.append(loop.create_task(self._drain()))
             answers += await one.answer
         return answers
 
@@ -106,7 +109,7 @@ class Lane:
         while self._waiting:
             batch = self._next_batch()
             jobs = [one.job for one in batch]
-            results = await loop.run_in_executor(self._thread, _settled, self._work, jobs)
+            results = await loop.run_in_executor(self._threads, _settled, self._work, jobs)
             for one, result in zip(batch, results, strict=True):
                 if one.answer.cancelled():
                     continue

@@ -175,13 +175,13 @@ class Steps:
         model = self._model
         # A table with texts has batches with them and without.
         fields = tuple(spec) if isinstance(spec, dict) else spec is None
-        key = (name, fields, same_size, model.jit_compile, model.is_frugal, model.run_eagerly)
+        key = (name, fields, same_size, model.jit_compile, model.run_eagerly)
         if key not in self._graphs:
             if share is not None and is_replicated(model):
                 self._graphs[key] = on_replicas(model, function, spec, share)
             elif model.run_eagerly:
                 self._graphs[key] = lambda x: function(tf.nest.map_structure(tf.constant, x))
-            elif (spec is None or same_size) and model.jit_compile and model.is_frugal:
+            elif (spec is None or same_size) and model.jit_compile == "auto":
                 self._graphs[key] = Frugal(function, spec, products)
             elif spec is None or (same_size and model.jit_compile):
                 self._graphs[key] = Traced(function, jit_compile=model.jit_compile)

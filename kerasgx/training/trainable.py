@@ -47,7 +47,6 @@ class Trainable(Protocol):
     recipe: Recipe
     optimizer: keras.Optimizer
     stop_training: bool
-    is_frugal: bool
     history: keras.callbacks.History
     before_saving: Callable[[], None] | None
 

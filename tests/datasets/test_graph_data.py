@@ -12,8 +12,8 @@ import spektral
 from numpy.testing import assert_array_equal
 
 import kerasgx as gx
-from kerasgx.datasets import planetoid
-from kerasgx.datasets.for_spektral import Citation, tu
+from kerasgx.datasets import planetoid, tu
+from kerasgx.datasets.for_spektral import Citation
 
 
 @pytest.fixture
