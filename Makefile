@@ -1,7 +1,10 @@
-PYTHON ?= python3
+# TensorFlow has no build for a later Python yet.
+PYTHON ?= python$(shell cat .python-version)
+# Two of the peers need a TensorFlow that has no build for that one.
+OLDER_PYTHON ?= python3.11
 BIN := .venv/bin
 
-.PHONY: demo test test-slow test-hub lint peers bench
+.PHONY: demo test test-slow lint peers bench
 
 demo: .venv/installed
 	$(BIN)/kerasgx demo
@@ -12,11 +15,6 @@ test: .venv/installed
 
 test-slow: .venv/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m slow
-
-# KerasHub needs an older Keras, which goes into a folder that is put first on the path.
-test-hub: .venv/installed .venv-hub/installed
-	PYTHONPATH=.venv-hub $(BIN)/pytest -m hub
-	PYTHONPATH=.venv-hub $(BIN)/pytest tests/test_internals.py tests/test_saved_files.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -32,26 +30,21 @@ bench: .venv/installed peers
 
 .venv/installed: setup.cfg
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev,chem,serving,tune,cluster]'
-	touch $@
-
-.venv-hub/installed: | .venv/installed
-	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target .venv-hub 'keras==3.15.*' \
-		keras-hub tensorflow-text regex kagglehub kagglesdk sentencepiece
+	$(BIN)/python -m pip install --quiet --editable '.[dev,chem,hub,serving,tune,cluster]'
 	touch $@
 
 .venv-xplique/installed:
-	$(PYTHON) -m venv .venv-xplique
+	$(OLDER_PYTHON) -m venv .venv-xplique
 	.venv-xplique/bin/python -m pip install --quiet xplique
 	touch $@
 
 .venv-torch/installed:
 	$(PYTHON) -m venv .venv-torch
-	.venv-torch/bin/python -m pip install --quiet torch==2.13.0 torch_geometric captum \
+	.venv-torch/bin/python -m pip install --quiet torch torch_geometric captum \
 		tabm shap transformers sentence-transformers setfit chemprop
 	touch $@
 
 .venv-spektral/installed:
-	$(PYTHON) -m venv .venv-spektral
+	$(OLDER_PYTHON) -m venv .venv-spektral
 	.venv-spektral/bin/python -m pip install --quiet 'tensorflow==2.15.*' 'scipy<1.14' spektral
 	touch $@

@@ -21,7 +21,7 @@ ASSAYS = {"delaney-processed": "measured log solubility in mols per litre", "Lip
 rows = []
 for name, column in ASSAYS.items():
     table = pd.read_csv(DATA / f"{name}.csv", nrows=ROWS_AT_MOST)
-    graphs = np.array(list(map(gx.Graph.from_smiles, table.smiles, table[column])))
+    graphs = np.array(list(map(gx.Graph.from_smiles, table.smiles, table[column], strict=True)))
     is_test, is_validation = table.index % 5 == 0, table.index % 10 == 1
     train, validation, test = (
         graphs[mask].tolist() for mask in (~is_test & ~is_validation, is_validation, is_test)

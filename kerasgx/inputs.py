@@ -1,7 +1,6 @@
 """Every kind of input that a model of the zoo can read. Nothing here imports TensorFlow."""
 
 from collections.abc import Iterable
-from typing import TypeAlias
 
 from kerasgx.graphs.examples import Graphs
 from kerasgx.graphs.link_schema import LinkSchema
@@ -13,7 +12,7 @@ from kerasgx.tables.schema import TableSchema
 from kerasgx.text.schema import TextSchema
 from kerasgx.text_tables import TextTableSchema
 
-Inputs: TypeAlias = str | Iterable[str] | Table | Graphs | Pairs
+type Inputs = str | Iterable[str] | Table | Graphs | Pairs
 """One text or several, a table or one row, or one graph or several."""
 
 SCHEMAS: dict[str, type[Schema]] = {

@@ -3,12 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 from rich import progress
 from rich.console import Console
 
-_Item = TypeVar("_Item")
 _showing: ContextVar[progress.Progress | None] = ContextVar("showing", default=None)
 _HIDDEN = progress.Progress(disable=True)
 
@@ -62,7 +60,9 @@ def stage(description: str, total: float, show: bool) -> Iterator[Callable[..., 
         shown.remove_task(task)
 
 
-def collect(items: Iterable[_Item], description: str, total: int, show: bool = True) -> list[_Item]:
+def collect[Item](
+    items: Iterable[Item], description: str, total: int, show: bool = True
+) -> list[Item]:
     """`list(items)`, with a bar."""
     collected = []
     with bar(description, total, show) as update:

@@ -4,17 +4,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import repeat, takewhile
-from typing import TypeVar
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 
-def map_ahead(
-    function: Callable[[_Item], _Result], items: Iterable[_Item], threads: int
-) -> Iterator[_Result]:
+def map_ahead[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
     """As `Executor.map`, but only a few results wait at a time, to save memory."""
-    waiting: deque[Future[_Result]] = deque()
+    waiting: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:
             waiting.append(pool.submit(function, item))
@@ -24,7 +20,7 @@ def map_ahead(
             yield waiting.popleft().result()
 
 
-def ahead(items: Iterable[_Item]) -> Iterator[_Item]:
+def ahead[Item](items: Iterable[Item]) -> Iterator[Item]:
     """`items`, each made while the one before is in use. None ends them."""
     source = iter(items)
     made = map_ahead(lambda _: next(source, None), repeat(None), 1)

@@ -55,8 +55,6 @@ SLOW = {
 
 
 def marks_of(name):
-    if name.startswith("bert"):
-        return [pytest.mark.hub]
     return [pytest.mark.slow] if name in SLOW else []
 
 

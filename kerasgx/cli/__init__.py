@@ -21,7 +21,7 @@ def run(arguments: Sequence[str]) -> int:
         with interrupts.remembered():
             status = app(arguments, "kerasgx", standalone_mode=False)
         sys.stdout.flush()
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt, typer.Abort:
         status = 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -37,7 +37,7 @@ class Chart(Figure, Rendered):
 
     formats = ("svg", "png", "pdf")
 
-    def literal(self) -> "Chart":
+    def literal(self) -> Chart:
         """Gives all its texts fonts for their scripts, and keeps `$` from starting a formula."""
         files, note = fonts.coverage("".join(text.get_text() for text in self.findobj(Text)))
         if note:

@@ -54,7 +54,7 @@ def _letters_of(file: str) -> frozenset[str]:
 
     try:
         font = FT2Font(file)
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         return frozenset()
     return frozenset(filter(str.isalpha, map(chr, font.get_charmap() if font.scalable else ())))
 

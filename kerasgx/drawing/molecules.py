@@ -19,7 +19,7 @@ def molecule(
     bonds: np.ndarray,
     bond_scores: np.ndarray,
     legend: style.Legend,
-) -> "Structure":
+) -> Structure:
     """`bonds` are rows of two atoms, each bond once."""
     from kerasgx.graphs.molecules import read_molecule
 

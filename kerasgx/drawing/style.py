@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -97,10 +97,7 @@ def on_white(translucent: str) -> str:
     return "#" + bytes(round(255 - (255 - value) * alpha / 255) for value in channels).hex()
 
 
-Drawing = TypeVar("Drawing", bound=Any)
-
-
-def saved(drawing: Drawing, path: PathLike | None) -> Drawing:
+def saved[Drawing: Any](drawing: Drawing, path: PathLike | None) -> Drawing:
     """`drawing`, after saving it if there is a path."""
     if path is not None:
         drawing.save(path)

@@ -41,7 +41,7 @@ class Batches:
     def __iter__(self) -> Iterator[Batch]:
         return iter(self.make())
 
-    def kept(self) -> "Batches":
+    def kept(self) -> Batches:
         """The same, made once and kept as tensors."""
         kept = [(at, tf.nest.map_structure(tf.constant, inputs)) for at, inputs in self]
         return Batches(lambda: kept, len(kept), self.spec, self.same_size)

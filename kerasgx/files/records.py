@@ -83,7 +83,7 @@ def _objects(lines: Iterable[str]) -> Iterator[tuple[int, dict[str, Any] | None]
                 row = json.loads(line.rstrip().removesuffix(","))
                 # Half of a surrogate pair is valid JSON, but no text.
                 json.dumps(row, ensure_ascii=False).encode()
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 row = None
             yield number, row if isinstance(row, dict) else None
 
@@ -119,6 +119,6 @@ def folder_of_classes(path: Path, encoding: str | None) -> Iterator[Record]:
         label = shown.partition("/")[0] if len(name.parts) > 1 else ""
         try:
             text = "".join(lines_of(path / name, encoding or find_encodings(path / name)[0]))
-        except (UnicodeError, IndexError):
+        except UnicodeError, IndexError:
             text = "\0"
         yield Record(number, [shown, text, label], f"{shown} is not text" if "\0" in text else "")

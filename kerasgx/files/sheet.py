@@ -148,7 +148,7 @@ class Sheet:
             self.note(f"not used: {problem}", rows.index)
         return chunk.drop(index=problems.index, columns=PROBLEM)
 
-    def without(self, rows: pd.DataFrame, unusable: "pd.Series[bool]", why: str) -> pd.DataFrame:
+    def without(self, rows: pd.DataFrame, unusable: pd.Series[bool], why: str) -> pd.DataFrame:
         """The rows less those that a mask marks, which are noted."""
         self.note(f"not used: {why}", rows.index[unusable])
         return rows[~unusable] if unusable.any() else rows
@@ -161,7 +161,7 @@ class Sheet:
         """Keeps a remark about some cells of a column."""
         self._notes.on_cells(column, remark, cells)
 
-    def without_notes(self) -> "Sheet":
+    def without_notes(self) -> Sheet:
         """A copy whose notes nobody reads."""
         quiet = copy(self)
         quiet._notes = Notes()

@@ -36,10 +36,10 @@ class Edges(NamedTuple):
     pairs: np.ndarray
     data: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Edges":
+    def take(self, rows: np.ndarray) -> Edges:
         return Edges(self.pairs[rows], self.data[rows])
 
-    def with_loops(self, nodes: np.ndarray, values: np.ndarray) -> "Edges":
+    def with_loops(self, nodes: np.ndarray, values: np.ndarray) -> Edges:
         """With an added self-loop of these `values` for each of the sorted nodes."""
         pairs, data = self.take(beside_added_loops(self.pairs, bool(len(values))))
         at = np.searchsorted(pairs[:, 1], nodes)

@@ -116,7 +116,7 @@ def _usable_attributes(edges: list[dict[str, Any]], weight: str | None) -> list[
             return len(set(values)) <= max(_FEW_CATEGORIES, min(len(values) // 2, _MAX_CATEGORIES))
         try:
             return bool(np.isfinite(np.array(values, float)).all())
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return False
 
     names = dict.fromkeys(name for edge in edges for name in edge if name != weight)

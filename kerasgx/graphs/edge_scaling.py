@@ -33,7 +33,7 @@ class EdgeScaling:
     """Whether a graph without weights is refused, because no edge had the weight 1 in training."""
 
     @classmethod
-    def fitted(cls, graphs: Sequence[Graph]) -> "EdgeScaling":
+    def fitted(cls, graphs: Sequence[Graph]) -> EdgeScaling:
         """The scaling for these graphs' edges."""
         linked = [graph for graph in graphs if len(graph.edges) and graph.has_edge_data]
         if not linked:

@@ -23,7 +23,7 @@ class FeatureScaling:
     deviation: list[float] | None = None
 
     @classmethod
-    def fitted(cls, features: Features, method: str | None) -> "FeatureScaling":
+    def fitted(cls, features: Features, method: str | None) -> FeatureScaling:
         """The scaling for these features. `"auto"` takes `"rows"` if they are mostly zeros."""
         from sklearn.preprocessing import StandardScaler
 

@@ -1,11 +1,10 @@
 """Node features, dense or sparse."""
 
-from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse
 
-Features: TypeAlias = np.ndarray | scipy.sparse.csr_array
+type Features = np.ndarray | scipy.sparse.csr_array
 
 _SPARSE_SHARE, _SPARSE_FROM_FEATURES = 0.25, 64
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from copy import copy
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import spektral
 
-Matrix: TypeAlias = ArrayLike | scipy.sparse.sparray | scipy.sparse.spmatrix
+type Matrix = ArrayLike | scipy.sparse.sparray | scipy.sparse.spmatrix
 
 MAX_DENSE_NODES = 20_000
 _FEW_CLASSES, _NODES_PER_CLASS = 10, 10

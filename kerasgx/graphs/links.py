@@ -33,7 +33,7 @@ class Pairs:
     """Random pairs to set against those."""
 
     @classmethod
-    def by_id(cls, graph: Graph, pairs: PairsById) -> "Pairs":
+    def by_id(cls, graph: Graph, pairs: PairsById) -> Pairs:
         """Reads a user's pairs."""
         return cls(graph, pair_positions(graph, pairs))
 

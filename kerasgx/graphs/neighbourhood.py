@@ -54,7 +54,7 @@ class EdgeIndex:
         self._looped[edges[edges[:, 0] == edges[:, 1], 0]] = True
 
     @staticmethod
-    def of(graph: Graph) -> "EdgeIndex":
+    def of(graph: Graph) -> EdgeIndex:
         """Made once, and kept for as long as the graph lives."""
         if graph not in _INDEXES:
             _INDEXES[graph] = EdgeIndex(graph.edges, graph.num_nodes, graph.edge_weights)

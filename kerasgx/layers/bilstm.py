@@ -84,7 +84,7 @@ class BiLSTM(keras.layers.Bidirectional):
         }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "BiLSTM":
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> BiLSTM:
         return cls(**config)
 
 

@@ -188,7 +188,7 @@ class EdgeList(Neighbours):
         self.present = (ops.ones_like(sources, "bool") if present is None else present)[:, None]
 
     @classmethod
-    def _from_padded(cls, edges: Tensor, node_shape: tuple[Tensor, ...]) -> "EdgeList":
+    def _from_padded(cls, edges: Tensor, node_shape: tuple[Tensor, ...]) -> EdgeList:
         """Takes `(E, 2)` or `(B, E, 2)` pairs in which `(-1, -1)` is padding."""
         present = ops.reshape(edges[..., 0] >= 0, (-1,))
         edges = ops.maximum(edges, 0)
@@ -205,7 +205,7 @@ class EdgeList(Neighbours):
         node_mask: Tensor | None,
         self_loops: bool,
         are_parallel: bool = False,
-    ) -> "EdgeList":
+    ) -> EdgeList:
         """Adds the self-loops that are missing, and masks edges that touch a masked node.
 
         A repeated edge counts once, unless the rows `are_parallel` edges.

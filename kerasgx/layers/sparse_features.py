@@ -26,7 +26,7 @@ class Slices(NamedTuple):
     """`(width, slices)`, padded with zeros."""
 
     @classmethod
-    def from_csr(cls, matrix: Any, dtype: str = "float32") -> "Slices":
+    def from_csr(cls, matrix: Any, dtype: str = "float32") -> Slices:
         counts = np.diff(matrix.indptr)
         slices = -(-counts // _WIDTH)
         first_slots = (np.cumsum(slices) - slices) * _WIDTH
@@ -66,7 +66,7 @@ class SparseFeatures:
         places = tf.stack([tf.broadcast_to(rows, tf.shape(columns)), columns], axis=-1)
         return tf.scatter_nd(places, values, self.shape)
 
-    def dropout(self, rate: float, seed: keras.random.SeedGenerator) -> "SparseFeatures":
+    def dropout(self, rate: float, seed: keras.random.SeedGenerator) -> SparseFeatures:
         """Drops stored values only, and the same ones in the transpose."""
         key, width = draw_key(seed), self.shape[1]
 

@@ -40,11 +40,11 @@ class Packing(NamedTuple):
     """`(sequences, longest)`: what is added to every attention score for the token there."""
 
     @classmethod
-    def of(cls, real: Tensor, bias: Tensor | float = 0.0) -> "Packing":
+    def of(cls, real: Tensor, bias: Tensor | float = 0.0) -> Packing:
         """Packs the tokens that a `(sequences, longest)` mask marks, row by row."""
         return cls(tf.cast(tf.where(real), "int32"), tf.where(real, bias, _NEVER))
 
-    def rounded(self) -> "Packing":
+    def rounded(self) -> Packing:
         """The same with a few spare tokens at the end, to which nothing attends.
 
         oneDNN compiles and keeps kernels for each shape, which takes 10 MB. This leaves few shapes.
@@ -104,7 +104,7 @@ class Norm(Weights):
 class Block(Weights):
     """Self-attention and a perceptron. The states between them are always float32."""
 
-    def __init__(self, sizes: "Transformer", initializer: Any) -> None:
+    def __init__(self, sizes: Transformer, initializer: Any) -> None:
         super().__init__()
         width, self._heads = sizes.width, sizes.num_heads
         self._activation = ACTIVATIONS[sizes.activation]

@@ -1,11 +1,11 @@
 """Aggregation in a form that suits XLA on a CPU."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 import tensorflow as tf
 
-Tensor: TypeAlias = tf.Tensor | keras.KerasTensor
+type Tensor = tf.Tensor | keras.KerasTensor
 
 # Messages are made and summed in pieces that fit the cache, and never kept for the gradient.
 _PIECE_VALUES = 2**18

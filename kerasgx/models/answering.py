@@ -1,7 +1,5 @@
 """What classifiers can do that regressors cannot, and the reverse."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from itertools import chain

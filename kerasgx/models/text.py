@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import keras
 import numpy as np
@@ -30,10 +30,9 @@ if TYPE_CHECKING:
     from spacy.language import Language
 
 _SAMPLE = 32
-_Settings = TypeVar("_Settings", bound=Any)
 
 
-def take_settings(kind: type[_Settings], options: dict[str, Any]) -> _Settings:
+def take_settings[Settings: Any](kind: type[Settings], options: dict[str, Any]) -> Settings:
     """Makes a dataclass from those of `options` that are its fields, and removes them."""
     return kind(**{f.name: options.pop(f.name) for f in fields(kind) if f.name in options})
 

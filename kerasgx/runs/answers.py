@@ -70,7 +70,7 @@ def _scale(client: Any) -> int:
 
 def _with_bar(
     questions: Questions, description: str, out: TextIO | None, client: Any
-) -> Generator[Chunk, None, None]:
+) -> Generator[Chunk]:
     show = out is None or not out.isatty()
     with progress.bar(description, questions.sheet.estimated_lines(), show) as update:
         done = 0
@@ -125,7 +125,7 @@ def explanation_report(questions: Questions, limit: int | None, **options: Any) 
     if len(found) > limit:
         notes.insert(0, f"Only the first {limit:,} rows are shown: see --limit and --json.")
     lines, rows, explanations = zip(*found[:limit], strict=True)
-    titles = list(map(questions.title, lines, rows))
+    titles = list(map(questions.title, lines, rows, strict=True))
     targets = _targets(questions, pd.DataFrame(rows, lines))
     return report(
         questions.sheet.title,

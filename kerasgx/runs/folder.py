@@ -48,7 +48,7 @@ def check_replaceable(folder: PathLike) -> None:
     ]
     try:
         is_run = {"format_version", "kind"} <= set(json.loads(Path(folder, SETTINGS).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         is_run = False
     if taken and not is_run:
         raise FileExistsError(

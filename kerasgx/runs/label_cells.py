@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,6 @@ from kerasgx.tables.kinds import NOTATIONS
 from kerasgx.tables.numbers import Notation, NumberCells, other_mark
 from kerasgx.tasks import Classification, MultiLabel, Regression, Task
 from kerasgx.tasks import labels as given
-
-_Value = TypeVar("_Value")
 
 MAX_CLASSES = 1_000
 _MOSTLY = 0.9
@@ -130,7 +128,7 @@ def label_cells_of(task: Task) -> LabelCells:
     return _READERS[task.name]([str(name) for name in task.names])
 
 
-def by_spelling(values: Mapping[str, _Value], task: Task) -> dict[given.Label, _Value]:
+def by_spelling[Value](values: Mapping[str, Value], task: Task) -> dict[given.Label, Value]:
     """Values by a task's own names, from names as a user typed them."""
     names = {str(name): name for name in task.names}
     found = as_labels(pd.Series(list(values), dtype=object), list(names))

@@ -81,12 +81,12 @@ class Examples(NamedTuple):
     labels: pd.Series
 
     @classmethod
-    def of(cls, sheet: Sheet, inputs: Any, labels: pd.Series) -> "Examples":
+    def of(cls, sheet: Sheet, inputs: Any, labels: pd.Series) -> Examples:
         """The rows that have both usable inputs and a label."""
         inputs = inputs[inputs.index.isin(labels.index)]
         return cls(sheet, inputs, labels[inputs.index])
 
-    def select(self, mask: np.ndarray) -> "Examples":
+    def select(self, mask: np.ndarray) -> Examples:
         """The rows that a mask marks."""
         return Examples(self.sheet, self.inputs[mask], self.labels[mask])
 

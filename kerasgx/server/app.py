@@ -179,7 +179,7 @@ def create_app(source: Source, access: Access) -> FastAPI:
         try:
             _check_access(request, access)
             about = openapi.about(source.served, access.max_bytes)
-        except (_StatusError, ServingError):
+        except _StatusError, ServingError:
             about = None
         return _json(openapi.document(app.openapi(), about, bool(access.token)))
 

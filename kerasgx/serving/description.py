@@ -48,7 +48,7 @@ class Description:
         }
 
     @classmethod
-    def from_json(cls, values: dict[str, Any]) -> "Description":
+    def from_json(cls, values: dict[str, Any]) -> Description:
         """Reads this protocol and the earlier one."""
         if values["protocol"] > PROTOCOL:
             raise ServingError("This model was exported by a newer kerasgx. Upgrade kerasgx.")

@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from kerasgx.serving.explanations import EXPLANATIONS
 from kerasgx.serving.transports import Transport
 from kerasgx.text import Parser
 from kerasgx.text.schema import TextSchema
-
-_Result = TypeVar("_Result")
 
 
 class _ReplacedError(ServingError):
@@ -95,12 +93,12 @@ class Latest:
                 self.version = Version(self._transport, *self._options)
             return self.version
 
-    def do(self, work: Callable[[Version], _Result]) -> _Result:
+    def do[Result](self, work: Callable[[Version], Result]) -> Result:
         """Does the work, and does it again if the version changed under it."""
         version = self.version
         try:
             return work(version)
-        except (_ReplacedError, RefusedError):
+        except _ReplacedError, RefusedError:
             if self.refresh() is version:
                 raise
         return work(self.version)

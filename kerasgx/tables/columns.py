@@ -1,7 +1,5 @@
 """The kinds of column that a model learns from. Each reads a value without regard to any other."""
 
-from __future__ import annotations
-
 import datetime
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kerasgx.splits import apart_if_chance, hashed
 
-Table: TypeAlias = pd.DataFrame | pd.Series | np.ndarray | Mapping[str, Any] | Sequence[Any]
+type Table = pd.DataFrame | pd.Series | np.ndarray | Mapping[str, Any] | Sequence[Any]
 """A DataFrame or whatever makes one. A Series, or a dict of single values, is one row."""
 
 

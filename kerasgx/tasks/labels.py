@@ -1,7 +1,5 @@
 """Labels as users pass them, and what kind of target they look like."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence

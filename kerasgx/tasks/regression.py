@@ -275,7 +275,7 @@ class Regression(Task):
         if target is None:
             return Verdict("; ".join(parts), None, False, [])
         truth = self.values(target)
-        worded = "; ".join(map(self.word, self.names, truth))
+        worded = "; ".join(map(self.word, self.names, truth, strict=True))
         return Verdict(
             "; ".join(parts), worded, bool(((truth < lower) | (truth > upper)).any()), []
         )

@@ -1,7 +1,5 @@
 """How a model reads texts: all that happens outside its own graph."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field

@@ -1,7 +1,5 @@
 """Which words, kanji and relations a text model knows."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence

@@ -39,11 +39,11 @@ class Labelled:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def select(self, mask: np.ndarray) -> "Labelled":
+    def select(self, mask: np.ndarray) -> Labelled:
         """The rows that a mask marks."""
         return Labelled(self.feed, self.rows[mask], self.targets[mask], self.weights[mask])
 
-    def joined(self, other: "Labelled") -> "Labelled":
+    def joined(self, other: Labelled) -> Labelled:
         """These rows, and then some more of the same feed."""
         pairs = (
             (self.rows, other.rows),

@@ -1,4 +1,4 @@
-"""Needs the `hub` extra, which `make test-hub` sets up beside the main environment."""
+"""Needs the `hub` extra."""
 
 import keras
 import numpy as np
@@ -8,7 +8,6 @@ from scipy.special import expit, logit
 
 import kerasgx as gx
 
-pytestmark = pytest.mark.hub
 PIECES = [
     "[PAD]",
     "[UNK]",

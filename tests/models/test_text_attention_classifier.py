@@ -114,7 +114,11 @@ def test_the_ngram_part_is_a_linear_svm_on_naive_bayes_weights():
     def ngrams(text):
         words = text.split()
         runs = [f"<{w}>"[i : i + n] for w in words for n in (3, 4) for i in range(len(w) + 3 - n)]
-        return [*map("w{}".format, words), *map("p{} {}".format, words, words[1:]), *runs]
+        return [
+            *map("w{}".format, words),
+            *map("p{} {}".format, words, words[1:], strict=False),
+            *runs,
+        ]
 
     model = TextAttentionClassifier.from_data(TEXTS, LABELS, spacy.blank("en"))
     model.fit(TEXTS, LABELS, epochs=0, validation_split=0, verbose=0)

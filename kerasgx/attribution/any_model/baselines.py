@@ -68,7 +68,7 @@ class Baseline:
         baseline: Any,
         background: Any,
         held: frozenset[int],
-    ) -> "Baseline":
+    ) -> Baseline:
         """Inputs that are `held` need none, and ignore theirs."""
         if baseline is not None and background is not None:
             raise ValueError("Pass `baseline` or `background`, not both.")
@@ -107,7 +107,7 @@ class Baseline:
                 starts.append(np.broadcast_to(value, (len(value), *x.shape[1:])))
         return starts
 
-    def of_rows(self, rows: np.ndarray) -> "Baseline":
+    def of_rows(self, rows: np.ndarray) -> Baseline:
         """The baseline of some of the examples."""
         if not self.has_rows():
             return self

@@ -40,7 +40,7 @@ class Choices(NamedTuple):
         call = partial(ModelCall, model, inputs.structure, self.output)
         try:
             return self.for_call(call(), inputs.names, specs)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             # Users' code that computes with `x.shape[0]` needs to know the size of a batch.
             with suppress(TypeError, ValueError):
                 return self.for_call(call(takes_batches=False), inputs.names, specs)
@@ -108,7 +108,7 @@ class GatedModel:
         state = self._state_of(model)
         return (
             len(state) == len(self._state)
-            and all(map(operator.is_, state, self._state))
+            and all(map(operator.is_, state, self._state, strict=False))
             and all(
                 size in (None, own)
                 for spec, array in zip(self.gating.input_specs, inputs.arrays, strict=True)

@@ -32,11 +32,11 @@ class Extras(NamedTuple):
     def added(cls, inputs: ModelInputs, focus: int, keys: np.ndarray, nodes: int) -> ModelInputs:
         own = np.array([focus], np.int32), np.append(keys, _NO_EDGE)[None], np.ones((1, nodes), "f")
         shapes = (None,), (None, None), (None, None)
-        slots = map(Slot, cls._fields, shapes)
+        slots = map(Slot, cls._fields, shapes, strict=True)
         return replace(inputs, arrays=[*inputs.arrays, *own], slots=[*inputs.slots, *slots])
 
     @classmethod
-    def split(cls, inputs: list[Any]) -> tuple[list[Any], "Extras"]:
+    def split(cls, inputs: list[Any]) -> tuple[list[Any], Extras]:
         count = len(inputs) - len(cls._fields)
         return inputs[:count], cls(*inputs[count:])
 

@@ -55,7 +55,7 @@ class ModelInputs:
         *,
         allow_single: bool = False,
         by_rows: bool = True,
-    ) -> "ModelInputs":
+    ) -> ModelInputs:
         """Checks them. Without `by_rows` they may differ in length, as nodes and edges do."""
         inputs = given.gathered(inputs, argument)
         slots, structure, inputs = _slots_of(model, inputs, allow_single)
@@ -70,8 +70,8 @@ class ModelInputs:
         labels = [
             f"`{argument}`" if len(slots) == 1 else f"`{argument}[{x.name!r}]`" for x in slots
         ]
-        arrays = list(map(given.as_array, values, labels))
-        is_single = allow_single and all(map(_lacks_rows, arrays, slots))
+        arrays = list(map(given.as_array, values, labels, strict=True))
+        is_single = allow_single and all(map(_lacks_rows, arrays, slots, strict=True))
         is_table = (
             len(slots) == 1 and hasattr(values[0], "keys") and arrays[0].ndim + is_single == 2
         )
@@ -129,11 +129,11 @@ class ModelInputs:
         ]
         return given.filled(self.given_structure, shaped)
 
-    def copied(self) -> "ModelInputs":
+    def copied(self) -> ModelInputs:
         """For explanations to keep, because the user may go on to change the arrays."""
         return replace(self, arrays=[array.copy() for array in self.arrays])
 
-    def of_rows(self, rows: Any) -> "ModelInputs":
+    def of_rows(self, rows: Any) -> ModelInputs:
         return replace(self, arrays=[array[rows] for array in self.arrays])
 
     def held(self, fixed: Keys = ()) -> frozenset[int]:

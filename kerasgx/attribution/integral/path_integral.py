@@ -119,7 +119,9 @@ class Integrator:
 
             wanted = (at_inputs - first.delta, at_inputs, allowed, limits)
             new = refine(along, Wanted(*(tf.gather_nd(x, places) for x in wanted)), panels, gates)
-            return tuple(map(tf.tensor_scatter_nd_update, found, (places, places), new))
+            return tuple(
+                map(tf.tensor_scatter_nd_update, found, (places, places), new, strict=True)
+            )
 
         at_once = tf.maximum(_KEPT_VALUES // width // tf.maximum(most, 1), 1)
         found = flattened(first.attributions), first.steps

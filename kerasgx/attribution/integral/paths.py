@@ -76,7 +76,7 @@ class Points(NamedTuple):
     slots: tf.Tensor
     count: tf.Tensor
 
-    def with_baselines(self) -> "Points":
+    def with_baselines(self) -> Points:
         """Adds a slot for the start of each example's paths, where there was one an example."""
         examples, ones = tf.range(self.count), tf.ones([self.count], self.alphas.dtype)
         added = examples, _AJAR * ones, ones, self.count + examples

@@ -23,9 +23,7 @@ class Rule(NamedTuple):
     tolerance: tf.Tensor
 
     @classmethod
-    def of(
-        cls, alphas: np.ndarray, weights: np.ndarray, max_steps: int, tolerance: float
-    ) -> "Rule":
+    def of(cls, alphas: np.ndarray, weights: np.ndarray, max_steps: int, tolerance: float) -> Rule:
         values = alphas, weights, np.int32(max_steps), np.float64(tolerance)
         with tf.init_scope():
             return cls(*map(tf.constant, values))

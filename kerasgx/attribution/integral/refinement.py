@@ -46,7 +46,7 @@ class _Mesh(NamedTuple):
     """`(panels, 3)`: the numbers of each one's first, middle and last point."""
 
     @classmethod
-    def even(cls, count: tf.Tensor, panels: tf.Tensor) -> "_Mesh":
+    def even(cls, count: tf.Tensor, panels: tf.Tensor) -> _Mesh:
         numbers = tf.range(count * (2 * panels + 1))
         firsts = tf.range(count) + 2 * count * tf.range(panels)[:, None]
         corners = tf.reshape(firsts, (-1, 1)) + count * tf.range(3)
@@ -63,7 +63,7 @@ class _Mesh(NamedTuple):
         """`(panels, 3)`: what each point's gradient counts for. 2u is the slope of u²."""
         return self.widths()[:, None] * _SIMPSON * 2 * tf.gather(self.places, self.panels)
 
-    def halved(self, chosen: tf.Tensor) -> "_Mesh":
+    def halved(self, chosen: tf.Tensor) -> _Mesh:
         """The chosen panels become two each, around two new points at the end of the list."""
         first, middle, last = tf.unstack(tf.boolean_mask(self.panels, chosen), 3, axis=1)
         starts, ends = tf.concat([first, middle], 0), tf.concat([middle, last], 0)

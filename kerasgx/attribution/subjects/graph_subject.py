@@ -104,7 +104,7 @@ class GraphSubject(Subject):
             for rows in length_buckets(sizes, _FIELDS_AT_ONCE):
                 own = [fields[row] for row in rows]
                 graphs = [examples[i][0] for i in some[rows]]
-                fixed = pad(list(map(self._arrays, graphs, own)))
+                fixed = pad(list(map(self._arrays, graphs, own, strict=True)))
                 fixed["focus"] = np.array([field.focus for field in own], np.int32)
                 counts = np.array([len(field.edges) for field in own])
                 yield Gated(self._edges, fixed, some[rows], counts, fixed["edges"].shape[1:2]), own

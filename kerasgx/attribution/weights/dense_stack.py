@@ -89,7 +89,7 @@ class DenseStack:
         layers: Sequence[Any] | None,
         input_labels: Sequence[Any] | None,
         output_labels: Sequence[Any] | None,
-    ) -> "DenseStack":
+    ) -> DenseStack:
         """The stack of a whole model, or of some of its layers."""
         notes: list[str] = []
         if isinstance(model, TableModel):

@@ -43,7 +43,7 @@ class GraphObject(pydantic.BaseModel, extra="forbid", strict=True):
     )
 
     @classmethod
-    def of(cls, value: Any) -> "GraphObject":
+    def of(cls, value: Any) -> GraphObject:
         """Checks the types of a JSON value."""
         if not isinstance(value, dict):
             raise FieldError("", "This must be an object with `nodes` or `features`, and `edges`.")

@@ -137,7 +137,7 @@ class LinkInstances(GraphInstances):
         columns = self._reader.columns
         if self.graph is not None and columns is not None:
             names = [str((self.graph.node_ids or ())[end]) for end in sorted(self.graph.edges[0])]
-            return {"pair": list(map(str.removeprefix, names, columns.prefixes))}
+            return {"pair": list(map(str.removeprefix, names, columns.prefixes, strict=True))}
         graph = self._reader.sample()
         if columns is not None:
             edges = {"edges": graph["edges"], "pair": ["a", "b"]}

@@ -160,7 +160,7 @@ class RowInstances(Instances):
                 row[name] = as_cell(cell)
                 with blaming(path_of([name])):
                     own += [f"{name}: {x}" for x in _text_notes(row[name], self.schema.of_texts)]
-        return list(map(Instance, rows, notes))
+        return list(map(Instance, rows, notes, strict=True))
 
     def sample(self) -> Any:
         return sample_row(self.schema)

@@ -63,7 +63,7 @@ def has_rows(model: keras.Model, inputs: ModelInputs) -> bool:
         return False
     try:
         alone = answers(model, inputs.of_rows([-1]))
-    except (ValueError, tf.errors.InvalidArgumentError):
+    except ValueError, tf.errors.InvalidArgumentError:
         return False
     return all(
         np.allclose(x[0], outputs[name][-1], 2e-2, 2e-2, equal_nan=True)

@@ -11,7 +11,7 @@ services:
     build:
       context: ${KERASGX_SOURCE:?Set it to the folder of kerasgx's source}
       dockerfile_inline: |
-        FROM python:3.12-slim
+        FROM python:3.14-slim
         COPY pyproject.toml setup.cfg setup.py README.md LICENSE /source/
         COPY kerasgx /source/kerasgx
         RUN pip install --no-cache-dir '/source[serving,chem]'

@@ -39,7 +39,7 @@ class Root(NamedTuple):
 
     value: tf.Tensor
     baseline: Callable[[], tf.Tensor]
-    gates: Callable[[bool], "Spread"]
+    gates: Callable[[bool], Spread]
     """It is told whether they lead to a blank, from which every value differs."""
 
 
@@ -54,7 +54,7 @@ class Spread(NamedTuple):
         """The gates, which are 1 where nothing moves."""
         return tf.where(self.count > 0, self.total / tf.maximum(self.count, 1), 1)
 
-    def evened(self) -> "Spread":
+    def evened(self) -> Spread:
         """The same gates, each of which now counts once."""
         return Spread(self.total / tf.maximum(self.count, 1), tf.minimum(self.count, 1))
 

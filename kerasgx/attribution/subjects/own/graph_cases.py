@@ -124,7 +124,7 @@ class _Finder:
             inputs = self._seen.cut(nodes, graph)
             output = self._call.chosen([tf.constant(x if is_batch else x[0]) for x in inputs])
             found = np.asarray(output[0] if is_batch else output, float)[new_row]
-        except (ValueError, IndexError, tf.errors.InvalidArgumentError):
+        except ValueError, IndexError, tf.errors.InvalidArgumentError:
             # The model takes only a fixed number of nodes, or an input is not what it seemed.
             self._may_cut = False
             return None

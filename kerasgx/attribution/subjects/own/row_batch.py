@@ -119,11 +119,11 @@ class RowBatch(Batch):
             size = min(size, _OCCLUDED_AT_ONCE // (MAX_OCCLUDED if has_texts else values) ** 2)
         yield from in_batches(np.arange(count), max(1, size))
 
-    def at_inputs(self) -> "RowBatch":
+    def at_inputs(self) -> RowBatch:
         """The same with its gates at the inputs, whatever `layer` says."""
         return replace(self, choices=self.choices._replace(layer=None))
 
-    def _for_grad_cam(self, model: keras.Model, traces: Traces) -> "RowBatch":
+    def _for_grad_cam(self, model: keras.Model, traces: Traces) -> RowBatch:
         """Grad-CAM says nothing about other inputs than the image, so they count as held."""
         job = self.at_inputs().job(model, traces, np.arange(1))
         held = frozenset(x for x in range(len(self.inputs.names)) if not is_image(job, x))

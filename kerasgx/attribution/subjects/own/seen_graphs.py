@@ -29,7 +29,7 @@ class SeenGraphs:
     graph_ids: np.ndarray | None
 
     @classmethod
-    def of(cls, call: ModelCall, inputs: Arrays) -> "SeenGraphs":
+    def of(cls, call: ModelCall, inputs: Arrays) -> SeenGraphs:
         with (
             recorded(layers_in(call.model, MessagePassing), "prepare") as calls,
             recorded(layers_in(call.model, GraphPooling)) as poolings,
