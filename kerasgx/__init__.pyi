@@ -1,4 +1,5 @@
 from . import attribution as attribution
+from . import auditing as auditing
 from . import datasets as datasets
 from . import drawing as drawing
 from . import estimators as estimators
@@ -18,6 +19,8 @@ from .attribution import explain as explain
 from .attribution import integrated_gradients as integrated_gradients
 from .attribution import overview as overview
 from .attribution import weight_paths as weight_paths
+from .auditing import audit as audit
+from .auditing import with_similar as with_similar
 from .graphs import Graph as Graph
 
 __version__: str

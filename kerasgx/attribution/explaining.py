@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
@@ -21,16 +21,12 @@ from kerasgx.attribution.results.explanation import (
     paired_with_targets,
     warn_of_misses,
 )
-from kerasgx.attribution.results.table_explanation import TableExplanation
-from kerasgx.attribution.results.text_explanation import TextExplanation
-from kerasgx.attribution.results.text_table_explanation import TextTableExplanation
-from kerasgx.attribution.subjects.graph_subject import GraphSubject
 from kerasgx.attribution.subjects.hub_subject import HubSubject, is_hub_classifier
 from kerasgx.attribution.subjects.methods import GATE_METHODS, Request
 from kerasgx.attribution.subjects.own.own_subject import OwnSubject
-from kerasgx.attribution.subjects.row_subject import RowSubject
 from kerasgx.attribution.subjects.subject import Subject, ZooModel
 from kerasgx.inputs import Inputs
+from kerasgx.kinds import part
 from kerasgx.layers.checks import check_choice
 from kerasgx.schema import node_or_pair
 from kerasgx.tasks.labels import Label
@@ -42,21 +38,13 @@ Nodes = Hashable | list[Hashable] | range | np.ndarray
 """One node or several, by id if the graph has ids and otherwise by position."""
 Pair = tuple[Hashable, Hashable]
 
-_SUBJECT_BY_KIND: dict[str, Callable[[Any], Subject]] = {
-    "text": partial(RowSubject, TextExplanation),
-    "table": partial(RowSubject, TableExplanation),
-    "text-table": partial(RowSubject, TextTableExplanation.of),
-    "graph": GraphSubject,
-    "node": GraphSubject,
-    "link": GraphSubject,
-}
 _SUBJECTS: weakref.WeakKeyDictionary[Any, Subject] = weakref.WeakKeyDictionary()
 
 
 def new_subject(model: keras.Model, traces: Traces | None = None) -> Subject:
     """The model behind gates, with nothing traced yet."""
     if isinstance(model, ZooModel):
-        return _SUBJECT_BY_KIND[model.schema.kind](weakref.proxy(model))
+        return part(model.schema.kind, "subject")(weakref.proxy(model))
     if is_hub_classifier(model):
         return HubSubject(weakref.proxy(model))
     if isinstance(model, keras.Model):

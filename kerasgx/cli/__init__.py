@@ -10,8 +10,9 @@ import typer
 
 from kerasgx import interrupts
 from kerasgx.cli.commands import app
-from kerasgx.cli.console import hush, in_brief, say
+from kerasgx.cli.console import as_our_fault, hush, in_brief, is_the_user_s, say
 
+_OUR_FAULT = 70  # EX_SOFTWARE of sysexits.h.
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
@@ -31,9 +32,11 @@ def run(arguments: Sequence[str]) -> int:
             if message := error.format_message():
                 say(f"Error: {message} See --help.")
             return 2
-        expected = isinstance(error, ValueError | TypeError | OSError | ImportError | MemoryError)
-        if os.environ.get("KERASGX_DEBUG") or not expected:
+        if os.environ.get("KERASGX_DEBUG"):
             raise
+        if not is_the_user_s(error):
+            say(as_our_fault(error))
+            return _OUR_FAULT
         say(f"Error: {in_brief(error)}")
         return 1
     if status == 130:

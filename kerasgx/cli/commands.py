@@ -18,8 +18,10 @@ from kerasgx.cli.options import (
     OtherText,
     OtherTypes,
     OutFile,
+    ReportLanguage,
     Run,
     Scheduler,
+    TableFile,
     Worksheet,
     by_name,
     examples,
@@ -81,10 +83,7 @@ def _cluster(address: str | None) -> Any:
 def predict(
     run: Run,
     file: File,
-    out: Annotated[
-        Path | None,
-        Option(dir_okay=False, help="A .csv, .tsv, .xlsx, .parquet or .jsonl file to write."),
-    ] = None,
+    out: TableFile = None,
     threshold: Annotated[
         list[str] | None,
         Option(
@@ -141,6 +140,11 @@ def explain(
             metavar="NAME", help="The class, label or target. By default all that is predicted."
         ),
     ] = None,
+    similar: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Show the most similar rows of this training file."),
+    ] = None,
+    report_language: ReportLanguage = None,
     text: OtherText = None,
     smiles: OtherText = None,
     edges: OtherEdges = None,
@@ -156,15 +160,53 @@ def explain(
     questions = open_questions(
         Asked(run, file, encoding, text, edges, out, sheet, kinds_by_column(types), smiles)
     )
+    # The training file has training's own names and notations.
+    training = similar and open_questions(Asked(run, similar, edges=edges, out=out))
     as_json = as_json or asks_for_json(out)
     if not as_json and out is None and sys.stdout.isatty():
         out = run / "explanations.html"
     with _cluster(scheduler) as client, output(out) as stream:
         if as_json:
-            write_json(questions, stream, limit, target=target, method=method, client=client)
+            write_json(
+                questions, stream, limit, training, target=target, method=method, client=client
+            )
         else:
-            stream.write(explanation_report(questions, limit, target=target, client=client))
+            stream.write(
+                explanation_report(questions, limit, training, report_language, target, client)
+            )
     say(*questions.notes())
+
+
+@app.command(
+    epilog=examples("audit run reviews.csv --out doubtful.xlsx", "audit run new.csv --unseen")
+)
+def audit(
+    run: Run,
+    file: File,
+    out: TableFile = None,
+    unseen: Annotated[
+        bool,
+        Option(
+            "--unseen", help="The model was trained on none of these rows, so it may judge them."
+        ),
+    ] = False,
+    text: OtherText = None,
+    smiles: OtherText = None,
+    edges: OtherEdges = None,
+    types: OtherTypes = None,
+    sheet: Worksheet = None,
+    encoding: Encoding = None,
+) -> None:
+    """Write FILE's rows, the most doubtful label first, and say what else is wrong with it."""
+    from kerasgx.runs.questions import Asked, open_questions
+
+    questions = open_questions(
+        Asked(run, file, encoding, text, edges, out, sheet, kinds_by_column(types), smiles)
+    )
+    from kerasgx.runs.audits import write_audit
+
+    findings = write_audit(questions, out, unseen)
+    say(*questions.notes(), *findings, *([f"Wrote {out}"] if out else []))
 
 
 @app.command(epilog=examples("draw run/model.keras --out weights.svg --threshold 0.5"))

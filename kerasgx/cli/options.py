@@ -1,9 +1,9 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 File = Annotated[
     Path,
@@ -31,6 +31,10 @@ OtherTypes = Annotated[
     ),
 ]
 OutFile = Annotated[Path | None, Option(dir_okay=False, help="Write here, not to standard output.")]
+TableFile = Annotated[
+    Path | None,
+    Option(dir_okay=False, help="A .csv, .tsv, .xlsx, .parquet or .jsonl file to write."),
+]
 OtherText = Annotated[
     str | None, Option(metavar="COL", help="By default the column named in training.")
 ]
@@ -40,10 +44,23 @@ OtherEdges = Annotated[
 MaxTokens = Annotated[
     int | None, Option(min=8, help="The most tokens in a text. By default 5,000.")
 ]
+ReportLanguage = Annotated[
+    Literal["en", "ja"] | None, Option(help="Of the report. By default that of the data.")
+]
 Scheduler = Annotated[
     str | None,
     Option(metavar="ADDRESS", help="Share the work out among the workers of this Dask cluster."),
 ]
+
+
+def checked_task(name: str | None) -> str | None:
+    """The value of --task. The tasks are imported only if it is given, so `--help` stays quick."""
+    if name is not None:
+        from kerasgx.tasks import TASKS
+
+        if name not in (names := [one for one in TASKS if one != "link"]):
+            raise BadParameter(f"{name!r} is not one of {', '.join(map(repr, names))}.")
+    return name
 
 
 def by_name(option: str, pairs: list[str]) -> dict[str, float]:

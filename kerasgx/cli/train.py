@@ -10,7 +10,16 @@ import typer
 from typer import Option
 
 from kerasgx.cli.console import say
-from kerasgx.cli.options import Encoding, File, Worksheet, by_name, examples, kinds_by_column
+from kerasgx.cli.options import (
+    Encoding,
+    File,
+    ReportLanguage,
+    Worksheet,
+    by_name,
+    checked_task,
+    examples,
+    kinds_by_column,
+)
 
 app = typer.Typer(no_args_is_help=True, help="Train a model, test it and write a report.")
 
@@ -18,12 +27,6 @@ app = typer.Typer(no_args_is_help=True, help="Train a model, test it and write a
 class Architecture(StrEnum):
     ensemble = "ensemble"
     mlp = "mlp"
-
-
-class TaskName(StrEnum):
-    classification = "classification"
-    multilabel = "multilabel"
-    regression = "regression"
 
 
 _COLUMN = "Its name, or in a file with no header its number, from 1."
@@ -45,7 +48,14 @@ Encoder = Annotated[
         "the language, or 'none', which needs no download.",
     ),
 ]
-Task = Annotated[TaskName | None, Option(help="By default the labels decide.")]
+Task = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        callback=checked_task,
+        help="classification, multilabel or regression. By default the labels decide.",
+    ),
+]
 ClassWeight = Annotated[
     list[str] | None,
     Option(metavar="WEIGHT", help="'balanced', or CLASS=WEIGHT, which may be repeated."),
@@ -112,10 +122,15 @@ def check_writable(folder: Path) -> None:
 
 
 def summary(metrics: dict[str, Any]) -> str:
-    """The result of a run in a line or two."""
+    """The result of a run in a few lines."""
     from kerasgx.tasks import TASKS
 
-    return TASKS[metrics["task"]].summary(metrics)
+    outcome = {
+        "better": "The model beats the baseline by more than chance.",
+        "same": "The gap to the baseline could be chance.",
+        "worse": "The baseline is better, by more than chance.",
+    }[metrics["verdict"]["against_baseline"]]
+    return f"{TASKS[metrics['task']].summary(metrics)}\n{outcome}"
 
 
 @dataclass(frozen=True)
@@ -125,7 +140,7 @@ class _Job:
     file: Path
     out: Path
     label: list[str] | None
-    task: TaskName | None
+    task: str | None
     class_weight: list[str] | None
     test: Path | None
     epochs: int | None
@@ -135,6 +150,7 @@ class _Job:
     types: list[str] | None
     group: str | None
     time: str | None
+    report_language: str | None
 
     @classmethod
     def of(cls, arguments: dict[str, Any]) -> Self:
@@ -144,12 +160,11 @@ class _Job:
     def files(self) -> Any:
         from kerasgx.runs.reading import Files
 
-        task = self.task and self.task.value
         return Files(
             self.file,
             self.label or ["label"],
             self.test,
-            task,
+            self.task,
             self.encoding,
             self.seed,
             self.sheet,
@@ -167,6 +182,7 @@ class _Job:
             is_balanced = self.class_weight == ["balanced"]
             weights = "balanced" if is_balanced else by_name("--class-weight", self.class_weight)
             options["class_weight"] = weights
+        options["report_language"] = self.report_language
         metrics = train(kind, data, self.out, seed=self.seed, epochs=self.epochs, **options)
         print(f"{summary(metrics)}\nReport: {self.out / 'report.html'}")
 
@@ -199,6 +215,7 @@ def _add_text_command(kind: str, usual_encoder: str, purpose: str) -> None:
         epochs: Epochs = None,
         seed: Seed = 0,
         encoding: Encoding = None,
+        report_language: ReportLanguage = None,
     ) -> None:
         from kerasgx.runs.preparing import prepare_texts
 
@@ -242,6 +259,7 @@ def table(
     epochs: Epochs = None,
     seed: Seed = 0,
     encoding: Encoding = None,
+    report_language: ReportLanguage = None,
 ) -> None:
     """Rows of numbers, dates, categories and texts."""
     from kerasgx.runs.preparing import prepare_table
@@ -273,6 +291,7 @@ def node(
     epochs: Epochs = None,
     seed: Seed = 0,
     encoding: Encoding = None,
+    report_language: ReportLanguage = None,
 ) -> None:
     """The nodes of a graph."""
     from kerasgx.runs.preparing_graphs import prepare_nodes
@@ -308,6 +327,7 @@ def graph(
     epochs: Epochs = None,
     seed: Seed = 0,
     encoding: Encoding = None,
+    report_language: ReportLanguage = None,
 ) -> None:
     """Many graphs, with one label each."""
     from kerasgx.runs.preparing_graphs import prepare_graphs
@@ -345,6 +365,7 @@ def molecule(
     epochs: Epochs = None,
     seed: Seed = 0,
     encoding: Encoding = None,
+    report_language: ReportLanguage = None,
 ) -> None:
     """Molecules, from their SMILES. Needs the chem extra."""
     from kerasgx.runs.preparing_graphs import prepare_molecules
@@ -391,6 +412,7 @@ def link(
     epochs: Epochs = None,
     seed: Seed = 0,
     encoding: Encoding = None,
+    report_language: ReportLanguage = None,
 ) -> None:
     """Which nodes are likely to be linked: recommendations, missing citations, friends."""
     from kerasgx.runs.link_files import LinkOptions, prepare_links

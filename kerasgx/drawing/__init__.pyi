@@ -12,11 +12,14 @@ from .neighbourhoods import neighbourhood as neighbourhood
 from .overlays import overlay as overlay
 from .picture import Picture as Picture
 from .scatter import predicted_against_true as predicted_against_true
+from .scatter import reliability as reliability
 from .series import series_map as series_map
 from .stacks import stacked as stacked
 from .style import Caption as Caption
 from .style import Legend as Legend
 from .style import check_count as check_count
+from .style import fragment as fragment
+from .style import method_name as method_name
 from .style import saved as saved
 from .tokens import token_graph as token_graph
 from .wrapped_text import highlight_chart as highlight_chart

@@ -6,6 +6,7 @@ import numpy as np
 
 from kerasgx.drawing import style
 from kerasgx.drawing.chart import Chart, caption_inches, one_line
+from kerasgx.wording import say
 
 MAX_BARS = 20
 
@@ -49,6 +50,6 @@ def _strongest(names: Sequence[str], scores: np.ndarray) -> tuple[list[str], lis
     style.check_count("names", len(names), len(scores))
     order = np.argsort(-np.abs(scores), kind="stable")
     shown, rest = np.split(order, [MAX_BARS if len(order) <= MAX_BARS else MAX_BARS - 1])
-    labels = [one_line(names[i]) for i in shown] + [f"{len(rest):,} more"] * bool(len(rest))
+    labels = [one_line(names[i]) for i in shown] + [say(t"{len(rest):,} more")] * bool(len(rest))
     values = [*scores[shown], *[scores[rest].sum()] * bool(len(rest))]
     return labels, values

@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from dataclasses import replace
 from functools import cache
 
 from matplotlib.figure import Figure
@@ -50,11 +51,11 @@ class Chart(Figure, Rendered):
 
     def add_caption(self, caption: style.Caption, *notes: str) -> None:
         """Along the top edge. Leave it `caption_inches`."""
-        lines = [([("black", f"{one_line(caption.label)} {caption.worded}")], 12)]
+        lines = [([("black", replace(caption, label=one_line(caption.label)).title)], 12)]
         lines[0][0].extend((color, f"   ■ {one_line(meaning)}") for color, meaning in caption.key)
-        lines += [([("#555555", note)], 8) for note in (caption.check, *notes)]
+        lines += [([("#555555", note)], 8) for note in (*caption.notes, *notes)]
         if not caption.converged:
-            lines.append(([("#b2182b", style.UNCONVERGED)], 10))
+            lines.append(([("#b2182b", caption.warning)], 10))
         for row, (parts, size) in enumerate(lines):
             left, top = 0.15, self.get_figheight() - 0.28 - 0.2 * row
             for color, part in parts:
@@ -75,4 +76,4 @@ class Chart(Figure, Rendered):
 
 
 def caption_inches(caption: style.Caption, *notes: str) -> float:
-    return 0.62 + 0.2 * (len(notes) + (not caption.converged))
+    return 0.42 + 0.2 * (len(caption.notes) + len(notes) + (not caption.converged))

@@ -86,9 +86,9 @@ class Structure(Rendered):
         """Each line of text: its size, and its parts with their colours."""
         caption = self._legend.caption
         key = [part for color, text in caption.key for part in ((color, " ■"), ("black", text))]
-        rows = [(16, [("black", f"{caption.label} {caption.worded}")]), (12, key)]
+        rows = [(16, [("black", caption.title)]), (12, key)]
         rows += [(11, [("#555555", note)]) for note in self._legend.notes]
-        rows += [] if caption.converged else [(12, [("#b2182b", style.UNCONVERGED)])]
+        rows += [] if caption.converged else [(12, [("#b2182b", caption.warning)])]
         return rows + [
             (12, [(style.color(score)[:7], " ■"), ("black", f"{caption.score(score)}  {text}")])
             for text, score in self._legend.reasons

@@ -83,7 +83,9 @@ def _legend_rows(legend: style.Legend) -> list[str]:
     for text, score in legend.reasons:
         figure = f'<FONT COLOR="{style.color(score)}">■</FONT> {markup(caption.score(score))}'
         said = markup(text[:_REASON_CHARACTERS])
-        rows.append(f'<TR><TD ALIGN="RIGHT">{figure}</TD><TD ALIGN="LEFT">{said}</TD></TR>')
+        rows.append(
+            f'<TR><TD ALIGN="RIGHT">{figure}</TD><TD WIDTH="8"></TD><TD ALIGN="LEFT">{said}</TD></TR>'
+        )
     table = [f'<TABLE BORDER="0" CELLSPACING="0">{"".join(rows)}</TABLE>'] if rows else []
     return [*caption_rows(caption, legend.notes), *table, " "]
 

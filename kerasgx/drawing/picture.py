@@ -40,8 +40,8 @@ def note_rows(notes: Iterable[str]) -> list[str]:
 
 
 def caption_rows(caption: style.Caption, notes: Iterable[str]) -> list[str]:
-    title = f'<FONT POINT-SIZE="17">{markup(caption.label)} {markup(caption.worded)}</FONT>'
-    warning = [] if caption.converged else [f'<FONT COLOR="#b2182b">{style.UNCONVERGED}</FONT>']
+    title = f'<FONT POINT-SIZE="17">{markup(caption.title)}</FONT>'
+    warning = [] if caption.converged else [f"<B>{markup(caption.warning)}</B>"]
     return [title, key_row(caption.key), *note_rows(notes), *warning]
 
 

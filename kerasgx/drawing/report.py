@@ -5,15 +5,29 @@ import gzip
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
-
-import pandas as pd
+from dataclasses import dataclass, field
+from string.templatelib import Template
+from typing import Any, NamedTuple
 
 from kerasgx.drawing import fonts
 from kerasgx.drawing.chart import Chart
-from kerasgx.drawing.curves import History, learning_curves
-from kerasgx.drawing.style import templates
+from kerasgx.drawing.style import method_name, templates
+from kerasgx.drawing.trends import TrendPlot
+from kerasgx.tasks.task import Terms
+from kerasgx.wording import Phrase, current_language
+
+_MIX_UPS_SHOWN = 10
+
+
+class Heading(NamedTuple):
+    """The top of a page, and what it says in small print."""
+
+    title: str
+    notes: Sequence[str] = ()
+    details: Sequence[str] = ()
+    """How the files were read and the model was made."""
+    schema: str = ""
+    """How the columns were read, as a table in plain text."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +42,11 @@ class Example:
     """The classes or labels under which the filter finds it."""
     views: Mapping[str, str]
     """The explanation by each method."""
-    tree: str
+    tree: str = ""
+    cells: Mapping[str, str] = field(default_factory=dict)
+    """The other columns of its row."""
+    text: str = ""
+    """What a search finds in it besides."""
 
     def packed(self) -> dict[str, Any]:
         """The page unpacks only the examples that are on show, so thousands load quickly."""
@@ -39,68 +57,96 @@ class Example:
             "predicted": self.predicted,
             "isMistake": self.is_mistake,
             "groups": self.groups,
+            "cells": list(self.cells.items()),
+            "text": self.text,
             "markup": _base64(gzip.compress(markup.encode(), 6, mtime=0)),
         }
 
 
-def report(
-    title: str,
-    notes: Sequence[str],
-    *,
-    task: str,
+class Figure(NamedTuple):
+    """A chart, and what a reader should see in it."""
+
+    chart: Chart
+    caption: str
+
+
+class Overview(NamedTuple):
+    """What the model goes by, in so many `examples`."""
+
+    lists: Mapping[str, Sequence[Mapping[str, Any]]]
+    plots: Sequence[TrendPlot]
+    examples: int
+
+
+class Comparison(NamedTuple):
+    """What is `measured` when a fifth is deleted and when it is kept, by method."""
+
+    figures: Mapping[str, tuple[float, float]]
+    start: float
+    plot: Chart
+    examples: int
+    measured: Phrase
+
+
+class Results(NamedTuple):
+    """All that only a test can tell."""
+
+    metrics: Mapping[str, Any]
+    """As in metrics.json."""
+    baseline: Phrase
+    verdict: Sequence[Phrase]
+    worries: Sequence[Phrase]
+    rule: Phrase | None
+    figures: Sequence[Figure]
+    sliders: Sequence[Mapping[str, Any]]
+    curves: Sequence[Figure]
+    comparison: Comparison
+
+
+def page(
+    heading: Heading,
+    terms: Terms,
+    key: tuple[str, str],
     examples: Sequence[Example],
-    overview: pd.DataFrame,
-    total: int | None = None,
-    schema: str = "",
-    metrics: Mapping[str, Any] | None = None,
-    history: History | None = None,
-    charts: Sequence[Chart] = (),
-    comparison: tuple[pd.DataFrame, Chart, int] | None = None,
+    overview: Overview,
+    results: Results | None = None,
 ) -> str:
-    """The page, which needs no network and no installed font.
+    """The page in the current language. It needs no network and no installed font.
 
     Args:
-        task: The task's name, which sets the figures and the words.
-        total: How many examples those shown were chosen from.
-        schema: How the columns were read, as a table in plain text.
-        metrics: As in metrics.json.
-        charts: Pictures of the test results.
-        comparison: The table and plot of `compare_explanations`, and its number of examples.
+        key: What red means, and what blue does.
     """
-    history = history or {}
     script = templates.get_template("report.js").render()
-    trained = [name for name in history if not name.startswith("val_")]
-    page = templates.get_template("report.html").render(
-        title=title,
-        notes=notes,
-        schema=schema,
-        task=task,
-        metrics=metrics,
-        charts=[_url(chart) for chart in charts],
-        curves={
-            m: _url(learning_curves({"": history}, [m]))
-            for m in sorted(trained, key=lambda name: name != "loss")[:2]
-        },
-        comparison=comparison
-        and (comparison[0].to_dict("index"), _url(comparison[1]), comparison[2]),
-        overview={name: rows.to_dict("records") for name, rows in overview.groupby("class")},
+    html = templates.get_template("report.html").render(
+        language=current_language(),
+        heading=heading,
+        terms=terms,
+        key=key,
+        results=results,
+        overview=overview,
         examples=[example.packed() for example in examples],
-        total=total or len(examples),
         classes=sorted({group for example in examples for group in example.groups}),
         methods=list(examples[0].views) if examples else [],
         has_truth=any(example.truth is not None for example in examples),
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
+        url_of=_url,
+        mix_ups=_mix_ups,
+        method_name=method_name,
+        phrase=Template,
     )
     # The font holds only the glyphs that the page turns out to use.
-    characters = set(page).union(
-        *(
-            view
-            for one in examples
-            for view in (one.title, one.predicted, one.truth or "", *one.views.values())
-        )
-    )
-    return page.replace("FONT_URL", fonts.web_font("".join(sorted(characters))), 1)
+    characters = set(html)
+    for one in examples:
+        texts = one.title, one.predicted, one.truth or "", *one.cells, *one.cells.values()
+        characters.update(*texts, *one.groups, *one.views.values())
+    return html.replace("FONT_URL", fonts.web_font("".join(sorted(characters))), 1)
+
+
+def _mix_ups(matrix: Sequence[Sequence[int]]) -> list[tuple[int, int, int]]:
+    """The commonest (count, true class, predicted class) off the diagonal."""
+    cells = [(x, i, j) for i, row in enumerate(matrix) for j, x in enumerate(row) if x and i != j]
+    return sorted(cells, key=lambda cell: -cell[0])[:_MIX_UPS_SHOWN]
 
 
 def _base64(content: bytes) -> str:

@@ -8,13 +8,14 @@ import jinja2
 import numpy as np
 
 from kerasgx.files import PathLike
+from kerasgx.tasks.regression import significant
+from kerasgx.wording import fill, say
 
 # The ends of ColorBrewer's red-blue scale, which colour-blind readers can tell apart.
 POSITIVE, NEGATIVE = "#d6604d", "#4393c3"
 NEUTRAL = "#e69f00"
-# Okabe and Ito's colours, which they can too.
-SERIES = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
-UNCONVERGED = "Not converged: the scores do not add up. Do not trust them."
+# From Paul Tol's muted scheme, without the red, blue and orange that stand for scores.
+SERIES = ["#117733", "#aa4499", "#333333", "#999933", "#44aa99", "#882255", "#bbbbbb"]
 
 
 def figure(value: float, sign: str = "") -> str:
@@ -31,8 +32,8 @@ templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.filters["figure"] = figure
-templates.globals |= {"POSITIVE": POSITIVE, "NEGATIVE": NEGATIVE, "UNCONVERGED": UNCONVERGED}
+templates.filters |= {"figure": figure, "say": say, "significant": significant}
+templates.globals |= {"POSITIVE": POSITIVE, "NEGATIVE": NEGATIVE, "fill": fill}
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,26 @@ class Caption:
     decimals: int = 2
     strongest: float = 0
     """The score that gets the full colour, if one in another part of the example is the largest."""
+    reference: str = ""
+    """What the example is compared with."""
+    is_probability: bool = True
+
+    @property
+    def title(self) -> str:
+        """The answer. Quotation marks keep a class that is a number apart from its figure."""
+        if self.is_probability:
+            return say(t"Probability of “{self.label}”: {self.worded}")
+        return f"{self.label}: {self.worded}"
+
+    @property
+    def notes(self) -> list[str]:
+        """The lines below the title."""
+        return list(filter(None, [self.reference, self.check]))
+
+    @property
+    def warning(self) -> str:
+        """What is said if the scores have not converged."""
+        return say(t"Not converged: the scores do not add up. Do not trust them.")
 
     @property
     def worded(self) -> str:
@@ -61,8 +82,8 @@ class Caption:
     def key(self) -> list[tuple[str, str]]:
         """Each colour, with its meaning."""
         if not self.signed:
-            return [(NEUTRAL, "weight")]
-        positive, negative = self.sides or (f"for {self.label}", "against")
+            return [(NEUTRAL, say(t"weight"))]
+        positive, negative = self.sides or (say(t"for “{self.label}”"), say(t"against"))
         return [(POSITIVE, positive), (NEGATIVE, negative)]
 
     def score(self, value: float, more: int = 0) -> str:
@@ -78,6 +99,24 @@ class Legend:
     notes: Sequence[str]
     reasons: Sequence[tuple[str, float]]
     """The deciding features, each with its score."""
+
+
+def method_name(method: str) -> str:
+    """A method of explaining, as a reader sees it."""
+    names = {
+        "integrated_gradients": t"integrated gradients",
+        "occlusion": t"occlusion",
+        "gradient_x_input": t"gradient x input",
+        "attention": t"attention",
+        "attention_output": t"attention output",
+        "random": t"random",
+    }
+    return say(names[method]) if method in names else "Grad-CAM"
+
+
+def fragment(template: str, **values: Any) -> str:
+    """A small piece of HTML."""
+    return templates.get_template(f"{template}.html").render(values)
 
 
 def strengths(scores: np.ndarray, strongest: float = 0) -> np.ndarray:

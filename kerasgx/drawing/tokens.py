@@ -10,6 +10,7 @@ import pydot
 from kerasgx.drawing import style
 from kerasgx.drawing.picture import Picture, caption_rows, markup, new_graph
 from kerasgx.drawing.style import Caption
+from kerasgx.wording import say
 
 MAX_TOKENS = 150
 _LINE_CHARACTERS = 16
@@ -30,9 +31,9 @@ def token_graph(
     shown = sorted(np.argsort(-strengths, kind="stable")[:MAX_TOKENS].tolist())
     heads = {target: source for source, target, _ in links}
     is_tree = len(heads) == len(links)
-    notes = ["Size: strength", caption.check]
+    notes = [say(t"Size: strength"), *caption.notes]
     if len(shown) < len(tokens):
-        notes.append(f"Showing the {len(shown)} strongest of {len(tokens):,} tokens")
+        notes.append(say(t"Showing the {len(shown)} strongest of {len(tokens):,} tokens"))
         links = _links_among(set(shown), links, heads if is_tree else {})
 
     graph = new_graph(caption_rows(caption, notes), rankdir="TB", nodesep=0.15, ranksep=0.2)

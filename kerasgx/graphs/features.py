@@ -1,6 +1,5 @@
 """Node features, dense or sparse."""
 
-
 import numpy as np
 import scipy.sparse
 

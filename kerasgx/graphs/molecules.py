@@ -135,16 +135,29 @@ def scaffold(smiles: str) -> str:
     return str(MurckoScaffold.MurckoScaffoldSmiles(mol=molecule) or Chem.MolToSmiles(molecule))
 
 
+def substructures(smiles: Sequence[str]) -> Any:
+    """A sparse row for each SMILES, with the counts of all its substructures of Morgan radius 2."""
+    from sklearn.feature_extraction import DictVectorizer
+
+    return DictVectorizer().fit_transform(_morgan_counts(list(map(read_molecule, smiles))))
+
+
+def _morgan_counts(molecules: Sequence[Any]) -> list[dict[int, int]]:
+    from rdkit.Chem import rdFingerprintGenerator
+
+    morgan = rdFingerprintGenerator.GetMorganGenerator(radius=2)
+    return [morgan.GetSparseCountFingerprint(one).GetNonzeroElements() for one in molecules]
+
+
 def descriptions(seen: Sequence[str], others: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """For each SMILES: whole-molecule descriptors, and counts of substructures of Morgan radius 2.
 
     The substructures are the commonest among the `seen`, so that none share a column.
     """
-    from rdkit.Chem import Descriptors, rdFingerprintGenerator
+    from rdkit.Chem import Descriptors
 
     molecules = [read_molecule(smiles) for smiles in (*seen, *others)]
-    morgan = rdFingerprintGenerator.GetMorganGenerator(radius=2)
-    counts = [morgan.GetSparseCountFingerprint(one).GetNonzeroElements() for one in molecules]
+    counts = _morgan_counts(molecules)
     common = Counter(chain.from_iterable(counts[: len(seen)])).most_common(_SUBSTRUCTURES)
     columns = {key: column for column, (key, _) in enumerate(common)}
     prints = np.zeros((len(molecules), len(columns)))

@@ -293,22 +293,23 @@ class Model(keras.Model):
         feed = self.feed(x)
         labels, split = (None, y) if isinstance(y, str) else (y, split)
         examples = labelled(self.task, feed, labels, split, sample_weight)
-        found = feed.all_batches(_checked_size(batch_size), verbose=False)
-        raw = (
-            found[:, None]
-            if isinstance(found, np.ndarray)
-            else self._steps.outputs(found, len(feed))
-        )
-        parts = raw[examples.rows].swapaxes(0, 1)
+        outputs = self.outputs_for(feed, _checked_size(batch_size))[examples.rows]
         hooks = keras.callbacks.CallbackList(
             callbacks, add_progbar=verbose != 0, model=self, verbose=verbose, epochs=1, steps=1
         )
         hooks.on_test_begin()
-        figures = score(
-            self, self._steps, calibrated(parts, self.calibration.rule()), examples, hooks
-        )
+        figures = score(self, self._steps, outputs, examples, hooks)
         hooks.on_test_end(figures)
         return _as_keras_does(figures, return_dict)
+
+    def outputs_for(self, feed: Feed, batch_size: int | None = None) -> np.ndarray:
+        """The `calibrated_outputs` for every row of a feed."""
+        found = feed.all_batches(batch_size, verbose=False)
+        if isinstance(found, np.ndarray):
+            raw = found[:, None]
+        else:
+            raw = self._steps.outputs(found, len(feed))
+        return np.asarray(calibrated(raw.swapaxes(0, 1), self.calibration.rule()))
 
     def predict(
         self,

@@ -161,6 +161,13 @@ class DefaultTextModel(TextAttentionModel):
             super().feed(x) if self._parts is None else self._parts.feed(self.encoder, as_texts(x))
         )
 
+    def sentence_vectors(self, x: str | Iterable[str]) -> np.ndarray:
+        """What the encoder makes of each text, before the last layer. The model must have one."""
+        if self._parts is None:
+            raise ValueError("A model without an encoder has no vectors of whole texts.")
+        feed = self.feed(x)
+        return self._steps.vectors(feed.batches(np.arange(len(feed))), len(feed), lambda **_: None)
+
     def fitting(self, split: Split, batching: Batching) -> Fitting:
         """How the model learns from these examples."""
         kind = Tuning if isinstance(self.network, PooledNetwork) else Fitting

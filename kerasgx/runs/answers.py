@@ -2,22 +2,23 @@
 
 import json
 import sys
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 
-from kerasgx import attribution, interrupts, progress
+from kerasgx import interrupts, progress
 from kerasgx.files.outputs import Rows, write_rows
 from kerasgx.graphs.batching import in_batches
-from kerasgx.runs.label_cells import by_spelling, label_cells_of
+from kerasgx.runs.label_cells import by_spelling, targets_in
 from kerasgx.runs.questions import Chunk, Links, Questions
+from kerasgx.wording import say, speaking
 
 _EXPLAINED_AT_ONCE, _WITH_ENCODER, _REPORTED_WITH_ENCODER = 200, 10, 100
+_WHOLE = 2**32
 
 Explained = tuple[int, pd.Series, list[Any]]
 """A row's line, its cells, and an explanation for each thing that is predicted for it."""
@@ -50,6 +51,20 @@ def write_top(questions: Questions, out: Path | None) -> None:
     _write(questions, out, ["rank", "candidate", "probability"], questions.top_rows, None)
 
 
+def beside(columns: list[str], added: list[str]) -> list[str]:
+    """A file's columns, and then these under names that it does not have."""
+    while not set(added).isdisjoint(columns):
+        added = [f"new_{name}" for name in added]
+    return [*columns, *added]
+
+
+def whole_file(questions: Questions) -> Chunk:
+    """All of a file as one chunk."""
+    if (chunk := next(questions.chunks(_WHOLE), None)) is None or not len(chunk.lines):
+        raise ValueError(f"{questions.sheet.name} has no row that can be used.")
+    return chunk
+
+
 def _write(
     questions: Questions,
     out: Path | None,
@@ -57,10 +72,8 @@ def _write(
     answered: Callable[[Chunk], Rows],
     client: Any,
 ) -> None:
-    while not set(added).isdisjoint(questions.columns):
-        added = [f"new_{name}" for name in added]
     with closing(_with_bar(questions, "Predicting", None if out else sys.stdout, client)) as chunks:
-        write_rows(out, [*questions.columns, *added], map(answered, chunks))
+        write_rows(out, beside(questions.columns, added), map(answered, chunks))
 
 
 def _scale(client: Any) -> int:
@@ -86,7 +99,7 @@ def _explained(
     questions: Questions, out: TextIO | None, limit: int | None, target: str | None, **options: Any
 ) -> Iterator[Explained]:
     """The first `limit` usable rows, explained for `target` or else for all that is predicted."""
-    from kerasgx.runs.showcase import explain_in_full
+    from kerasgx.runs.report.showcase import explain_in_full
 
     model = questions.model
     size = (_WITH_ENCODER if model.encoder_name else _EXPLAINED_AT_ONCE) * _scale(options["client"])
@@ -104,47 +117,94 @@ def _explained(
             return
 
 
-def write_json(questions: Questions, out: TextIO, limit: int | None, **options: Any) -> None:
+def write_json(
+    questions: Questions, out: TextIO, limit: int | None, similar: Questions | None, **options: Any
+) -> None:
     """One object a row. Those of a row's further labels or targets are listed under `others`."""
-    for line, _, (why, *others) in _explained(questions, out, limit, **options):
+    found: Iterable[Explained] = _explained(questions, out, limit, **options)
+    lines = None
+    if similar is not None:
+        found, lines = _with_similar(questions.model, list(found), similar)
+    for line, _, (why, *others) in found:
+        about = {"line": line} | why.to_dict()
+        for one in about.get("similar", ()) if lines is not None else ():
+            one["line"] = int(lines[one.pop("row")])  # type: ignore[index]
         more = {"others": [other.to_dict() for other in others]} if others else {}
-        print(json.dumps({"line": line} | why.to_dict() | more, ensure_ascii=False), file=out)
+        print(json.dumps(about | more, ensure_ascii=False), file=out)
 
 
-def explanation_report(questions: Questions, limit: int | None, **options: Any) -> str:
+def _with_similar(
+    model: Any, found: list[Explained], training: Questions
+) -> tuple[list[Explained], np.ndarray]:
+    """Each row's first explanation gains those rows of a training file. Also gives their lines."""
+    from kerasgx.auditing import with_similar
+
+    if isinstance(training, Links):
+        raise ValueError("--similar is for rows with labels. For links, use `gx.with_similar`.")
+    training.model = model
+    chunk = whole_file(training)
+    targets = _targets(training, chunk.rows.loc[chunk.lines])
+    labels = [None if one is None else model.task.word_target(np.asarray(one)) for one in targets]
+    firsts: Any = with_similar(
+        model,
+        [whys[0] for _, _, whys in found],
+        chunk.inputs,
+        labels if any(labels) else None,
+        titles=[say(t"Line {line}") for line in chunk.lines],
+    )
+    pairs = zip(found, firsts, strict=True)
+    return [(line, row, [first, *whys[1:]]) for (line, row, whys), first in pairs], chunk.lines
+
+
+def explanation_report(
+    questions: Questions,
+    limit: int | None,
+    similar: Questions | None,
+    language: str | None,
+    target: str | None,
+    client: Any,
+) -> str:
     """If the file has the columns of labels that training had, it also shows the mistakes."""
-    from kerasgx.drawing.report import report
-    from kerasgx.runs.showcase import showcase
+    from kerasgx.drawing import report
+    from kerasgx.runs.report import sections
+    from kerasgx.runs.report.showcase import showcase
 
-    model = questions.model
+    model, task = questions.model, questions.model.task
     limit = limit or (_REPORTED_WITH_ENCODER if model.encoder_name else questions.reported)
-    found = list(_explained(questions, None, limit + 1, **options))
+    if target is None and task.shown_target is not None:
+        target = str(task.shown_target)
+    found = list(_explained(questions, None, limit + 1, target, client=client))
     if not found:
         raise ValueError(f"{questions.sheet.name} has no row that can be explained.")
-    notes = questions.notes()
-    if len(found) > limit:
-        notes.insert(0, f"Only the first {limit:,} rows are shown: see --limit and --json.")
-    lines, rows, explanations = zip(*found[:limit], strict=True)
-    titles = list(map(questions.title, lines, rows, strict=True))
-    targets = _targets(questions, pd.DataFrame(rows, lines))
-    return report(
-        questions.sheet.title,
-        notes,
-        task=model.task.name,
-        examples=showcase(model, explanations, targets, titles),
-        overview=attribution.overview([why for whys in explanations for why in whys], top=8),
-    )
+    has_more, found = len(found) > limit, found[:limit]
+    whys = [why for _, _, own in found for why in own]
+    with speaking(language or sections.language_of(task, whys)):
+        found = found if similar is None else _with_similar(model, found, similar)[0]
+        lines, rows, accounts = zip(*found, strict=True)
+        cells = pd.DataFrame(rows, lines)
+        titles, targets = (
+            list(map(questions.title, lines, rows, strict=True)),
+            _targets(questions, cells),
+        )
+        others = cells.drop(columns=questions.label_columns, errors="ignore")
+        cut = say(t"Only the first {limit:,} rows are shown: see --limit and --json.")
+        explained = None if target is None else whys[0].label
+        return report.page(
+            report.Heading(questions.sheet.title, [cut] if has_more else [], questions.notes()),
+            task.terms,
+            sections.colour_key(task, explained),
+            showcase(model, accounts, targets, titles, others),
+            sections.overview(task, whys, explained),
+        )
 
 
 def _targets(questions: Questions, rows: pd.DataFrame) -> list[Any]:
     """Each row's encoded target, or None if the file does not tell it."""
-    columns, task = questions.label_columns, questions.model.task
+    columns = questions.label_columns
     if not columns or not set(columns) <= set(rows):
         return [None] * len(rows)
-    cells, reader = rows[columns][rows[columns].ne("").any(axis=1)], label_cells_of(task)
+    cells = rows[columns][rows[columns].ne("").any(axis=1)]
     # A row without a usable label is still explained, so there is nothing to note.
-    if cells.empty or (labels := reader.read(questions.sheet.without_notes(), cells)).empty:
-        return [None] * len(rows)
-    targets = replace(task, names=tuple(reader.names)).encode(labels.tolist(), len(labels))
-    by_line = dict(zip(labels.index, targets, strict=True))
+    lines, targets = targets_in(questions.sheet.without_notes(), cells, questions.model.task)
+    by_line = dict(zip(lines, targets, strict=True))
     return [by_line.get(line) for line in rows.index]

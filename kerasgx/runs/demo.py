@@ -17,12 +17,7 @@ from kerasgx.runs.preparing_graphs import prepare_nodes
 from kerasgx.runs.reading import Files, Prepared
 from kerasgx.runs.training import train
 
-NEW_TEXTS = [
-    "部屋は狭いが、朝食は最高だった。",
-    "店員の対応が遅くて、がっかりしました。",
-    "この掃除機は静かで使いやすい。",
-    "映像は綺麗だが、物語は退屈だった。",
-]
+_TEXTS_SHOWN = 4
 _KARATE = "Zachary's karate club (1977), from networkx."
 
 Result = tuple[str, Path, dict[str, Any], list[str]]
@@ -31,6 +26,17 @@ Result = tuple[str, Path, dict[str, Any], list[str]]
 
 def _explained(model: Any, inputs: Any, **options: Any) -> list[gx.Explanation]:
     return cast(list[gx.Explanation], gx.explain(model, inputs, **options))
+
+
+def _samples(whys: list[gx.Explanation], labels: list[str]) -> list[str]:
+    """Test texts that nobody picked, and the first mistake if none of those is one."""
+    rows = list(range(0, len(whys), len(whys) // _TEXTS_SHOWN))[:_TEXTS_SHOWN]
+    wrong = [row for row, why in enumerate(whys) if why.label != labels[row]]
+    rows += wrong[:1] if set(rows).isdisjoint(wrong) else []
+    return [
+        f"{whys[row].example}\n  {'Wrong' if row in wrong else 'Right'}: {whys[row].summary()}"
+        for row in rows
+    ]
 
 
 def run_demo(out: Path) -> Iterator[Result]:
@@ -42,7 +48,7 @@ def run_demo(out: Path) -> Iterator[Result]:
         return out / "data" / name
 
     def credited(data: Prepared, credit: str) -> Prepared:
-        return replace(data, remarks=[credit, *data.remarks])
+        return replace(data, credit=credit)
 
     reviews = load_reviews()
     files = [
@@ -54,13 +60,13 @@ def run_demo(out: Path) -> Iterator[Result]:
     ]
     data = credited(prepare_texts(Files(files[0], test=files[1]), "text"), reviews.credit)
     metrics = train("text-graph", data, out, language="ja")
-    whys = _explained(gx.runs.load_model(out), NEW_TEXTS)
+    whys = _explained(gx.runs.load_model(out), reviews.test[0])
     whys[0].draw(out / "tree.svg")
     yield (
         "Japanese reviews",
         out,
         metrics,
-        [reviews.credit, *(f"{why.example}\n  {why.summary()}" for why in whys)],
+        [reviews.credit, *_samples(whys, reviews.test[1])],
     )
 
     wine = load_wine()

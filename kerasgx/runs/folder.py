@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 MODEL, METRICS, REPORT, SETTINGS = "model.keras", "metrics.json", "report.html", "run.json"
 # Not edges.csv, which may be the user's own file in the same folder.
 EDGES, NODES = "run_edges.csv", "run_nodes.csv"
+PREDICTIONS = "test_predictions.csv"
 FORMAT_VERSION = 2
 _OF_COLUMNS = ("features", "edge_columns", "id", "directed", "ends", "prefixes")
 
@@ -43,13 +44,17 @@ def check_replaceable(folder: PathLike) -> None:
     """Refuses a folder that is no run, if writing one there would replace the user's own files."""
     taken = [
         name
-        for name in (MODEL, METRICS, REPORT, SETTINGS, EDGES, NODES)
+        for name in (MODEL, METRICS, REPORT, SETTINGS, EDGES, NODES, PREDICTIONS)
         if Path(folder, name).exists()
     ]
     try:
-        is_run = {"format_version", "kind"} <= set(json.loads(Path(folder, SETTINGS).read_bytes()))
+        keys = set(json.loads(Path(folder, SETTINGS).read_bytes()))
     except OSError, ValueError, TypeError:
-        is_run = False
+        keys = set()
+    is_run = {"format_version", "kind"} <= keys
+    # An earlier release did not write this file, so there it is the user's own.
+    if is_run and PREDICTIONS in taken and "test_predictions" not in keys:
+        raise FileExistsError(f"{Path(folder, PREDICTIONS)} would be replaced. Move it away first.")
     if taken and not is_run:
         raise FileExistsError(
             f"{folder} is not a run folder, and its {' and '.join(taken)} would be replaced. "

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -16,7 +16,7 @@ from kerasgx.files.sheet import Sheet
 from kerasgx.tables.columns import DECIMALS
 from kerasgx.tables.kinds import NOTATIONS
 from kerasgx.tables.numbers import Notation, NumberCells, other_mark
-from kerasgx.tasks import Classification, MultiLabel, Regression, Task
+from kerasgx.tasks import TASKS, Classification, MultiLabel, Regression, Task
 from kerasgx.tasks import labels as given
 
 MAX_CLASSES = 1_000
@@ -34,6 +34,8 @@ class LabelCells(ABC):
 
     names: Sequence[str]
     """The classes or labels in their commonest spelling, or the targets' columns."""
+    kind: type[Any]
+    """The class of the task."""
 
     @abstractmethod
     def read(self, sheet: Sheet, cells: pd.DataFrame) -> pd.Series:
@@ -55,7 +57,7 @@ class _Classes(LabelCells):
         return sheet.without(labels, labels.isna(), "a label that training does not have")
 
     def task(self, labels: Sequence[Any], unseen: Sequence[Any] = ()) -> Task:
-        return Classification.find(labels, unseen)
+        return self.kind.find(labels, unseen)
 
     def announce(self) -> str:
         return f"classification, with {len(self.names):,} classes"
@@ -88,7 +90,7 @@ class _LabelLists(LabelCells):
         return found.map(lambda labels: tuple(sorted(labels)))
 
     def task(self, labels: Sequence[Any], unseen: Sequence[Any] = ()) -> Task:
-        return MultiLabel(tuple(self.names))
+        return self.kind(tuple(self.names))
 
     def announce(self) -> str:
         return f"multi-label classification, with {len(self.names):,} labels"
@@ -110,22 +112,28 @@ class _Numbers(LabelCells):
         return pd.Series(list(numbers.itertuples(index=False, name=None)), numbers.index, object)
 
     def task(self, labels: Sequence[Any], unseen: Sequence[Any] = ()) -> Task:
-        return Regression.find(labels, names=self.names)
+        return self.kind.find(labels, names=self.names)
 
     def announce(self) -> str:
         return f"regression of {', '.join(map(repr, self.names))}"
 
 
-_READERS: dict[str, type[LabelCells]] = {
-    Classification.name: _Classes,
-    MultiLabel.name: _LabelLists,
-    Regression.name: _Numbers,
-}
+_READERS: dict[str, type[LabelCells]] = {"class": _Classes, "list": _LabelLists, "number": _Numbers}
+"""By a task's `written_as`."""
 
 
 def label_cells_of(task: Task) -> LabelCells:
     """The reader of a trained model's labels, which gives their names as strings."""
-    return _READERS[task.name]([str(name) for name in task.names])
+    return _READERS[task.written_as]([str(name) for name in task.names], type(task))
+
+
+def targets_in(sheet: Sheet, cells: pd.DataFrame, task: Task) -> tuple[np.ndarray, np.ndarray]:
+    """The lines of the rows that have a label of this task, and their encoded targets."""
+    reader = label_cells_of(task)
+    if cells.empty or (labels := reader.read(sheet, cells)).empty:
+        return np.zeros(0, int), np.zeros(0)
+    as_written = replace(task, names=tuple(reader.names))
+    return labels.index.to_numpy(), as_written.encode(labels.tolist(), len(labels))
 
 
 def by_spelling[Value](values: Mapping[str, Value], task: Task) -> dict[given.Label, Value]:
@@ -153,23 +161,23 @@ def find_label_cells(
     sheet: Sheet, cells: pd.DataFrame, task: str | None, types: Mapping[str, str]
 ) -> LabelCells:
     """The reader for these columns of a training file. By default their cells decide the task."""
-    kind = types.get(cells.columns[0], "")
-    by_kind = Regression.name if kind.startswith("number") else kind and Classification.name
-    task = task or by_kind or _guess_task(sheet, cells)
+    typed = types.get(cells.columns[0], "")
+    by_type = Regression.name if typed.startswith("number") else typed and Classification.name
+    kind = TASKS[task or by_type or _guess_task(sheet, cells)]
     columns, where = list(cells), f"Column {cells.columns[0]!r} of {sheet.name}"
-    if task == Regression.name:
+    if kind.written_as == "number":
         notations = _notations(sheet, cells, types)
         numbers, is_odd = _as_numbers(cells, notations)
         for name in columns:
             if is_odd[name].sum() >= numbers[name].count() or numbers[name].nunique() < 2:
                 raise ValueError(f"Column {name!r} of {sheet.name} must hold different numbers.")
-        return _Numbers(columns, notations)
+        return _Numbers(columns, kind, notations)
     if len(columns) > 1:
-        if task != MultiLabel.name:
+        if kind.written_as != "list":
             raise ValueError("Classes are in one column. Give --label once.")
-        return _LabelLists(columns)
+        return _LabelLists(columns, kind)
     column = cells.iloc[:, 0][~_lacks_label(cells.iloc[:, 0])]
-    if task == MultiLabel.name:
+    if kind.written_as == "list":
         names = find_labels(pd.Series(list(chain(*column.map(given.split_cell))), dtype=object))
         # Labels that are numbers are listed as 1, 2, 10 and not as 1, 10, 2.
         names = sorted(names, key=int) if all(map(str.isdecimal, names)) else names
@@ -182,7 +190,7 @@ def find_label_cells(
             f"{where} has {len(names):,} different values in {len(cells):,} rows, too many to be "
             "classes. Name the column of labels with --label."
         )
-    return _READERS[task](names)
+    return _READERS[kind.written_as](names, kind)
 
 
 def _as_flags(cells: pd.DataFrame) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from kerasgx.runs import graph_files
 from kerasgx.runs.edge_files import EdgeRows, read_edges
 from kerasgx.runs.folder import EDGES
 from kerasgx.runs.graph_files import EdgeColumns
-from kerasgx.runs.reading import Examples, Files, Prepared, Reading
+from kerasgx.runs.reading import Examples, Files, Origin, Prepared, Reading
 from kerasgx.splits import hashed
 from kerasgx.tables.giveaways import giveaways
 from kerasgx.tables.graph_columns import NodeFeatures
@@ -67,6 +67,7 @@ def prepare_nodes(
         test = Examples.of(sheet, listed[key], labels)
     task, train, test = reading.split(known, test, hashed)
     targets = task.encode(train.labels.tolist(), len(train.labels))
+    reading.origin = Origin(reading.sheet, ids.index, reading.targets)
     reading.remarks += giveaways(table.loc[train.labels.index], task, targets)
     by_id = {
         name: label
@@ -144,6 +145,7 @@ def prepare_graphs(
         )
     task, train, test = reading.split(known, test, lambda some: graph_keys(some.tolist()))
     parts = [(part.inputs.tolist(), part.labels.tolist()) for part in (train, test)]
+    reading.origin = Origin(test.sheet, test.labels.index, reading.targets, only=[owner])
     settings = {
         "id": node_id,
         "graph": graph_id,

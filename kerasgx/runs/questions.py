@@ -14,12 +14,14 @@ from kerasgx.files.cells import as_id
 from kerasgx.files.sheet import PROBLEM, Sheet
 from kerasgx.graphs import Graph
 from kerasgx.graphs.links import Pairs
+from kerasgx.kinds import part
 from kerasgx.runs import graph_files, user_files
 from kerasgx.runs.edge_files import read_edges
 from kerasgx.runs.folder import EDGES, MODEL, NODES, SETTINGS, load_model, read_settings
 from kerasgx.runs.link_files import LinkColumns, saved_graph
 from kerasgx.tables.graph_columns import NodeFeatures
 from kerasgx.tables.schema import TableSchema
+from kerasgx.wording import say
 
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 5_000, 500_000
 _CHUNK_PAIRS = 100_000
@@ -105,7 +107,7 @@ class Questions(ABC):
 
     def title(self, line: int, row: pd.Series) -> str:
         """How a report names an example."""
-        return f"Line {line}"
+        return say(t"Line {line}")
 
     def chunks(self, times: int = 1) -> Iterator[Chunk]:
         """The file in chunks of `times` the usual size."""
@@ -135,7 +137,7 @@ class Questions(ABC):
         return user_files.typed_rows(self.sheet, rows, self._schema, is_start)
 
 
-class _Texts(Questions):
+class Texts(Questions):
     options, is_named = ("text",), False
 
     def _needed_columns(self) -> list[str]:
@@ -146,7 +148,7 @@ class _Texts(Questions):
         return Chunk(rows, texts.index.to_numpy(), texts)
 
 
-class _Rows(Questions):
+class TableRows(Questions):
     def _needed_columns(self) -> list[str]:
         schema = self.model.schema
         return [*(column.name for column in schema.columns), *schema.texts]
@@ -158,7 +160,7 @@ class _Rows(Questions):
         return Chunk(rows, table.index.to_numpy(), table)
 
 
-class _Nodes(Questions):
+class Nodes(Questions):
     """A graph is read whole. By default it has the edges that training had."""
 
     options, reported = ("edges", "type"), 100
@@ -174,7 +176,7 @@ class _Nodes(Questions):
         self.sheets.append(Sheet(path, [], encoding, expected_encoding=expected))
 
     def title(self, line: int, row: pd.Series) -> str:
-        return f"Node {row[self.sheet.wanted[0]]}"
+        return say(t"Node {row[self.sheet.wanted[0]]}")
 
     def _chunk_size(self, times: int) -> tuple[int, float]:
         return 2**62, np.inf
@@ -198,7 +200,7 @@ class _Nodes(Questions):
         return Chunk(rows, nodes.index.to_numpy(), graph)
 
 
-class _Graphs(_Nodes):
+class _Graphs(Nodes):
     """Each graph gets one row: its name, and its label if the file has the column."""
 
     def __init__(self, asked: Asked, settings: dict[str, Any]) -> None:
@@ -212,7 +214,7 @@ class _Graphs(_Nodes):
         return [self.sheet.wanted[-1], *labels]
 
     def title(self, line: int, row: pd.Series) -> str:
-        return f"Graph {row.iloc[0]}"
+        return say(t"Graph {row.iloc[0]}")
 
     def _needed_columns(self) -> list[str]:
         return [*super()._needed_columns(), self._settings["graph"]]
@@ -233,7 +235,7 @@ class _Molecules(Questions):
         return [self._asked.smiles or self._settings.get("smiles", "smiles")]
 
     def title(self, line: int, row: pd.Series) -> str:
-        return f"Line {line}: {row[self.sheet.wanted[0]]}"
+        return f"{super().title(line, row)}: {row[self.sheet.wanted[0]]}"
 
     def _chunk(self, rows: pd.DataFrame, needed: pd.DataFrame) -> Chunk:
         graphs = graph_files.molecule_rows(self.sheet, needed.iloc[:, 0])
@@ -264,7 +266,8 @@ class Links(Questions):
         return []
 
     def title(self, line: int, row: pd.Series) -> str:
-        return f"Line {line}: {' and '.join(row[self.sheet.wanted])}"
+        first, second = row[self.sheet.wanted]
+        return f"{super().title(line, row)}: {say(t'{first} and {second}')}"
 
     def _chunk_size(self, times: int) -> tuple[int, float]:
         return _CHUNK_PAIRS, np.inf
@@ -294,23 +297,17 @@ class Links(Questions):
         return [row + more for line, row in rows for more in cells.get(asked.get(line), [[""] * 3])]
 
 
-_BY_KIND: dict[str, type[Questions]] = {
-    "text": _Texts,
-    "table": _Rows,
-    "text-table": _Rows,
-    "node": _Nodes,
-    "graph": _Graphs,
-    "molecule": _Molecules,
-    "link": Links,
-}
+def of_graphs(asked: Asked, settings: dict[str, Any]) -> Questions:
+    """A model of whole graphs was trained on SMILES, or on files of nodes and edges."""
+    if "smiles" in settings:
+        return _Molecules(asked, settings | {"kind": "molecule"})
+    return _Graphs(asked, settings)
 
 
 def open_questions(asked: Asked) -> Questions:
     """The questions in a file. An `out` that would replace one of the inputs is refused."""
     settings = read_settings(asked.folder)
-    if "smiles" in settings:
-        settings["kind"] = "molecule"
-    questions = _BY_KIND[settings["kind"]](asked, settings)
+    questions: Questions = part(settings["kind"], "questions")(asked, settings)
     inputs = [asked.folder / name for name in (MODEL, SETTINGS, EDGES, NODES)]
     for path in [*inputs, *(sheet.source.path for sheet in questions.sheets)]:
         if asked.out and asked.out.exists() and path.exists() and asked.out.samefile(path):

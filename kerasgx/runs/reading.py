@@ -15,6 +15,8 @@ from kerasgx.runs.label_cells import LabelCells, find_label_cells, without_stray
 from kerasgx.tables.schema import TableSchema
 from kerasgx.tasks import Task
 
+_ROWS_AT_ONCE = 50_000
+
 
 @dataclass(frozen=True)
 class Files:
@@ -46,6 +48,31 @@ class Files:
         return Sheet(self.train, names, self.encoding, worksheet=self.sheet)
 
 
+class Origin(NamedTuple):
+    """The file that the rows of a test came from."""
+
+    sheet: Sheet
+    lines: pd.Index
+    """Of each row of the test's inputs."""
+    labels: Sequence[str]
+    """The columns of the labels, as training's file names them."""
+    only: Sequence[str] | None = None
+    """The columns that are about a whole example, if not all are."""
+
+    def label_columns(self) -> list[str]:
+        """The same as this file names them."""
+        return [self.sheet.column(name) for name in self.labels]
+
+    def cells(self, rows: np.ndarray) -> pd.DataFrame:
+        """Some of those rows, by line. They are read again, as training had no memory to spare."""
+        lines = self.lines[rows]
+        chunks = self.sheet.without_notes().chunks(_ROWS_AT_ONCE)
+        found = pd.concat([chunk[chunk.index.isin(lines)] for chunk in chunks]).loc[lines]
+        if self.only is None:
+            return found[self.sheet.columns]
+        return found[[*map(self.sheet.column, self.only), *self.label_columns()]]
+
+
 @dataclass(frozen=True)
 class Prepared:
     """Data that is ready for `from_data`, `fit` and `write_run`."""
@@ -67,6 +94,9 @@ class Prepared:
     """The options that chose the rows: the sheet, the group and the time."""
     summary: str = ""
     """What was decided about the columns, as a table."""
+    origin: Origin | None = None
+    credit: str = ""
+    """Whose data it is, for the report."""
 
     def notes(self) -> list[str]:
         """All that the user should know of how the files were read."""
@@ -116,6 +146,7 @@ class Reading:
         self._test_groups: set[str] = set()
         self.remarks: list[str] = []
         self.cells: LabelCells
+        self.origin: Origin
 
     def _column(self, name: str) -> str:
         try:
@@ -189,6 +220,7 @@ class Reading:
             shared = self._groups[train.labels.index].isin(self._test_groups).to_numpy()
             train = self._without(train, shared, f"its {self._group!r} is in {where} too")
         task = self.cells.task(train.labels.tolist(), test.labels.tolist())
+        self.origin = Origin(test.sheet, test.labels.index, self.targets)
         if task.is_exclusive:
             lone = ~known.labels.duplicated(keep=False)
             self.sheet.note("with a label that no other row has", known.labels.index[lone])
@@ -243,4 +275,14 @@ class Reading:
         sheets = list(dict.fromkeys([self.sheet, *others]))
         groups = None if self._groups is None else self._groups[lines].tolist()
         more["split"] = self.files.sheet, self._group, self.files.time
-        return Prepared(task, train, test, settings, sheets, self.remarks, groups=groups, **more)
+        return Prepared(
+            task,
+            train,
+            test,
+            settings,
+            sheets,
+            self.remarks,
+            groups=groups,
+            origin=self.origin,
+            **more,
+        )

@@ -12,8 +12,8 @@ import kerasgx
 from kerasgx import models, progress
 from kerasgx.runs.label_cells import by_spelling
 from kerasgx.runs.reading import Prepared
-from kerasgx.runs.writing import write_run
-from kerasgx.tasks import Regression
+from kerasgx.runs.writing import FromFiles, write_run
+from kerasgx.wording import Phrase
 
 _PRESETS: dict[str, tuple[Any, Any]] = {
     "text": (models.TextClassifier, models.TextRegressor),
@@ -57,6 +57,7 @@ def train(
     seed: int = 0,
     epochs: int | None = None,
     class_weight: Mapping[str, float] | Literal["balanced"] | None = None,
+    report_language: str | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """Trains, writes the run folder, and returns the metrics.
@@ -69,7 +70,7 @@ def train(
     """
     keras.utils.set_random_seed(seed)
     classifier, regressor = _PRESETS[kind]
-    preset = regressor if isinstance(data.task, Regression) else classifier
+    preset = regressor if data.task.written_as == "number" else classifier
     # A model of links has one task, and no classes or groups.
     of_task = {} if regressor is None else {"task": data.task}
     with progress.bar("Preparing", 1) as update:
@@ -97,6 +98,8 @@ def train(
             update(total=1, completed=1, description="Trained")
     with progress.bar("Testing and explaining", 1) as update:
         noted = {sheet.title: sheet.noted_lines() for sheet in data.sheets}
+        made = f"A {type(model).__name__}, with seed {seed}."
+        details = [made, *_encoder_note(model), *data.notes()]
         metrics = write_run(
             out,
             model,
@@ -106,11 +109,9 @@ def train(
             class_weight=weights,
             groups=data.groups,
             title=data.sheets[0].title,
-            notes=[
-                f"A {type(model).__name__}, with seed {seed}.",
-                *_encoder_note(model),
-                *data.notes(),
-            ],
+            notes=[data.credit] if data.credit else [],
+            language=report_language,
+            source=FromFiles(data.origin, details, _unused_rows(noted)),
             settings=data.settings | {"noted_lines": noted},
             files=data.files,
         )
@@ -118,6 +119,18 @@ def train(
     for stale in out.glob(_CHECKPOINTS):
         stale.unlink()
     return metrics
+
+
+def _unused_rows(noted: Mapping[str, Mapping[str, list[int]]]) -> list[Phrase]:
+    counts = {
+        name: sum(len(lines) for remark, lines in own.items() if remark.startswith("not used"))
+        for name, own in noted.items()
+    }
+    return [
+        t"Rows of {name} that were not used: {count:,}. “How the data was read” says why."
+        for name, count in counts.items()
+        if count
+    ]
 
 
 def _encoder_note(model: models.Model) -> list[str]:

@@ -1,17 +1,22 @@
 """A model and its baseline on test data, whatever kind of model it is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from kerasgx.baselines.candidates import Seen, of_texts
+from kerasgx.baselines.choosing import Baseline, baseline, best, link_baseline
+from kerasgx.baselines.link_references import references
 from kerasgx.models import LinkPredictor, Model
-from kerasgx.runs.baselines import Baseline, baseline, link_baseline
-from kerasgx.runs.link_references import references
-from kerasgx.tasks.labels import ClassWeight
+from kerasgx.tasks import Classification, tallies
+from kerasgx.tasks.labels import ClassWeight, Label
 from kerasgx.tasks.links import RECALL_AT
+from kerasgx.text.schema import text_keys
 from kerasgx.training.labelled import Groups, Labelled, grouped, labelled, unpacked
+from kerasgx.wording import Phrase, say
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,11 @@ class Trial:
     examples: Labelled
     predictions: np.ndarray
     metrics: dict[str, Any]
+    seen: Labelled
+    """The training examples; for links, those of the test again."""
+    baseline: Phrase
+    tallies: tuple[tallies.Tally, tallies.Tally]
+    """The model's and the baseline's."""
 
 
 def run_trial(
@@ -45,18 +55,35 @@ def run_trial(
             "`test_mask`; see `Graph.split`."
         )
     examples = labelled(task, feed, y, "test")
-    return _scored(
-        model, examples, model.predict_rows(x)[examples.rows], baseline(model, seen, examples)
-    )
+    predictions = model.predict_rows(x)[examples.rows]
+    return _scored(model, seen, examples, predictions, baseline(model, seen, examples))
 
 
-def _scored(model: Model, examples: Labelled, predictions: np.ndarray, simpler: Baseline) -> Trial:
+def _scored(
+    model: Model, seen: Labelled, examples: Labelled, predictions: np.ndarray, simpler: Baseline
+) -> Trial:
     task, rule = model.task, model.calibration.rule()
-    metrics = {"task": task.name, "test_size": len(examples), "baseline": simpler.name}
+    metrics: dict[str, Any] = {
+        "task": task.name,
+        "test_size": len(examples),
+        "baseline": say(simpler.name),
+    }
     for prefix, answers in (("test", (predictions, rule)), ("baseline", simpler[1:])):
         figures = task.score(examples.targets, *answers)
         metrics |= {f"{prefix}_{name}": value for name, value in figures.items()}
-    return Trial(examples, predictions, metrics | task.details(examples.targets, predictions, rule))
+    guess = np.broadcast_to(task.guess(seen.targets), predictions.shape), task.default_rule()
+    ours, theirs, guessed = (
+        task.tally(examples.targets, *answers)
+        for answers in ((predictions, rule), simpler[1:], guess)
+    )
+    metrics["verdict"] = {
+        "measure": ours.key,
+        "interval": list(tallies.interval(ours)),
+        "against_baseline": tallies.compare(ours, theirs),
+        "against_guessing": tallies.compare(ours, guessed),
+    }
+    metrics |= task.details(examples.targets, predictions, rule)
+    return Trial(examples, predictions, metrics, seen, simpler.name, (ours, theirs))
 
 
 def _link_trial(model: LinkPredictor, graph: Any, test: Any) -> Trial:
@@ -77,12 +104,45 @@ def _link_trial(model: LinkPredictor, graph: Any, test: Any) -> Trial:
         for name, scorer in scorers.items()
     }
     simpler = link_baseline(model.task, scorers, pairs, is_item)
-    trial = _scored(model, examples, model.predict_rows(pairs), simpler)
+    trial = _scored(model, examples, examples, model.predict_rows(pairs), simpler)
     trial.metrics.update(
         {
             f"test_{recall}": model.scorer(graph).recall(graph, linked, is_item, RECALL_AT),
-            f"baseline_{recall}": figures[simpler.name][recall],
+            f"baseline_{recall}": figures[trial.metrics["baseline"]][recall],
             "references": figures,
         }
     )
     return trial
+
+
+def text_baseline(
+    texts: Sequence[str],
+    labels: Sequence[Label],
+    test_texts: Sequence[str],
+    language: str,
+    class_weight: ClassWeight = None,
+) -> np.ndarray:
+    """Classifies texts by a linear SVM on TF-IDF n-grams, as a report's baseline does.
+
+    Args:
+        texts, labels: The examples to learn from.
+        test_texts: The texts to classify.
+        language: `"ja"`, `"zh"`, `"ko"` and `"th"` use runs of characters, and others words and
+            pairs of words.
+        class_weight: As for a model's `fit`.
+
+    Returns:
+        One class for each of `test_texts`. If a class is rare, held-out texts choose the rule.
+
+    Raises:
+        ValueError: If there are fewer than two classes.
+
+    Example:
+        >>> gx.runs.text_baseline(["good film", "bad film"], ["+", "-"], ["so good"], "en").tolist()
+        ['+']
+    """
+    task = Classification.find(labels)
+    targets = task.encode(labels, len(texts))
+    known = Seen(task, targets, task.example_weights(targets, class_weight), text_keys(texts))
+    found = best([of_texts(known, texts, test_texts, language)], known)
+    return task.labels(found.predictions, found.rule)

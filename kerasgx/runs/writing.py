@@ -3,33 +3,37 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
+import pandas as pd
 
-from kerasgx import attribution, drawing
-from kerasgx.drawing.report import report
+from kerasgx.drawing.report import Heading
 from kerasgx.files import PathLike, staged
-from kerasgx.graphs.batching import in_batches
+from kerasgx.files.outputs import write_rows
 from kerasgx.graphs.examples import Graphs
 from kerasgx.graphs.links import PairsById
 from kerasgx.inputs import Inputs
 from kerasgx.models import Model
 from kerasgx.runs import folder as names
-from kerasgx.runs.showcase import Account, affordable_methods, explain_in_full, showcase
+from kerasgx.runs.answers import beside
+from kerasgx.runs.reading import Origin
+from kerasgx.runs.report.trained import trained_report
 from kerasgx.runs.trial import Trial, run_trial
 from kerasgx.tasks.labels import ClassWeight, Labels
 from kerasgx.training.labelled import Groups
+from kerasgx.wording import Phrase, checked_language
 
-_EXAMPLES, _SCORES = 200, 5_000
-# A graph takes a picture for each method.
-_GRAPHS = 30
-_COMPARED_SCORES = 2_000
-# Through a transformer, a score takes a hundred times as long.
-_SHARE_WITH_ENCODER = 0.25
+
+class FromFiles(NamedTuple):
+    """What the command line knows of a run besides."""
+
+    origin: Origin | None = None
+    """Where the test examples stand."""
+    details: Sequence[str] = ()
+    worries: Sequence[Phrase] = ()
 
 
 def write_run(
@@ -43,10 +47,12 @@ def write_run(
     groups: Groups = None,
     title: str = "kerasgx report",
     notes: Sequence[str] = (),
+    language: str | None = None,
     settings: Mapping[str, object] | None = None,
     files: Mapping[str, str] | None = None,
+    source: FromFiles | None = None,
 ) -> dict[str, Any]:
-    """Tests a model, and writes `model.keras`, `metrics.json`, `report.html` and `run.json`.
+    """Tests a model, and writes its run folder: the model, its report, metrics and predictions.
 
     Args:
         folder: Where to write. An earlier run there is replaced only when the new one is whole.
@@ -58,7 +64,9 @@ def write_run(
         history: What `fit` returned, for the learning curves.
         class_weight, groups: What `fit` was given, so that the baseline gets them too.
         title, notes: The report's heading, and lines to show under it.
-        settings, files: More for `run.json`, and more files by name, for the command line.
+        language: The report's, `"en"` or `"ja"`. By default that of the data.
+        settings, files, source: For the command line: more for `run.json`, more files by name, and
+            where the examples came from.
 
     Returns:
         The contents of `metrics.json`.
@@ -74,21 +82,16 @@ def write_run(
         ('classification', 36, 'logistic regression')
     """
     names.check_replaceable(folder)
+    language, source = language and checked_language(language), source or FromFiles()
     trial = run_trial(model, train, test, class_weight, groups)
-    page = report(
-        title,
-        notes,
-        task=model.task.name,
-        schema=model.schema.summary(),
-        metrics=trial.metrics,
-        history=history.history if history else {},
-        charts=[
-            drawing.predicted_against_true(*values)
-            for values in model.task.to_plot(trial.examples.targets, trial.predictions)
-        ],
-        **_explained(model, trial),
-    )
+    cells = features = None
+    if source.origin is not None:
+        cells = source.origin.cells(trial.examples.rows)
+        features = cells.drop(columns=source.origin.label_columns(), errors="ignore")
+    heading = Heading(title, notes, source.details, model.schema.summary())
+    page = trained_report(model, trial, history, heading, features, language, source.worries)
     run = {"format_version": names.FORMAT_VERSION, "kind": model.schema.kind, **(settings or {})}
+    run["test_predictions"] = names.PREDICTIONS
     texts = {
         names.METRICS: _json(trial.metrics),
         names.REPORT: page,
@@ -100,6 +103,8 @@ def write_run(
     # No file of an earlier run is replaced until all are whole.
     with ExitStack() as drafts:
         names.with_columns(model, run).save(drafts.enter_context(staged(Path(folder, names.MODEL))))
+        predictions = drafts.enter_context(staged(Path(folder, names.PREDICTIONS)))
+        _write_predictions(predictions, model, trial, cells)
         for name, text in texts.items():
             drafts.enter_context(staged(Path(folder, name))).write_text(text, "utf-8")
     return trial.metrics
@@ -109,43 +114,20 @@ def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, indent=2)
 
 
-def _explained(model: Model, trial: Trial) -> dict[str, Any]:
-    """The report's examples, and what they show about the methods and the model."""
-    feed, order = trial.examples.feed, _in_turn(model, trial)[:_EXAMPLES]
-    accounts: list[Account] = []
-    share = _SHARE_WITH_ENCODER if model.encoder_name else 1
-    for some in in_batches(trial.examples.rows[order], round(10 * share)):
-        accounts += explain_in_full(model, feed, some)
-        are_graphs = isinstance(accounts[0][0], attribution.GraphExplanation)
-        num_scores = sum(len(why.scores) for why in chain(*accounts))
-        if num_scores >= share * _SCORES or (are_graphs and len(accounts) >= _GRAPHS):
-            break
-    order = order[: len(accounts)]
-    totals = np.cumsum([len(account[0].scores) for account in accounts])
-    compared = trial.examples.rows[order[: np.searchsorted(totals, share * _COMPARED_SCORES) + 1]]
-    asked, methods = feed.asking(compared), affordable_methods(model, accounts)
-    table, plot = attribution.compare_explanations(
-        model, asked.pop("inputs"), **asked, methods=methods, randomise=False
+def _write_predictions(path: Path, model: Model, trial: Trial, cells: pd.DataFrame | None) -> None:
+    """As `kerasgx predict` would, after each example's line and the cells of its row."""
+    task, examples = model.task, trial.examples
+    if cells is None:
+        asked = examples.feed.asking(examples.rows) if model.schema.kind == "link" else {}
+        ends = zip(("source", "target"), zip(*asked.get("pair", ()), strict=True), strict=False)
+        given = dict(ends) or {"row": examples.rows}
+        given["label"] = list(map(task.as_cell, task.decode(examples.targets)))
+        cells = pd.DataFrame(given).astype(str)
+    else:
+        lines = pd.Series(cells.index.astype(str), cells.index, name="line")
+        cells = pd.concat([lines.rename(beside(list(cells), ["line"])[-1]), cells], axis=1)
+    columns = task.columns(trial.predictions, model.calibration.rule())
+    rows = np.column_stack(
+        [cells.to_numpy(object), *(np.array(x, object) for x in columns.values())]
     )
-    titles = [account[0].title for account in accounts]
-    return {
-        "examples": showcase(model, accounts, list(trial.examples.targets[order]), titles),
-        "total": len(trial.examples),
-        "comparison": (table, plot, len(compared)),
-        "overview": attribution.overview(chain(*accounts), top=8),
-    }
-
-
-def _in_turn(model: Model, trial: Trial) -> np.ndarray:
-    """Positions of test examples, in which each class's right answers and mistakes take turns."""
-    targets, rule = trial.examples.targets, model.calibration.rule()
-    strata, groups = model.task.strata(targets), []
-    for stratum in np.unique(strata):
-        # The first rows of a sorted file would all be alike.
-        rows = np.random.default_rng(0).permutation(np.flatnonzero(strata == stratum))[
-            : 5 * _EXAMPLES
-        ]
-        verdicts = (model.task.verdict(trial.predictions[i], rule, targets[i]) for i in rows)
-        is_mistake = np.array([verdict.is_mistake for verdict in verdicts])
-        groups += [rows[~is_mistake], rows[is_mistake]]
-    return np.array([row for row in chain(*zip_longest(*groups)) if row is not None])
+    write_rows(path, beside(list(cells), list(columns)), [rows.tolist()])

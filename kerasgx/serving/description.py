@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kerasgx.inputs import SCHEMAS
+from kerasgx.kinds import part
 from kerasgx.schema import Schema
 from kerasgx.serving.errors import ServingError
 from kerasgx.tasks import Task, task_from_config
@@ -59,7 +59,7 @@ class Description:
         values = _upgraded(values) if values["protocol"] == 1 else values
         task = task_from_config(values["task"])
         rule = {name: np.array(entry, np.float32) for name, entry in values["rule"].items()}
-        schema = SCHEMAS[values["kind"]].from_config(values["schema"])
+        schema = part(values["kind"], "schema").from_config(values["schema"])
         return cls(schema, task, task.default_rule() | rule)
 
 

@@ -1,6 +1,8 @@
-"""An export's answers as explanations. Nothing here imports TensorFlow."""
+"""An export's answers as explanations. Nothing here imports TensorFlow.
 
-from collections.abc import Callable
+Each function takes one example that the schema read, and the outputs for it.
+"""
+
 from typing import Any
 
 import numpy as np
@@ -24,22 +26,20 @@ def _fields(task: Task, scores: np.ndarray, answer: Arrays) -> ScoreFields:
     return checked_fields(task, [len(scores)], batch)[0]
 
 
-def _of_text(schema: Schema, task: Task, graph: TextGraph, answer: Arrays) -> Explanation:
+def of_text(schema: Schema, task: Task, graph: TextGraph, answer: Arrays) -> Explanation:
     return TextExplanation(graph, **_fields(task, answer["scores"][: len(graph)], answer))
 
 
-def _of_row(schema: Schema, task: Task, row: Row, answer: Arrays) -> Explanation:
+def of_row(schema: Schema, task: Task, row: Row, answer: Arrays) -> Explanation:
     return TableExplanation(row, **_fields(task, answer["scores"], answer))
 
 
-def _of_row_with_texts(
-    schema: Schema, task: Task, row: RowWithTexts, answer: Arrays
-) -> Explanation:
+def of_row_with_texts(schema: Schema, task: Task, row: RowWithTexts, answer: Arrays) -> Explanation:
     count = len(row.cells) - len(row.texts) + sum(map(len, row.texts.values()))
     return TextTableExplanation.of(row, **_fields(task, answer["scores"][:count], answer))
 
 
-def _of_graph(schema: GraphSchema, task: Task, sent: Part, answer: Arrays) -> Explanation:
+def of_graph(schema: GraphSchema, task: Task, sent: Part, answer: Arrays) -> Explanation:
     # A ring of nodes was sent only for the degrees of those inside it.
     reach = schema.reach(sent.graph, sent.focus, schema.rounds)
     nodes = np.searchsorted(sent.reach.nodes, reach.nodes)
@@ -61,14 +61,3 @@ def _of_graph(schema: GraphSchema, task: Task, sent: Part, answer: Arrays) -> Ex
         other("feature_scores", nodes, "node_delta"),
         other("edge_feature_scores", edges, "edge_feature_delta") if has_values else None,
     )
-
-
-EXPLANATIONS: dict[str, Callable[[Any, Task, Any, Arrays], Explanation]] = {
-    "text": _of_text,
-    "table": _of_row,
-    "text-table": _of_row_with_texts,
-    "graph": _of_graph,
-    "node": _of_graph,
-    "link": _of_graph,
-}
-"""By kind of input: makes an explanation from one example that the schema read, and its answer."""

@@ -15,12 +15,12 @@ from kerasgx.attribution.any_model.gradients import chosen
 from kerasgx.attribution.any_model.job import Job, ensure_built
 from kerasgx.attribution.any_model.model_inputs import ModelInputs
 from kerasgx.graphs.schema import GraphSchema
+from kerasgx.kinds import part
 from kerasgx.models import Model
 from kerasgx.schema import Arrays
 from kerasgx.serving.client import Client
 from kerasgx.serving.description import EXPORT_ID, ID_ONLY, OWN_MODEL, PROTOCOL, Description
 from kerasgx.serving.signatures import own
-from kerasgx.serving.signatures.graphs import graph_signatures
 from kerasgx.serving.signatures.guards import (
     Input,
     Limits,
@@ -29,7 +29,6 @@ from kerasgx.serving.signatures.guards import (
     checked,
     guarded,
 )
-from kerasgx.serving.signatures.rows import table_signatures, text_signatures
 from kerasgx.serving.signatures.texts import PIECES_A_TOKEN
 from kerasgx.serving.transports import Transport
 from kerasgx.tables.graph_columns import GraphColumns, raw_columns
@@ -37,14 +36,6 @@ from kerasgx.tables.graph_columns import GraphColumns, raw_columns
 _DESCRIBED_CHARACTERS = 2**28
 _JOINED_ROWS, _JOINED_TEXTS = 256, 32
 _SAMPLE_ROWS, _CHECKED_ROWS = 8, 32
-_SIGNATURES: dict[str, Callable[[Any, Limits], dict[str, Signature]]] = {
-    "text": text_signatures,
-    "table": table_signatures,
-    "text-table": table_signatures,
-    "node": graph_signatures,
-    "link": graph_signatures,
-    "graph": graph_signatures,
-}
 
 Compare = Callable[[Transport], Iterable[tuple[np.ndarray, Any]]]
 """Gives pairs of served and local outputs."""
@@ -135,7 +126,7 @@ class Plan:
 
 def plan_for_zoo(model: Model, limits: Limits) -> Plan:
     """The plan for a model from `gx.models`."""
-    signatures = _SIGNATURES[model.schema.kind](model, limits)
+    signatures = part(model.schema.kind, "signatures")(model, limits)
     about = Description(model.schema, model.task, model.calibration.rule()).as_json()
     about["inputs"] = list(signatures["serving_default"].inputs)
     # A server that pads graphs would also pad too few features, and nothing could then tell.

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from kerasgx.attribution.results.explanation import Explanation
+from kerasgx.kinds import part
 from kerasgx.schema import Arrays
 from kerasgx.serving.description import ERROR, EXPORT_ID, ID_ONLY, OF_FEATURES, Description
 from kerasgx.serving.errors import RefusedError, ServingError, TooManyRowsError
-from kerasgx.serving.explanations import EXPLANATIONS
 from kerasgx.serving.transports import Transport
 from kerasgx.text import Parser
 from kerasgx.text.schema import TextSchema
@@ -51,7 +51,8 @@ class Version:
         given = {"target": targets, "max_steps": max_steps}
         extra = {name: np.broadcast_to(x, len(read)).astype(np.int32) for name, x in given.items()}
         pairs = zip(read, self.answers("explain", read, extra), strict=True)
-        return [EXPLANATIONS[self.schema.kind](self.schema, self.task, *pair) for pair in pairs]
+        make = part(self.schema.kind, "explanation")
+        return [make(self.schema, self.task, *pair) for pair in pairs]
 
     def answers(
         self, signature: str, read: Sequence[Any], extra: Arrays | None = None

@@ -11,6 +11,15 @@ _EXPLAINED = 0.95
 
 def giveaways(table: pd.DataFrame, task: Task, targets: np.ndarray) -> list[str]:
     """A sentence for each such column of a typed table."""
+    return [
+        f"Column {name!r} alone gives the label away. If it is not known before the label is, "
+        "leave it out (--ignore), or the test will flatter the model."
+        for name in giveaway_columns(table, task, targets)
+    ]
+
+
+def giveaway_columns(table: pd.DataFrame, task: Task, targets: np.ndarray) -> list[str]:
+    """Their names."""
     if len(table) < _FEWEST_ROWS or table.shape[1] < 2:
         return []
     # Shuffled, so that in a sorted file equal values do not stand in the order of their labels.
@@ -18,8 +27,7 @@ def giveaways(table: pd.DataFrame, task: Task, targets: np.ndarray) -> list[str]
     rows = np.random.default_rng(0).permutation(len(table))[:count]
     truth = task.as_matrix(targets[rows]).astype(float)
     return [
-        f"Column {name!r} alone gives the label away. If it is not known before the label is, "
-        "leave it out (--ignore), or the test will flatter the model."
+        str(name)
         for name, values in table.iloc[rows].items()
         if _explained_share(values, truth) >= _EXPLAINED
     ]

@@ -11,7 +11,9 @@ import numpy as np
 from kerasgx.tasks import labels as given
 from kerasgx.tasks.calibration import HeldOut, Rule, calibrated, calibration_error, fit_rule
 from kerasgx.tasks.labels import ClassWeight, Label, Labels, Threshold
+from kerasgx.tasks.tallies import Tally, first, mean_f1
 from kerasgx.tasks.task import MAX_LOG_ODDS, Estimators, Task, Verdict
+from kerasgx.wording import Phrase, say
 
 if TYPE_CHECKING:
     import keras
@@ -60,6 +62,9 @@ class Classification(Task):
 
     def encode(self, labels: Labels, count: int) -> np.ndarray:
         return given.to_indices(_checked(labels, count), self.names)
+
+    def decode(self, targets: np.ndarray) -> list[Any]:
+        return [self.names[index] for index in targets.tolist()]
 
     def as_matrix(self, targets: np.ndarray) -> np.ndarray:
         return (targets[:, None] == np.arange(len(self.names))).astype(np.float32)
@@ -186,13 +191,12 @@ class Classification(Task):
 
         decided = self.decide(predictions, rule)
         of_truth = predictions[np.arange(len(targets)), targets].astype(float)
-        is_likeliest = predictions.argmax(axis=1) == targets
         return {
             "accuracy": metrics.accuracy_score(targets, decided),
             "macro_f1": metrics.f1_score(targets, decided, average="macro"),
             "auc": mean_auc(self.as_matrix(targets), predictions),
             "log_loss": float(-np.log(np.maximum(of_truth, 1e-15)).mean()),
-            "calibration_error": calibration_error(predictions.max(axis=1), is_likeliest),
+            "calibration_error": calibration_error(*self.confidences(targets, predictions)),
         }
 
     def details(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> dict[str, Any]:
@@ -200,19 +204,20 @@ class Classification(Task):
 
         decided, indices = self.decide(predictions, rule), range(len(self.names))
         return {
-            "decision_rule": self._word_rule(rule["boosts"]),
+            "decision_rule": say(self.word_rule(rule)),
             "classes": scores_by_class(self.names, targets, decided),
             "confusion_matrix": confusion_matrix(targets, decided, labels=indices).tolist(),
         }
 
-    def _word_rule(self, boosts: np.ndarray) -> str:
+    def word_rule(self, rule: Rule) -> Phrase:
+        boosts = rule["boosts"]
         if np.allclose(boosts, boosts[0]):
-            return "The most probable class is chosen."
+            return t"The most probable class is chosen."
         if len(boosts) > 2:
-            return "Rare classes are favoured, by as much as did best on validation data."
+            return t"Rare classes are favoured, by as much as did best on validation data."
         return (
-            f"{self.names[boosts.argmax()]!r} is chosen from a probability of "
-            f"{boosts.min() / boosts.sum():.1%}, which did best on validation data."
+            t"{self.names[boosts.argmax()]!r} is chosen from a probability of "
+            t"{boosts.min() / boosts.sum():.1%}, which did best on validation data."
         )
 
     @classmethod
@@ -240,6 +245,51 @@ class Classification(Task):
         truth = str(self.names[target])
         return Verdict(predicted, truth, predicted != truth, [truth])
 
+    def tally(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> Tally:
+        """The accuracy, unless a class is so rare that missing all of it would hardly show."""
+        from scipy import sparse
+
+        decided, counts = self.decide(predictions, rule), np.unique_counts(targets).counts
+        if _RARE_RATIO * counts.min() >= counts.max():
+            is_right = (decided == targets)[:, None].astype(float)
+            return Tally("accuracy", is_right, first, _word_accuracy, is_share=True)
+        truth, chosen = (
+            sparse.eye_array(len(self.names), format="csr")[x] for x in (targets, decided)
+        )
+        parts = sparse.hstack([truth.multiply(chosen), truth + chosen], "csr")
+        return Tally("macro_f1", parts, mean_f1, _word_macro_f1)
+
+    def misses(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> np.ndarray:
+        return (self.decide(predictions, rule) != targets).astype(float)
+
+    def doubts(self, targets: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        return 1 - predictions[np.arange(len(targets)), targets].astype(float)
+
+    def word_doubt(self, target: np.ndarray, prediction: np.ndarray, rule: Rule) -> Phrase:
+        best = int(self.decide(prediction[None], rule)[0])
+        name, value = self.names[best], prediction[best]
+        if best == target:
+            return t"“{name}” has a probability of {value:.0%}."
+        own, little = self.names[target], prediction[target]
+        return t"“{name}” has a probability of {value:.0%}, and “{own}” of {little:.0%}."
+
+    def confidences(
+        self, targets: np.ndarray, predictions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Those of the most probable class."""
+        return predictions.max(axis=1), predictions.argmax(axis=1) == targets
+
+    def usual_thresholds(self, rule: Rule) -> np.ndarray | None:
+        boosts = rule["boosts"]
+        return boosts[::-1] / boosts.sum() if len(boosts) == 2 else super().usual_thresholds(rule)
+
+    @property
+    def shown_target(self) -> Label | None:
+        return self.names[self.positive] if len(self.names) == 2 else None
+
+    def headings(self, name: Label) -> tuple[Label, Label | None]:
+        return name, self.names[1 - self.names.index(name)] if len(self.names) == 2 else None
+
     def explained(self, outputs: tf.Tensor) -> tf.Tensor:
         """`log(p / (1 - p))` for every class. Unlike `p`, it does not flatten near certainty."""
         import tensorflow as tf
@@ -259,6 +309,17 @@ class Classification(Task):
 
         ranks = tf.sigmoid(explained) * tf.cast(rule["boosts"], explained.dtype)
         return tf.argmax(ranks, 1, "int32")
+
+
+def _word_accuracy(figure: str) -> Phrase:
+    return t"The model is right for {figure} of the test examples."
+
+
+def _word_macro_f1(figure: str) -> Phrase:
+    return (
+        t"The model scores {figure}, where 100% means that it finds every class without a false "
+        t"alarm. This is the macro F1, in which a rare class counts as much as a common one."
+    )
 
 
 def _checked(labels: Labels, count: int | None = None) -> list[Label]:

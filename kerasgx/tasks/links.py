@@ -11,6 +11,9 @@ import numpy as np
 from kerasgx.tasks.calibration import HeldOut, Rule
 from kerasgx.tasks.classification import Classification
 from kerasgx.tasks.labels import Label
+from kerasgx.tasks.tallies import Tally, first
+from kerasgx.tasks.task import Terms
+from kerasgx.wording import Phrase
 
 if TYPE_CHECKING:
     import keras
@@ -27,6 +30,7 @@ class Linking(Classification):
     names: tuple[Label, ...] = (NO_LINK, LINK)
 
     name = "link"
+    terms = Terms(t"Kind of pair", t"in truth")
 
     def metrics(self) -> list[str | keras.Metric]:
         return []
@@ -62,6 +66,24 @@ class Linking(Classification):
         cells = super().fields(predictions, rule, threshold)
         return {"prediction": cells["prediction"], "probability": cells[f"probability_{LINK}"]}
 
+    def tally(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> Tally:
+        """The AUC, from the share of the other side that each pair beats (DeLong et al., 1988)."""
+        scores, beaten = predictions[:, 1], np.zeros(len(targets))
+        for side in (0, 1):
+            own, others = targets == side, np.sort(scores[targets != side])
+            below = sum(np.searchsorted(others, scores[own], end) for end in ("left", "right"))
+            share = below / (2 * max(len(others), 1))
+            beaten[own] = share if side else 1 - share
+        area, sizes = beaten.mean(), np.bincount(targets)[targets]
+        parts = area + (beaten - area) * len(targets) / sizes
+        return Tally("auc", parts[:, None], lambda means: first(means).clip(0, 1), _word_auc)
+
+    def word_rule(self, rule: Rule) -> Phrase:
+        return (
+            t"A probability takes links and random pairs to be equally common. Among all pairs, "
+            t"links are far rarer."
+        )
+
     @classmethod
     def summary(cls, metrics: Mapping[str, Any]) -> str:
         def figures(prefix: str) -> str:
@@ -72,3 +94,7 @@ class Linking(Classification):
             f"Test {figures('test')} on {metrics['classes'][1]['count']:,} links "
             f"({metrics['baseline']}: {figures('baseline')})"
         )
+
+
+def _word_auc(figure: str) -> Phrase:
+    return t"The model ranks a true link above a random pair {figure} of the time (AUC)."

@@ -13,7 +13,9 @@ from kerasgx.tasks import labels as given
 from kerasgx.tasks.calibration import HeldOut, Rule, calibrated, calibration_error, fit_rule
 from kerasgx.tasks.classification import mean_auc, probability_columns, scores_by_class
 from kerasgx.tasks.labels import ClassWeight, Label, Labels, Threshold
-from kerasgx.tasks.task import MAX_LOG_ODDS, Estimators, Task, Verdict
+from kerasgx.tasks.tallies import Tally, mean_f1
+from kerasgx.tasks.task import MAX_LOG_ODDS, Estimators, Task, Terms, Verdict
+from kerasgx.wording import Phrase, say
 
 if TYPE_CHECKING:
     import keras
@@ -38,10 +40,12 @@ class MultiLabel(Task):
     """
 
     name = "multilabel"
+    written_as = "list"
     loss = "binary_crossentropy"
     usual_shares = (0.6, 1.0)
     pretrained_shares = (0.9, 0.5)
-    measured = "probability of the explained label"
+    measured = t"probability of the explained label"
+    terms = Terms(group=t"Label")
 
     @classmethod
     def find(cls, labels: Labels, unseen: Labels = ()) -> Self:
@@ -71,6 +75,9 @@ class MultiLabel(Task):
         owners = np.repeat(np.arange(count), [len(listed) for listed in lists])
         targets[owners, given.to_indices(chain.from_iterable(lists), self.names)] = 1
         return targets
+
+    def decode(self, targets: np.ndarray) -> list[Any]:
+        return [list(compress(self.names, flags)) for flags in targets.tolist()]
 
     def as_matrix(self, targets: np.ndarray) -> np.ndarray:
         return targets
@@ -159,8 +166,7 @@ class MultiLabel(Task):
 
     def labels(self, predictions: np.ndarray, rule: Rule, threshold: Threshold = None) -> Any:
         """Each example's labels by name."""
-        decided = self.decide(predictions, rule, threshold).tolist()
-        return [list(compress(self.names, flags)) for flags in decided]
+        return self.decode(self.decide(predictions, rule, threshold))
 
     def served(self, predictions: tf.Tensor, rule: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         return {self.served_as: predictions, "chosen": predictions >= rule["thresholds"]}
@@ -209,11 +215,29 @@ class MultiLabel(Task):
 
     def verdict(self, prediction: np.ndarray, rule: Rule, target: Any = None) -> Verdict:
         predicted = [str(name) for name in self.worth_explaining(prediction, rule)]
-        worded = ", ".join(predicted) or "no label"
+        worded = ", ".join(predicted) or say(t"no label")
         if target is None:
             return Verdict(worded, None, False, predicted)
         truth = [str(name) for name in compress(self.names, target)]
-        return Verdict(worded, ", ".join(truth) or "no label", set(truth) != set(predicted), truth)
+        return Verdict(
+            worded, ", ".join(truth) or say(t"no label"), set(truth) != set(predicted), truth
+        )
+
+    def tally(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> Tally:
+        decided = self.decide(predictions, rule)
+        parts = np.stack([(targets * decided).sum(axis=1), (targets + decided).sum(axis=1)], 1)
+        return Tally("micro_f1", parts.astype(float), mean_f1, _word_micro_f1)
+
+    def word_rule(self, rule: Rule) -> Phrase:
+        return t"A label is chosen from the probability at which it did best on validation data."
+
+    def misses(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> np.ndarray:
+        """The share of the true and the chosen labels that are not both."""
+        hits, sizes = self.tally(targets, predictions, rule).parts.T
+        return (sizes - 2 * hits) / np.maximum(sizes - hits, 1)
+
+    def usual_thresholds(self, rule: Rule) -> np.ndarray:
+        return rule["thresholds"]
 
     def explained(self, outputs: tf.Tensor) -> tf.Tensor:
         return outputs
@@ -230,6 +254,13 @@ class MultiLabel(Task):
         """The chosen labels, the most probable first."""
         chosen = self.decide(prediction, rule)
         return [self.names[index] for index in np.argsort(-prediction) if chosen[index]]
+
+
+def _word_micro_f1(figure: str) -> Phrase:
+    return (
+        t"The model scores {figure}, where 100% means that it finds every label without a false "
+        t"alarm. This is the micro F1."
+    )
 
 
 def _are_flags(labels: Labels, rows: list[Any]) -> bool:

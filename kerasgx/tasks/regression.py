@@ -13,7 +13,9 @@ from kerasgx.tasks import intervals
 from kerasgx.tasks import labels as given
 from kerasgx.tasks.calibration import HeldOut, Rule, calibrated, fit_rule
 from kerasgx.tasks.labels import ClassWeight, Label, Labels, Threshold
-from kerasgx.tasks.task import Estimators, Task, Verdict
+from kerasgx.tasks.tallies import Tally
+from kerasgx.tasks.task import Estimators, Task, Terms, Verdict
+from kerasgx.wording import Phrase, say
 
 if TYPE_CHECKING:
     import keras
@@ -44,6 +46,7 @@ class Regression(Task):
     """The standard deviation of each target in training."""
 
     name = "regression"
+    written_as = "number"
     loss = "mean_squared_error"
     usual_shares = (0.5, 0.5)
     pretrained_shares = (0.8, 0.3)
@@ -54,8 +57,12 @@ class Regression(Task):
     dtype = "float64"
     served_as = "prediction"
     explained_as = "above_mean"
-    sides = ("raises it", "lowers it")
-    measured = "distance from the baseline's prediction"
+    sides = (t"raises it", t"lowers it")
+    against_is_negative = True
+    terms = Terms(
+        t"Target", t"true value", t"outside the interval", t"Outside the 90% interval only"
+    )
+    measured = t"distance from the baseline's prediction"
 
     @classmethod
     def find(
@@ -80,6 +87,11 @@ class Regression(Task):
                 f"Received: {columns or f'{values.shape[1]} for each example'}"
             )
         return ((values - self.means) / self.spreads).astype(np.float32)
+
+    def decode(self, targets: np.ndarray) -> list[Any]:
+        """To the digits that float32 has kept."""
+        columns = [own.round(self._decimals(i, 6)) for i, own in enumerate(self.values(targets).T)]
+        return list(self.shaped(np.stack(columns, axis=1)).tolist())
 
     def as_matrix(self, targets: np.ndarray) -> np.ndarray:
         return np.nan_to_num(targets)
@@ -270,7 +282,11 @@ class Regression(Task):
         lower, upper = self.interval(prediction, rule)
         parts = []
         for name, value, low, high in zip(self.names, prediction, lower, upper, strict=True):
-            ends = "" if np.isnan(low) else f" ({self.word(name, low)} to {self.word(name, high)})"
+            ends = (
+                ""
+                if np.isnan(low)
+                else say(t" ({self.word(name, low)} to {self.word(name, high)})")
+            )
             parts.append(self.word(name, value) + ends)
         if target is None:
             return Verdict("; ".join(parts), None, False, [])
@@ -279,6 +295,73 @@ class Regression(Task):
         return Verdict(
             "; ".join(parts), worded, bool(((truth < lower) | (truth > upper)).any()), []
         )
+
+    def tally(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> Tally:
+        """The RMSE, or the mean R² of several targets, whose units differ."""
+        known, errors = np.isfinite(targets), self._errors(targets, predictions)
+        if len(self.names) == 1:
+            return Tally(
+                "rmse",
+                (errors * self.spreads) ** 2,
+                lambda means: np.sqrt(np.maximum(means[:, 0], 0)),
+                lambda figure: t"The model's predictions are typically off by {figure} (RMSE).",
+                significant,
+                lower_is_better=True,
+            )
+        centred = np.nan_to_num(targets - np.nansum(targets, 0) / np.maximum(known.sum(0), 1))
+        varies = np.abs(centred).max(axis=0) > 1e-6
+
+        def mean_r2(means: np.ndarray) -> np.ndarray:
+            left, whole = np.split(means, 2, axis=1)
+            return (1 - left / whole).sum(axis=1) / max(varies.sum(), 1)
+
+        return Tally(
+            "r2",
+            np.hstack([errors[:, varies] ** 2, centred[:, varies] ** 2]),
+            mean_r2,
+            lambda figure: t"The model accounts for {figure} of how the targets vary (mean R²).",
+        )
+
+    def _errors(self, targets: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """In standard deviations of each target, and 0 where it is missing."""
+        return np.nan_to_num((predictions - self.means) / self.spreads - targets)
+
+    def guess(self, targets: np.ndarray) -> np.ndarray:
+        return np.array(self.means)
+
+    def misses(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> np.ndarray:
+        return np.abs(self._errors(targets, predictions)).sum(1) / np.isfinite(targets).sum(1)
+
+    def word_misses(self, mean: float) -> Phrase:
+        if len(self.names) > 1:
+            return t"off by {mean:.2f} standard deviations"
+        return t"off by {self.word(self.names[0], mean * self.spreads[0])}"
+
+    def doubts(self, targets: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """0.9 is an error of six times the median, which is four standard deviations."""
+        errors = np.abs(self._errors(targets, predictions))
+        usual = [np.median(own[own > 0]) if own.any() else 1 for own in errors.T]
+        ratios = (errors / usual).max(axis=1) ** 2
+        return ratios / (ratios + 4)
+
+    def word_doubt(self, target: np.ndarray, prediction: np.ndarray, rule: Rule) -> Phrase:
+        index = int(np.abs(self._errors(target, prediction)).argmax())
+        name = self.names[index]
+        true, expected = (self.word(name, x[index]) for x in (self.values(target), prediction))
+        return t"Its {name} is {true}, where {expected} was to be expected."
+
+    def suggestions(self, predictions: np.ndarray) -> list[Any]:
+        return list(self.shaped(predictions).tolist())
+
+    def as_cell(self, label: Any) -> str:
+        places = (self.decimals(name) + 1 for name in self.names)
+        return "|".join(f"{x:.{own}f}" for x, own in zip(np.ravel(label), places, strict=True))
+
+    def confidences(self, targets: np.ndarray, predictions: np.ndarray) -> None:
+        return None
+
+    def usual_thresholds(self, rule: Rule) -> None:
+        return None
 
     def explained(self, outputs: tf.Tensor) -> tf.Tensor:
         """The prediction less the training mean, which would cost float32 its precision."""
@@ -307,8 +390,8 @@ class Regression(Task):
     def direction(self, change: float) -> float:
         return -1.0 if change < 0 else 1.0
 
-    def heading(self, name: Label, direction: float) -> Label:
-        return f"{'lower' if direction < 0 else 'higher'} {name}"
+    def headings(self, name: Label) -> tuple[Label, Label]:
+        return say(t"higher {name}"), say(t"lower {name}")
 
     def facts(self, value: float, delta: float | None) -> dict[str, float | None]:
         return {"prediction": value, "baseline": None if delta is None else value - delta}
@@ -316,8 +399,11 @@ class Regression(Task):
     def word(self, name: Label, value: float) -> str:
         return "missing" if math.isnan(value) else f"{value:,.{self.decimals(name)}f}"
 
-    def unit(self, name: Label, value: float, delta: float) -> str:
-        return f"from a baseline of {self.word(name, value - delta)}"
+    def unit(self, name: Label, value: float, delta: float) -> Phrase:
+        return t"from a baseline of {self.word(name, value - delta)}"
+
+    def before(self, value: float, delta: float) -> float:
+        return value - delta
 
     def decimals(self, name: Label) -> int:
         return self._decimals(self.names.index(name), 3)

@@ -15,7 +15,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from kerasgx.tasks.calibration import HeldOut, Rule
-from kerasgx.tasks.labels import ClassWeight, Label, Labels, Threshold
+from kerasgx.tasks.labels import ClassWeight, Label, Labels, Threshold, plain_value
+from kerasgx.tasks.tallies import Tally
+from kerasgx.wording import Phrase, say
 
 if TYPE_CHECKING:
     import keras
@@ -47,6 +49,15 @@ class Verdict(NamedTuple):
     """The classes or labels under which a reader finds the example."""
 
 
+class Terms(NamedTuple):
+    """What a report calls the things of a task."""
+
+    group: Phrase = t"Class"
+    truth: Phrase = t"labelled"
+    mistake: Phrase = t"mistake"
+    mistakes_only: Phrase = t"Mistakes only"
+
+
 @dataclass(frozen=True)
 class Task(ABC):
     """A kind of target: how it is encoded, learned, calibrated, scored, explained and worded.
@@ -63,6 +74,8 @@ class Task(ABC):
     """The class, label or target of each output."""
 
     name: ClassVar[str]
+    written_as: ClassVar[str] = "class"
+    """What a file's cell holds: a `"class"`, a `"list"` of labels, or a `"number"`."""
     loss: ClassVar[str]
     usual_shares: ClassVar[tuple[float, float]]
     """The factors of a network's outputs and a linear model's, until held-out data sets them."""
@@ -85,6 +98,10 @@ class Task(ABC):
     @abstractmethod
     def encode(self, labels: Labels, count: int) -> np.ndarray:
         """The checked targets of `count` examples, as the loss takes them."""
+
+    @abstractmethod
+    def decode(self, targets: np.ndarray) -> list[Any]:
+        """The labels that `encode` gives these targets for."""
 
     @abstractmethod
     def as_matrix(self, targets: np.ndarray) -> np.ndarray:
@@ -240,6 +257,70 @@ class Task(ABC):
     def verdict(self, prediction: np.ndarray, rule: Rule, target: Any = None) -> Verdict:
         """One example's answer in words, beside its encoded target if that is known."""
 
+    # Reporting and auditing.
+
+    terms: ClassVar[Terms] = Terms()
+
+    @abstractmethod
+    def tally(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> Tally:
+        """The one figure that a report opens with."""
+
+    def word_rule(self, rule: Rule) -> Phrase | None:
+        """How the model decides, if there is anything to say."""
+        return None
+
+    def guess(self, targets: np.ndarray) -> np.ndarray:
+        """The prediction of someone who knows these training targets, and nothing of the input."""
+        return self.as_matrix(targets).mean(axis=0)
+
+    @abstractmethod
+    def misses(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> np.ndarray:
+        """How wrong each answer is: 0 if it is right, and about 1 if it is plainly wrong."""
+
+    def word_misses(self, mean: float) -> Phrase:
+        """A mean of those."""
+        return t"{mean:.0%} wrong"
+
+    def doubts(self, targets: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """From 0 to 1: how strongly each prediction speaks against its example's label."""
+        return np.abs(self.as_matrix(targets) - predictions).max(axis=1)
+
+    def word_doubt(self, target: np.ndarray, prediction: np.ndarray, rule: Rule) -> Phrase:
+        """The same for one example."""
+        has = self.as_matrix(target[None])[0]
+        index = int(np.abs(has - prediction).argmax())
+        name, value = self.names[index], prediction[index]
+        if has[index]:
+            return t"It has the label “{name}”, whose probability is {value:.0%}."
+        return t"It lacks the label “{name}”, whose probability is {value:.0%}."
+
+    def suggestions(self, predictions: np.ndarray) -> list[Any]:
+        """The likeliest label of each example, in the form of `decode`."""
+        return [plain_value(label) for label in self.labels(predictions, self.default_rule())]
+
+    def as_cell(self, label: Any) -> str:
+        """One of those as a file has it."""
+        return self.cell_writer("prediction", 0)(label)
+
+    def word_target(self, target: np.ndarray) -> str:
+        """An encoded target as a reader sees it."""
+        return self.as_cell(self.decode(target[None])[0]) or say(t"no label")
+
+    def confidences(
+        self, targets: np.ndarray, predictions: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """Probabilities, and whether each came true; None if the task gives none."""
+        return predictions.ravel(), self.as_matrix(targets).ravel()
+
+    def usual_thresholds(self, rule: Rule) -> np.ndarray | None:
+        """The probability from which each output is chosen; None if the task chooses nothing."""
+        return np.full(len(self.names), 0.5)
+
+    @property
+    def shown_target(self) -> Label | None:
+        """The one output that a report explains for all examples, if the others mirror it."""
+        return None
+
     # Explaining.
 
     names_as: ClassVar[str] = "class_names"
@@ -250,9 +331,11 @@ class Task(ABC):
     """The output of an export that holds the predictions."""
     explained_as: ClassVar[str] = "log_odds"
     """The output of an export that holds what `explained` gives."""
-    sides: ClassVar[tuple[str, str] | None] = None
+    sides: ClassVar[tuple[Phrase, Phrase] | None] = None
     """What a positive and a negative score mean, if not for and against a class."""
-    measured: ClassVar[str] = "probability of the explained class"
+    against_is_negative: ClassVar[bool] = False
+    """Whether an overview keeps the sign of what pushes down."""
+    measured: ClassVar[Phrase] = t"probability of the explained class"
     """What `support` gives, in words."""
 
     @abstractmethod
@@ -293,9 +376,9 @@ class Task(ABC):
         """The sign of the scores that support an answer this far from its baseline."""
         return 1.0
 
-    def heading(self, name: Label, direction: float) -> Label:
-        """What an overview lists an explanation under."""
-        return name
+    def headings(self, name: Label) -> tuple[Label, Label | None]:
+        """What an overview lists an output's positive scores under, and its negative ones."""
+        return name, None
 
     def facts(self, value: float, delta: float | None) -> dict[str, float | None]:
         """What an explanation says about its prediction, by attribute."""
@@ -305,9 +388,15 @@ class Task(ABC):
         """A prediction for one output, as a reader sees it."""
         return f"{value:.1%}"
 
-    def unit(self, name: Label, value: float, delta: float) -> str:
+    def unit(self, name: Label, value: float, delta: float) -> Phrase:
         """What follows the total of an explanation's scores in its caption."""
-        return "log-odds"
+        return t"log-odds"
+
+    def before(self, value: float, delta: float) -> float | None:
+        """The prediction at the baseline, for one that lies `delta` above it, if that is known."""
+        from scipy.special import expit, logit
+
+        return float(expit(logit(value) - delta)) if 0 < value < 1 else None
 
     def decimals(self, name: Label) -> int:
         """How many decimals of a score are worth showing."""

@@ -203,7 +203,9 @@ class Epochs:
         model.optimizer.finalize_variable_values(model.trainable_weights)
         hooks.on_train_end(figures)
         taken = steps_taken(model) - steps_before
+        model.history.kept_epoch = max(model.history.epoch, default=-1) + 1
         if stopper and stopper.restore_best_weights and stopper.best_weights is not None:
+            model.history.kept_epoch = stopper.best_epoch + 1
             return min(taken, (stopper.best_epoch + 1 - schedule.initial_epoch) * count)
         return taken
 

@@ -73,6 +73,7 @@ class Tuning(Fitting):
             tuned = self._better_of_halfway(before, tuned)
         if self._is_clearly_better(untuned, tuned):
             self._go_back(before, 1)
+            model.history.kept_epoch = 0
             return untuned, solved_steps
         # The last layer now goes with other vectors than the probe's.
         self._probe = None
@@ -92,6 +93,8 @@ class Tuning(Fitting):
         self._go_back(before, 0.5)
         halfway = self._validated() + self._halfway
         if self._losses(halfway).mean() < self._losses(tuned).mean():
+            # These weights are of no single epoch.
+            self._model.history.kept_epoch = None
             return halfway
         self._go_back(after, 1)
         return tuned

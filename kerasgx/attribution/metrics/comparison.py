@@ -17,6 +17,7 @@ from kerasgx.attribution.metrics.faithfulness import FRACTIONS, deletion_curve, 
 from kerasgx.attribution.results.explanation import warn_of_misses
 from kerasgx.inputs import Inputs
 from kerasgx.schema import node_or_pair
+from kerasgx.wording import say
 
 _TOP = FRACTIONS.index(0.2)
 
@@ -35,6 +36,8 @@ class Comparison:
     """One row a method, the most comprehensive first."""
     plot: drawing.Chart
     """The mean deletion and insertion curves."""
+    start: float = 0.0
+    """Where the deletion curves start, and the insertion curves end."""
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.table, self.plot))
@@ -106,6 +109,8 @@ def compare_explanations(
             row["randomised_correlation"] = pd.Series(randomised.correlations(whys)).mean()
     table = pd.DataFrame(rows).T.rename_axis("method")
     plot = drawing.faithfulness_curves(
-        np.array(FRACTIONS), deletions, insertions, subject.task_for(listed).measured
+        np.array(FRACTIONS), deletions, insertions, say(subject.task_for(listed).measured)
     )
-    return Comparison(table.sort_values("comprehensiveness", ascending=False), plot)
+    return Comparison(
+        table.sort_values("comprehensiveness", ascending=False), plot, float(deletion[0])
+    )

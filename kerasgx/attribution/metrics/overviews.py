@@ -1,49 +1,118 @@
 """What a model goes by, across many examples."""
 
 from collections.abc import Iterable
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from kerasgx.attribution.results.explanation import Explanation
+from kerasgx.tasks.labels import Label
 
-_DOUBT = 5
+FEWEST_EXAMPLES, _LEAST_SHARE = 3, 0.01
+_FEWEST_POINTS, _CLEAR_CORRELATION = 8, 0.5
+_COLUMNS = ["class", "name", "mean", "examples", "direction"]
+
+
+class Trend(NamedTuple):
+    """How the score of a numeric column goes with its value."""
+
+    name: str
+    label: Label
+    """The class, label or target that the scores are for."""
+    values: pd.Series
+    scores: np.ndarray
+    slope: int
+    """1 if higher values have higher scores, -1 if they have lower ones, and 0 if neither."""
+
+
+def readings(explanations: Iterable[Explanation], target: Label | None = None) -> pd.DataFrame:
+    """One row for each word or column of each example, with its total `score` for `label`.
+
+    Of two classes, what speaks for one speaks against the other, so all are turned to `target`,
+    or else to the one that a report shows.
+    """
+    rows: list[tuple[Any, ...]] = []
+    for position, why in enumerate(explanations):
+        task, sign = why.task, 1
+        label: Any = why.label
+        shown = task.shown_target if target is None or task.shown_target is None else target
+        if why.signed and shown not in (None, label):
+            label, sign = shown, -1
+        about = position, label, *task.headings(label), task.against_is_negative
+        rows += [(*about, *one[:3], sign * one.score) for one in why.readings()]
+    about_columns = ["example", "label", "up", "down", "is_signed"]
+    frame = pd.DataFrame(
+        rows, columns=[*about_columns, "key", "name", "value", "score"], dtype=object
+    )
+    frame = frame.astype({"example": int, "score": float})
+    # A graph's feature that is only ever 0 or 1 is a category, and not an amount.
+    is_amount = frame["value"].notna() & ~frame["value"].isin([0, 1])
+    frame["is_amount"] = is_amount.groupby(frame["key"]).transform("any") & frame["value"].notna()
+    has_value = frame["value"].notna() & ~frame["is_amount"] & (frame["value"] == 0)
+    frame.loc[has_value, ["key", "name"]] += " = 0"
+    return frame
+
+
+def strongest(found: pd.DataFrame, top: int) -> pd.DataFrame:
+    """The table that `overview` gives, for some `readings`. It also has their `label`."""
+    if found.empty:
+        return pd.DataFrame(columns=[*_COLUMNS, "label", "is_for"])
+    found = found.assign(direction="")
+    for _, own in found[found["is_amount"]].groupby("key"):
+        is_high = own["value"].rank(method="dense") > (own["value"].nunique() / 2)
+        found.loc[own.index, "direction"] = np.where(is_high, "high", "low")
+    keys = ["label", "key", "direction"]
+    table = found.groupby(keys, sort=False).agg(
+        total=("score", "sum"),
+        examples=("example", "nunique"),
+        **{name: (name, "first") for name in ("up", "down", "is_signed")},
+    )
+    spellings = found.groupby([*keys, "name"], sort=False).size().sort_values(kind="stable")
+    table["name"] = spellings.reset_index("name")["name"].groupby(keys).last()
+    table = table.reset_index().assign(mean=lambda x: x["total"] / x["examples"])
+    counts = table["label"].map(found.groupby("label")["example"].nunique())
+    least = np.minimum(np.maximum(FEWEST_EXAMPLES, _LEAST_SHARE * counts), np.ceil(counts / 4))
+    table = table.assign(is_for=table["mean"] > 0, size=table["mean"].abs())
+    table["class"] = table["up"].where(table["is_for"], table["down"])
+    table["mean"] = table["mean"].where(table["is_signed"].astype(bool), table["size"])
+    table = table[(table["examples"] >= least) & table["class"].notna() & (table["size"] > 0)]
+    table = table.sort_values(["class", "size"], ascending=[True, False], kind="stable")
+    return table.groupby("class").head(top)[[*_COLUMNS, "label", "is_for"]].reset_index(drop=True)
+
+
+def trends(found: pd.DataFrame, units: dict[Label, float], top: int) -> list[Trend]:
+    """The numeric columns that count most, each for the output that it moves most."""
+    ranked = []
+    for (label, name), own in found[found["is_amount"]].groupby(["label", "name"], sort=False):
+        values, scores = own["value"].infer_objects(), own["score"]
+        if len(own) >= _FEWEST_POINTS and values.nunique() > 1 and scores.nunique() > 1:
+            correlation = values.rank().corr(scores.rank())
+            slope = int(np.sign(correlation)) if abs(correlation) >= _CLEAR_CORRELATION else 0
+            trend = Trend(name, label, values, scores.to_numpy(), slope)
+            ranked.append((scores.abs().mean() / units[label], trend))
+    best: dict[str, Trend] = {}
+    for _, trend in sorted(ranked, key=lambda one: -one[0]):
+        best.setdefault(trend.name, trend)
+    return list(best.values())[:top]
 
 
 def overview(explanations: Iterable[Explanation], top: int = 10) -> pd.DataFrame:
-    """The words or features that push most towards each class, in the examples explained for it.
+    """The words or features that push most towards each class.
 
     Args:
         explanations: From `gx.explain`.
         top: How many to list for each class.
 
     Returns:
-        The columns `class`, `name`, `mean` and `examples`. `mean` is a word's total score in an
-        example, averaged over the examples that have it. The order is by the size of
-        `mean * examples / (examples + 5)`, so that one example does not decide it. A regressor's
+        The columns `class`, `name`, `mean`, `examples` and `direction`, in the order of `mean`.
+        That is a word's total score in an example, averaged over the examples that have it, of
+        which there must be 3 or a hundredth, or among few a quarter. A word has its commonest
+        spelling. A numeric column is listed for its `"high"` or its `"low"` values. A regressor's
         two classes are "higher" and "lower" than its baseline.
 
     Example:
         >>> gx.overview(gx.explain(wine_model, wine_table), top=1)["class"].tolist()
         ['cultivar 0', 'cultivar 1', 'cultivar 2']
     """
-    rows = []
-    for position, why in enumerate(explanations):
-        # A graph's `scores` are of its edges, which have another baseline than its features.
-        parts = why.contributions()
-        direction = why.task.direction(sum(score for _, score in parts))
-        heading = why.task.heading(why.label, direction)
-        rows += [(heading, name, position, x, direction * x) for name, x in parts]
-    scores = pd.DataFrame(rows, columns=["class", "name", "example", "score", "support"])
-    table = (
-        scores.groupby(["class", "name"])
-        .agg(total=("score", "sum"), support=("support", "sum"), examples=("example", "nunique"))
-        .reset_index()
-        .query("support > 0")
-    )
-    table = table.assign(
-        mean=table.total / table.examples, order=table.support / (table.examples + _DOUBT)
-    )
-    table = (
-        table.sort_values(["class", "order"], ascending=[True, False]).groupby("class").head(top)
-    )
-    return table[["class", "name", "mean", "examples"]].reset_index(drop=True)
+    return strongest(readings(explanations), top)[_COLUMNS]

@@ -6,7 +6,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from kerasgx.files import PathLike
 from kerasgx.tasks import Task
 from kerasgx.tasks.calibration import Rule
 from kerasgx.tasks.labels import Label
+from kerasgx.wording import Phrase, say
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +28,28 @@ Target = Label | Sequence[Label | None] | np.ndarray | None
 """The class, label or regression target to explain, or a list of them. None is the predicted."""
 ScoreFields = dict[str, Any]
 """The arguments that every kind of `Explanation` takes."""
+
+
+class Reading(NamedTuple):
+    """A word or a feature in one example, in a form that can be compared across examples."""
+
+    key: str
+    name: str
+    """As it was written."""
+    value: Any
+    """Its amount, if it has one."""
+    score: float
+
+
+class Similar(NamedTuple):
+    """A training example that is like the explained one."""
+
+    row: int
+    title: str
+    distance: float
+    label: str | None
+    example: str
+    """Its text, or its values in short."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -61,6 +84,8 @@ class Explanation(ABC):
     """For a model of your own: its inputs and their baseline, which measures of trust run again."""
     part_name: str | None = None
     """Its key, if it is one of the `parts` of a `MixedExplanation`."""
+    similar: tuple[Similar, ...] = ()
+    """The most similar training examples, if `gx.with_similar` has looked for them."""
 
     @property
     @abstractmethod
@@ -133,12 +158,16 @@ class Explanation(ABC):
         """(word or feature, score) pairs that can be compared across examples."""
         return list(zip(self.names, self.scores.tolist(), strict=True))
 
+    def readings(self) -> list[Reading]:
+        """The same, with what an overview needs besides."""
+        return [Reading(name, name, None, score) for name, score in self.contributions()]
+
     def summary(self) -> str:
         """One line with the answer and the strongest scores."""
         strongest = sorted(self._headlines(), key=lambda pair: -abs(pair[1]))[:4]
         listed = ", ".join(f"{name!r} {x:+,.{self.decimals}f}" for name, x in strongest)
         flag = " (not converged)" if self.converged is False else ""
-        return f"{self.label} {self.task.word(self.label, self._value)}{flag}: {listed}"
+        return f"{self.label} ({self.task.word(self.label, self._value)}){flag}: {listed}"
 
     def _headlines(self) -> list[tuple[str, float]]:
         """The (name, score) pairs from which `summary` chooses."""
@@ -160,38 +189,69 @@ class Explanation(ABC):
         checks = ("method", "delta", "completeness_gap", "steps", "converged")
         scores = [dict(zip([*columns, "score"], row, strict=True)) for row in rows]
         about = {"label": self.label} | self._facts | {name: getattr(self, name) for name in checks}
-        return about | ({"fixed": list(self.fixed)} if self.fixed else {}) | {"scores": scores}
+        similar = [{k: x for k, x in one._asdict().items() if k != "title"} for one in self.similar]
+        lists = {"fixed": list(self.fixed), "similar": similar}
+        return about | {name: own for name, own in lists.items() if own} | {"scores": scores}
 
     def to_html(self) -> str:
         """An HTML fragment."""
+        similar = drawing.fragment("similar", similar=self.similar) if self.similar else ""
+        # Adding to a `Markup` would escape the rest.
+        return "".join([self._html(), similar]) if similar else self._html()
+
+    def _html(self) -> str:
         return f'<div style="overflow-x:auto">{self.draw().to_svg()}</div>'
 
     def draw(self, path: PathLike | None = None) -> drawing.Picture | drawing.Chart:
         """A picture, which is saved if given a path: .svg, .png or .pdf; for a graph also .dot."""
         return drawing.saved(self._drawing(), path)
 
+    @property
+    def _baseline_in_words(self) -> Phrase | None:
+        """What a model from `gx.models` compares an example with."""
+        return None
+
+    def answer_without(self, delta: float) -> str:
+        """The model's answer at a baseline that lies `delta` below this one, in words."""
+        if (before := self.task.before(self._value, delta)) is None:
+            return say(t"{-delta:+,.{self.decimals}f} from this answer")
+        return self.task.word(self.label, before)
+
+    def _reference(self) -> str:
+        baseline = self._baseline_in_words if self.source is None else t"the baseline"
+        if not self.signed or self.part_name is not None or baseline is None:
+            return ""
+        if self.delta is None:
+            return say(t"Compared with {baseline}")
+        return say(t"Compared with {baseline}, which gets {self.answer_without(self.delta)}")
+
     def _caption(self) -> drawing.Caption:
-        method = "Grad-CAM" if self.method == "grad_cam" else self.method.replace("_", " ")
-        check = f"By {method}, which has no check"
+        check = say(t"By {drawing.method_name(self.method)}, which has no check")
         if self.delta is not None:
             total, delta = (f"{x:+,.{self.decimals}f}" for x in (self.scores.sum(), self.delta))
             unit = self.task.unit(self.label, self._value, self.delta)
-            check = (
-                f"Scores sum to {total} of {delta} {unit} "
-                f"(gap {self.completeness_gap:.2g}, {self.steps} steps)"
+            check = say(
+                t"Scores sum to {total} of {delta} {unit} "
+                t"(gap {self.completeness_gap:.2g}, {self.steps} steps)"
             )
+        reference, sides = self._reference(), self.task.sides
         if self.part_name is not None:
-            check = f"{self.part_name}: {self.scores.sum():+,.{self.decimals}f} in all"
+            check, reference = (
+                "",
+                say(t"{self.part_name}: {self.scores.sum():+,.{self.decimals}f} in all"),
+            )
         elif self.fixed:
-            check += f". Held fixed: {', '.join(self.fixed)}"
+            reference = ". ".join(filter(None, [reference, f"Held fixed: {', '.join(self.fixed)}"]))
         return drawing.Caption(
             str(self.label),
             self.task.word(self.label, self._value),
             check,
             converged=self.converged is not False,
             signed=self.signed,
-            sides=self.task.sides,
+            sides=sides and (say(sides[0]), say(sides[1])),
             decimals=self.decimals,
+            reference=reference,
+            is_probability=self.probability is not None,
         )
 
     def _repr_html_(self) -> str:

@@ -10,11 +10,12 @@ import numpy as np
 
 from kerasgx import drawing
 from kerasgx.attribution.results import graph_pictures
-from kerasgx.attribution.results.explanation import Explanation, ScoreFields, ranked_frame
+from kerasgx.attribution.results.explanation import Explanation, Reading, ScoreFields, ranked_frame
 from kerasgx.files import PathLike
 from kerasgx.graphs import Graph
 from kerasgx.graphs.neighbourhood import Reach
 from kerasgx.graphs.schema import Example, GraphSchema
+from kerasgx.wording import say
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -101,8 +102,13 @@ class GraphExplanation(Explanation):
     @property
     def title(self) -> str:
         if self.pair is not None:
-            return " and ".join(map(str, self.ids(self.pair)))
-        return self.graph.smiles or "" if self.node is None else f"Node {self.ids([self.node])[0]}"
+            first, second = self.ids(self.pair)
+            return say(t"{first} and {second}")
+        return (
+            self.graph.smiles or ""
+            if self.node is None
+            else say(t"Node {self.ids([self.node])[0]}")
+        )
 
     @property
     def edge_scores(self) -> np.ndarray:
@@ -151,6 +157,27 @@ class GraphExplanation(Explanation):
             totals = np.append(totals, self.edge_feature_scores.sum(axis=0))
         return [(names[i], float(totals[i])) for i in np.flatnonzero(totals).tolist()]
 
+    def readings(self) -> list[Reading]:
+        """A feature's amount is that of the node or edge at which it counts most."""
+        amounts: dict[str, float] = {}
+        if self.feature_scores is not None and self.feature_scores.size:
+            scores, features = self.feature_scores, self.graph.features
+            columns = np.flatnonzero(scores.any(axis=0)[: features.shape[1]])
+            nodes = self.nodes[np.abs(scores[:, columns]).argmax(axis=0)]
+            names = self.feature_names or [f"feature {i}" for i in range(scores.shape[1])]
+            values = np.ravel(features[nodes, columns]).tolist() if len(columns) else []
+            amounts |= zip([names[i] for i in columns], values, strict=True)
+        if (
+            self.edge_values is not None
+            and self.edge_feature_scores is not None
+            and len(self.edges)
+        ):
+            rows = np.abs(self.edge_feature_scores).argmax(axis=0)
+            amounts |= zip(
+                self.edge_feature_names, self.edge_values[rows].diagonal().tolist(), strict=True
+            )
+        return [Reading(name, name, amounts.get(name), x) for name, x in self.contributions()]
+
     def to_frame(self, kind: str = "edges") -> pd.DataFrame:
         """As for any explanation, by `"edges"`, `"nodes"`, `"features"` or `"edge_features"`."""
         if kind == "edges":
@@ -196,10 +223,21 @@ class GraphExplanation(Explanation):
             coordinates: `(N, 2)` places of the graph's nodes, or a dict of them by id.
         """
         is_plain = node_labels is None and coordinates is None and not str(path).endswith(".dot")
-        if is_plain and self.graph.smiles:
-            return drawing.saved(graph_pictures.of_molecule(self, self._caption()), path)
+        if is_plain:
+            return drawing.saved(self._picture(self._caption()), path)
         picture = graph_pictures.of_graph(self, self._caption(), node_labels, coordinates)
         return drawing.saved(picture, path)
+
+    def _picture(self, caption: drawing.Caption) -> Any:
+        if self.graph.smiles:
+            return graph_pictures.of_molecule(self, caption)
+        return graph_pictures.of_graph(self, caption, None, None)
+
+    def _html(self) -> str:
+        caption = self._caption()
+        picture = self._picture(replace(caption, check="", converged=True)).to_svg()
+        check = drawing.fragment("check", caption=caption)
+        return f'<div style="overflow-x:auto">{picture}</div>{check}'
 
     def _drawing(self) -> Any:
         return self.draw()

@@ -13,6 +13,7 @@ from kerasgx import drawing
 from kerasgx.graphs.features import dense
 from kerasgx.graphs.link_schema import IDENTITY
 from kerasgx.tasks.regression import significant
+from kerasgx.wording import say
 
 if TYPE_CHECKING:
     from kerasgx.attribution.results.graph_explanation import GraphExplanation
@@ -27,7 +28,10 @@ Reason = tuple[str, float]
 def of_molecule(why: GraphExplanation, caption: drawing.Caption) -> Any:
     """The whole structure."""
     bonds = why.undirected()
-    notes = ["Atoms are coloured by their features' scores, and bonds by their own", caption.check]
+    notes = [
+        say(t"Atoms are coloured by their features' scores, and bonds by their own"),
+        *caption.notes,
+    ]
     legend = drawing.Legend(caption, [*notes, *_baselines(why)], _by_feature(why))
     return drawing.molecule(
         str(why.graph.smiles), why.node_scores, bonds.edges, bonds.scores, legend
@@ -48,12 +52,14 @@ def of_graph(
     else:
         kept = _joined_to(focus, lines, _strongest(lines.scores, bool(focus)), deciding)
         nodes = np.unique([*focus, *deciding, *lines.edges[kept].ravel()]).astype(int)
-    notes = ["Width: an edge's score. Fill: that of a node's features", caption.check]
+    notes = [say(t"Width: an edge's score. Fill: that of a node's features"), *caption.notes]
     if len(kept) < len(lines.edges) or len(nodes) < len(why.nodes):
         share = np.abs(lines.scores[kept]).sum() / (np.abs(lines.scores).sum() or 1)
         notes.append(
-            f"Showing {len(nodes)} of {len(why.nodes):,} nodes and {len(kept)} of "
-            f"{len(lines.edges):,} edges, with {share:.0%} of the edges' scores"
+            say(
+                t"Showing {len(nodes)} of {len(why.nodes):,} nodes and {len(kept)} of "
+                t"{len(lines.edges):,} edges, with {share:.0%} of the edges' scores"
+            )
         )
     there = set(map(tuple, why.graph.edges[np.isin(why.graph.edges[:, 1], nodes)].tolist()))
     drawn = [
@@ -151,12 +157,13 @@ def _by_value(why: GraphExplanation, lines: GraphExplanation) -> tuple[list[Reas
             (why.feature_names or {column: f"feature {column}"})[column],
         )
         values = dense(why.graph.features[[node]])[0]
-        said = "its own vector" if name == IDENTITY else _with_value(name, values[column])
-        found.append((f"{said}, at {_named(why, node)}", float(of_nodes[row, column]), [node]))  # type: ignore[index]
+        said = say(t"its own vector") if name == IDENTITY else _with_value(name, values[column])
+        found.append((say(t"{said}, at {_named(why, node)}"), float(of_nodes[row, column]), [node]))  # type: ignore[index]
     for row, column in _largest(of_edges):
         said = _with_value(lines.edge_feature_names[column], lines.edge_values[row, column])  # type: ignore[index]
         source, target = why.ids(lines.edges[row])
-        name = f"{said}, on {source} {'—' if lines.is_undirected else '→'} {target}"
+        edge = f"{source} {'—' if lines.is_undirected else '→'} {target}"
+        name = say(t"{said}, on {edge}")
         found.append((name, float(of_edges[row, column]), lines.edges[row].tolist()))  # type: ignore[index]
     deciding = _deciding(found)
     return [one[:2] for one in deciding], [node for one in deciding for node in one[2]]
@@ -164,7 +171,7 @@ def _by_value(why: GraphExplanation, lines: GraphExplanation) -> tuple[list[Reas
 
 def _named(why: GraphExplanation, node: int) -> str:
     name = str(why.ids([node])[0])
-    return f"node {name}" if name.isdecimal() else name
+    return say(t"node {name}") if name.isdecimal() else name
 
 
 def _by_feature(why: GraphExplanation) -> list[Reason]:
@@ -173,19 +180,24 @@ def _by_feature(why: GraphExplanation) -> list[Reason]:
         return []
     bonds, reasons = why.undirected(), []
     for noun, names, values, scores in (
-        ("atom", why.feature_names, dense(why.graph.features), why.feature_scores),
-        ("bond", bonds.edge_feature_names, bonds.edge_values, bonds.edge_feature_scores),
+        ((t"atom", t"atoms"), why.feature_names, dense(why.graph.features), why.feature_scores),
+        (
+            (t"bond", t"bonds"),
+            bonds.edge_feature_names,
+            bonds.edge_values,
+            bonds.edge_feature_scores,
+        ),
     ):
         if scores is None or values is None:
             continue
         for name, own, score in zip(names or (), values.T, scores.sum(axis=0), strict=True):
             count = np.count_nonzero(own)
             if not count:
-                reasons.append((f"{name} (none)", score))
+                reasons.append((say(t"{name} (none)"), score))
             elif np.isin(own, (0, 1)).all():
-                reasons.append((f"{name} ({count} {noun}{'' if count == 1 else 's'})", score))
+                reasons.append((say(t"{name} ({count} {noun[count > 1]})"), score))
             else:
-                reasons.append((f"{name} (mean {significant(float(own.mean()))})", score))
+                reasons.append((say(t"{name} (mean {significant(float(own.mean()))})"), score))
     return _deciding(reasons)
 
 
@@ -207,32 +219,30 @@ def _values_of(lines: GraphExplanation, row: int) -> str:
 
 def _baselines(why: GraphExplanation) -> list[str]:
     """What each set of scores is measured from, with the model's answer there."""
+    baselines = {
+        "average or absent": t"With the nodes' features average or absent",
+        "at 0": t"With the nodes' features at 0",
+    }
     cases = [
-        ("With no edges", why.delta),
-        (f"With the nodes' features {why.feature_baseline}", why.node_delta),
-        ("With the edges' features usual or absent", why.edge_feature_delta),
+        (t"With no edges", why.delta),
+        (
+            baselines.get(why.feature_baseline, t"With the nodes' features at their baseline"),
+            why.node_delta,
+        ),
+        (t"With the edges' features usual or absent", why.edge_feature_delta),
     ]
-    return [f"{case}: {_answer(why, delta)}" for case, delta in cases if delta is not None]
-
-
-def _answer(why: GraphExplanation, delta: float) -> str:
-    from scipy.special import expit, logit
-
-    if why.prediction is not None:
-        return why.task.word(why.label, why.prediction - delta)
-    if why.source is not None or why.probability in (None, 0, 1):
-        return f"{-delta:+,.{why.decimals}f} from this answer"
-    return why.task.word(why.label, expit(logit(why.probability) - delta))
+    return [f"{say(case)}: {why.answer_without(x)}" for case, x in cases if x is not None]
 
 
 def _label(why: GraphExplanation, node: int) -> str:
     """Its id, what the model says if it is the explained node, and any label that it has."""
     rows, labels = [str(why.ids([node])[0])], why.graph.labels
     if node == why.node:
-        rows.append(f"predicted: {_predicted(why)}")
+        rows.append(say(t"predicted: {_predicted(why)}"))
     if labels is not None and labels[node] is not None:
         # The labels that a model of your own gets here are its nodes' words.
-        rows.append(f"{'' if why.source is not None else 'known: '}{_worded(labels[node])}")
+        label = _worded(labels[node])
+        rows.append(label if why.source is not None else say(t"known: {label}"))
     return "\n".join(rows)
 
 

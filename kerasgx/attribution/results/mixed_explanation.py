@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kerasgx import drawing
-from kerasgx.attribution.results.explanation import Explanation
+from kerasgx.attribution.results.explanation import Explanation, Reading
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,16 +31,27 @@ class MixedExplanation(Explanation):
 
     @property
     def names(self) -> list[str]:
-        return [f"{key}: {name}" for key, part in self.parts.items() for name in part.names]
+        return [self._within(key, name) for key, part in self.parts.items() for name in part.names]
 
     def contributions(self) -> list[tuple[str, float]]:
         return [
-            (f"{key}: {name}", score)
+            (self._within(key, name), score)
             for key, part in self.parts.items()
             for name, score in part.contributions()
         ]
 
-    def to_html(self) -> str:
+    def readings(self) -> list[Reading]:
+        return [
+            Reading(self._within(key, one.key), self._within(key, one.name), *one[2:])
+            for key, part in self.parts.items()
+            for one in part.readings()
+        ]
+
+    def _within(self, key: str, name: str) -> str:
+        """The name of a score of the part `key`."""
+        return f"{key}: {name}"
+
+    def _html(self) -> str:
         parts = [part.to_html() for part in self._shown_parts()]
         return "".join([drawing.bars_html(*self._totals(), self._caption()), *parts])
 

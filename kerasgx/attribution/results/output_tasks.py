@@ -7,6 +7,7 @@ import numpy as np
 
 from kerasgx.tasks import Classification, Regression, Task
 from kerasgx.tasks.labels import Label
+from kerasgx.wording import Phrase
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,11 @@ class Probabilities(Classification):
     def from_explained(self, explained: np.ndarray) -> np.ndarray:
         return explained
 
-    def unit(self, name: Label, value: float, delta: float) -> str:
-        return f"in probability, from a baseline of {self.word(name, abs(value - delta))}"
+    def unit(self, name: Label, value: float, delta: float) -> Phrase:
+        return t"in probability, from a baseline of {self.word(name, abs(value - delta))}"
+
+    def before(self, value: float, delta: float) -> float:
+        return abs(value - delta)
 
     def decimals(self, name: Label) -> int:
         return 3

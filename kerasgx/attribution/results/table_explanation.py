@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from kerasgx import drawing
-from kerasgx.attribution.results.explanation import Explanation
+from kerasgx.attribution.results.explanation import Explanation, Reading
 from kerasgx.files.cells import as_cell, without_midnight
+from kerasgx.wording import Phrase, say
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +37,18 @@ class TableExplanation(Explanation):
             )
         ]
 
-    def to_html(self) -> str:
+    def readings(self) -> list[Reading]:
+        pairs = zip(self.contributions(), self.row.values(), strict=True)
+        return [
+            Reading(name, name, None if isinstance(value, str) else value, score)
+            for (name, score), value in pairs
+        ]
+
+    @property
+    def _baseline_in_words(self) -> Phrase:
+        return t"the average row"
+
+    def _html(self) -> str:
         return drawing.bars_html(self.names, self.scores, self._caption())
 
     def _describe(self) -> dict[str, Any]:
@@ -55,4 +67,4 @@ def _as_json(value: Any) -> float | str | None:
 def _shown(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:,.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:g}"
-    return "missing" if value is None else str(_as_json(value))
+    return say(t"missing") if value is None else str(_as_json(value))

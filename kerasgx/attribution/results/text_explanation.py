@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from kerasgx import drawing
-from kerasgx.attribution.results.explanation import Explanation, above_mean
+from kerasgx.attribution.results.explanation import Explanation, Reading, above_mean
 from kerasgx.files import PathLike
 from kerasgx.text import TextGraph
+from kerasgx.wording import Phrase
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +43,10 @@ class TextExplanation(Explanation):
     def contributions(self) -> list[tuple[str, float]]:
         return list(zip(self.graph.words, self.scores.tolist(), strict=True))
 
+    def readings(self) -> list[Reading]:
+        triples = zip(self.graph.words, self.tokens, self.scores.tolist(), strict=True)
+        return [Reading(word, token, None, score) for word, token, score in triples]
+
     def within(self, spans: Iterable[tuple[int, int]]) -> np.ndarray:
         """Whether each token overlaps one of these (start, end) spans of the text."""
         marked = np.zeros(len(self.text), bool)
@@ -52,8 +57,11 @@ class TextExplanation(Explanation):
     def to_dict(self) -> dict[str, Any]:
         return {"text": self.text} | super().to_dict()
 
-    def to_html(self) -> str:
-        """The text with its tokens highlighted, as an HTML fragment."""
+    @property
+    def _baseline_in_words(self) -> Phrase:
+        return t"a text with no words"
+
+    def _html(self) -> str:
         return drawing.highlight(*self._highlights())
 
     def to_figure(self, path: PathLike | None = None) -> drawing.Chart:
@@ -77,4 +85,4 @@ class TextExplanation(Explanation):
 
     def _repr_html_(self) -> str:
         # Adding to a `Markup` would escape the picture.
-        return "".join([self.to_html(), super().to_html() if len(self.graph.edges) else ""])
+        return "".join([self.to_html(), super()._html() if len(self.graph.edges) else ""])

@@ -10,6 +10,7 @@ from kerasgx.attribution.results.mixed_explanation import MixedExplanation
 from kerasgx.attribution.results.table_explanation import TableExplanation
 from kerasgx.attribution.results.text_explanation import TextExplanation
 from kerasgx.text_tables import RowWithTexts
+from kerasgx.wording import Phrase
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,15 +52,11 @@ class TextTableExplanation(MixedExplanation):
         return self.row
 
     @property
-    def names(self) -> list[str]:
-        return [_within(part, name) for part in self.parts.values() for name in part.names]
+    def _baseline_in_words(self) -> Phrase:
+        return t"the average row with empty texts"
 
-    def contributions(self) -> list[tuple[str, float]]:
-        return [
-            (_within(part, name), score)
-            for part in self.parts.values()
-            for name, score in part.contributions()
-        ]
+    def _within(self, key: str, name: str) -> str:
+        return f"{key}: {name}" if isinstance(self.parts[key], TextExplanation) else name
 
     def _headlines(self) -> list[tuple[str, float]]:
         return list(zip(self.names, self.scores.tolist(), strict=True))
@@ -90,7 +87,3 @@ class TextTableExplanation(MixedExplanation):
                 rows.append((column, value, one.get("start"), one.get("end")))
         keys = ("column", "value", "start", "end")
         return {key: np.array([row[i] for row in rows], object) for i, key in enumerate(keys)}
-
-
-def _within(part: Explanation, name: str) -> str:
-    return f"{part.part_name}: {name}" if isinstance(part, TextExplanation) else name

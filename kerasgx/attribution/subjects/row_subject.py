@@ -12,6 +12,9 @@ from kerasgx.attribution.integral.gates import Gated, GatedFunction, GateFunctio
 from kerasgx.attribution.integral.path_integral import Integral
 from kerasgx.attribution.integral.quadrature import Rule
 from kerasgx.attribution.results.explanation import Explanation
+from kerasgx.attribution.results.table_explanation import TableExplanation
+from kerasgx.attribution.results.text_explanation import TextExplanation
+from kerasgx.attribution.results.text_table_explanation import TextTableExplanation
 from kerasgx.attribution.subjects.methods import GATE_METHODS, Request
 from kerasgx.attribution.subjects.subject import Subject, ZooModel, quantity_of
 from kerasgx.chunks import TOKENS_AT_ONCE, with_few_rows
@@ -114,3 +117,8 @@ class RowSubject(Subject):
 
     def _look_inside(self, method: str, gated: Gated) -> np.ndarray:
         return self._inside[method](gated.fixed).numpy()
+
+
+text_subject = partial(RowSubject, TextExplanation)
+table_subject = partial(RowSubject, TableExplanation)
+text_table_subject = partial(RowSubject, TextTableExplanation.of)

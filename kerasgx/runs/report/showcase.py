@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from kerasgx import progress
 from kerasgx.attribution import Explanation, TextExplanation
@@ -14,12 +15,14 @@ from kerasgx.attribution.integral.quadrature import Quadrature
 from kerasgx.attribution.results.explanation import NotConvergedWarning, in_full
 from kerasgx.drawing.report import Example
 from kerasgx.feeds.feed import Feed
+from kerasgx.files.cells import as_cell, plain
 from kerasgx.graphs.batching import in_batches
 from kerasgx.models import Model
 from kerasgx.tasks.labels import Label
 
 _OCCLUDED_UP_TO = 150
 _AT_ONCE = 50
+_CELLS_SHOWN, _CHARACTERS_SHOWN = 30, 200
 
 Account = list[Explanation]
 """One example's explanations: one for its class, or one for each of its labels or targets."""
@@ -45,12 +48,17 @@ def affordable_methods(model: Model, accounts: Sequence[Account]) -> list[str]:
 
 
 def showcase(
-    model: Model, accounts: Sequence[Account], targets: Sequence[Any], titles: Sequence[str]
+    model: Model,
+    accounts: Sequence[Account],
+    targets: Sequence[Any],
+    titles: Sequence[str],
+    cells: pd.DataFrame | None = None,
 ) -> list[Example]:
     """`accounts` are by integrated gradients; the other methods are run here.
 
     Args:
         targets: Each example's encoded target, or None.
+        cells: Each one's row of its file, without the labels.
     """
     subject, rule, shown = subject_of(model), model.calibration.rule(), []
     methods = affordable_methods(model, accounts)
@@ -70,9 +78,31 @@ def showcase(
                     for method, found in by_method.items()
                 }
                 verdict = model.task.verdict(first.predictions, rule, targets[row])
-                shown.append(Example(titles[row], *verdict, views, _tree(first)))
+                others = {} if cells is None else _other_cells(first, cells.iloc[row])
+                shown.append(
+                    Example(titles[row], *verdict, views, _tree(first), others, _searched(first))
+                )
             update(advance=len(rows))
     return shown
+
+
+def _other_cells(why: Explanation, row: pd.Series) -> dict[str, str]:
+    """Those that the explanation does not show already."""
+    example = why.example
+    shown = set(map(plain, example)) if isinstance(example, dict) else set()
+    others = [
+        (str(name), cell[:_CHARACTERS_SHOWN])
+        for name, cell in row.items()
+        if cell.strip() and plain(str(name)) not in shown and cell not in (example, why.title)
+    ]
+    return dict(others[:_CELLS_SHOWN])
+
+
+def _searched(why: Explanation) -> str:
+    example = why.example
+    if isinstance(example, dict):
+        return "\n".join(f"{name} = {as_cell(value)}" for name, value in example.items())
+    return example if isinstance(example, str) else ""
 
 
 def _tree(why: Explanation) -> str:

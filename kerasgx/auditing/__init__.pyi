@@ -1,0 +1,2 @@
+from .labels import audit as audit
+from .similar import with_similar as with_similar

@@ -1,0 +1,1 @@
+"""Ordinary models to set beside a network, to show whether it earned its keep."""

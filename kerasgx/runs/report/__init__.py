@@ -1,0 +1,1 @@
+"""What a report says: its verdict, its sections, and its examples."""

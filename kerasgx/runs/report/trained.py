@@ -1,0 +1,140 @@
+"""The report on a trained model and its test."""
+
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kerasgx import attribution
+from kerasgx.auditing import findings
+from kerasgx.drawing import report
+from kerasgx.graphs.batching import in_batches
+from kerasgx.models import Model
+from kerasgx.runs.report import sections, verdict
+from kerasgx.runs.report.showcase import Account, affordable_methods, explain_in_full, showcase
+from kerasgx.runs.trial import Trial
+from kerasgx.wording import Phrase, say, speaking
+
+# The most examples, and the most scores among them: to show, and to base the overview on.
+_SHOWN, _SURVEYED = (200, 5_000), (500, 20_000)
+# A graph takes a picture for each method, and several integrals.
+_GRAPHS_SHOWN, _GRAPHS_SURVEYED = 30, 100
+_COMPARED_SCORES = 2_000
+# Through a transformer, a score takes a hundred times as long.
+_SHARE_WITH_ENCODER = 0.2
+
+
+def trained_report(
+    model: Model,
+    trial: Trial,
+    history: Any,
+    heading: report.Heading,
+    cells: pd.DataFrame | None,
+    language: str | None,
+    more_worries: Sequence[Phrase] = (),
+) -> str:
+    """`cells` has each test example's row of its file, by line, without the labels."""
+    task, examples, rule = model.task, trial.examples, model.calibration.rule()
+    explained: dict[int, Account] = {}
+    shown = _within(model, trial, _in_turn(model, trial), _SHOWN, _GRAPHS_SHOWN, explained)
+    # Those hold more mistakes than the test does, so the overview has a sample of its own.
+    sample = np.random.default_rng(0).permutation(len(examples))
+    surveyed = _within(model, trial, sample, _SURVEYED, _GRAPHS_SURVEYED, explained)
+    accounts = [explained[position] for position in shown]
+    whys = [why for position in surveyed for why in explained[position]]
+    answers = examples.targets, trial.predictions
+
+    with speaking(language or sections.language_of(task, whys)):
+        worries = [
+            *findings.giveaways(model, trial.seen),
+            *verdict.worries(trial.metrics, [*chain(*accounts)]),
+            *findings.weak_groups(task, examples, task.misses(*answers, rule), cells),
+            *more_worries,
+        ]
+        if cells is None:
+            pairs = zip(accounts, examples.rows[shown], strict=True)
+            titles = [first.title or say(t"Row {row}") for (first, *_), row in pairs]
+        else:
+            pairs = zip(accounts, cells.index[shown], strict=True)
+            titles = [": ".join(filter(None, [say(t"Line {at}"), x[0].title])) for x, at in pairs]
+        others = None if cells is None else cells.iloc[shown]
+        results = report.Results(
+            trial.metrics,
+            trial.baseline,
+            verdict.in_words(trial.metrics["verdict"], *trial.tallies, trial.baseline),
+            worries,
+            task.word_rule(rule),
+            sections.fit_figures(task, *answers),
+            sections.sliders(task, *answers, rule),
+            sections.learning_figures(history),
+            _comparison(model, trial, shown, accounts),
+        )
+        return report.page(
+            heading,
+            task.terms,
+            sections.colour_key(task, task.shown_target),
+            showcase(model, accounts, list(examples.targets[shown]), titles, others),
+            sections.overview(task, whys, task.shown_target),
+            results,
+        )
+
+
+def _share(model: Model) -> float:
+    return _SHARE_WITH_ENCODER if model.encoder_name else 1
+
+
+def _within(
+    model: Model,
+    trial: Trial,
+    order: np.ndarray,
+    budget: tuple[int, int],
+    most_graphs: int,
+    explained: dict[int, Account],
+) -> list[int]:
+    """Explains the first test examples of `order` that a budget allows, and returns those."""
+    taken, scores, examples = list[int](), 0, trial.examples
+    for some in in_batches(order[: budget[0]], round(10 * _share(model))):
+        if new := [position for position in some.tolist() if position not in explained]:
+            found = explain_in_full(
+                model, examples.feed, examples.rows[new], model.task.shown_target
+            )
+            explained.update(zip(new, found, strict=True))
+        taken += some.tolist()
+        scores += sum(len(why.scores) for position in some for why in explained[position])
+        are_graphs = isinstance(explained[taken[0]][0], attribution.GraphExplanation)
+        if scores >= _share(model) * budget[1] or (are_graphs and len(taken) >= most_graphs):
+            break
+    return taken
+
+
+def _comparison(
+    model: Model, trial: Trial, shown: list[int], accounts: list[Account]
+) -> report.Comparison:
+    totals = np.cumsum([len(account[0].scores) for account in accounts])
+    rows = trial.examples.rows[
+        shown[: np.searchsorted(totals, _share(model) * _COMPARED_SCORES) + 1]
+    ]
+    asked, methods = trial.examples.feed.asking(rows), affordable_methods(model, accounts)
+    found = attribution.compare_explanations(
+        model, asked.pop("inputs"), **asked, methods=methods, randomise=False
+    )
+    # The table shows what the plot does, and not by how much that fell.
+    left = found.start - found.table[["comprehensiveness", "sufficiency"]]
+    figures = {method: (deleted, kept) for method, deleted, kept in left.itertuples()}
+    return report.Comparison(figures, found.start, found.plot, len(rows), model.task.measured)
+
+
+def _in_turn(model: Model, trial: Trial) -> np.ndarray:
+    """Positions of test examples, in which each class's right answers and mistakes take turns."""
+    targets, rule = trial.examples.targets, model.calibration.rule()
+    strata, groups = model.task.strata(targets), []
+    for stratum in np.unique(strata):
+        # The first rows of a sorted file would all be alike.
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(strata == stratum))
+        rows = rows[: 5 * _SHOWN[0]]
+        verdicts = (model.task.verdict(trial.predictions[i], rule, targets[i]) for i in rows)
+        is_mistake = np.array([verdict.is_mistake for verdict in verdicts])
+        groups += [rows[~is_mistake], rows[is_mistake]]
+    return np.array([row for row in chain(*zip_longest(*groups)) if row is not None])
