@@ -37,6 +37,15 @@ def remembered() -> Iterator[None]:
         _pressed.clear()
 
 
+@contextmanager
+def as_the_end() -> Iterator[None]:
+    """For work that Ctrl-C is meant to end, such as a server's."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        _pressed.clear()
+
+
 def check() -> None:
     """Raises KeyboardInterrupt if Ctrl-C was pressed and the work has gone on all the same."""
     if _pressed.is_set() and _on_main_thread():

@@ -106,7 +106,7 @@ def audited(
         else:
             reasons[position] += say(t" The most similar, {name}, is labelled “{label}”.")
 
-    for position in np.flatnonzero(rivals >= 0):
+    for position in np.flatnonzero(rivals >= 0).tolist():
         add_reason(position, rivals[position], is_copy=True)
     wanted = order[(is_doubtful & (rivals < 0))[order]][:_MOST_WITH_NEIGHBOURS]
     for position, other in zip(wanted, _closest_others(model, examples, wanted), strict=True):

@@ -13,6 +13,7 @@ from kerasgx.attribution.any_model.model_call import predicted
 from kerasgx.attribution.any_model.model_inputs import ArrayStructure, ModelInputs
 from kerasgx.attribution.results.explanation import Explanation, Similar
 from kerasgx.attribution.results.graph_explanation import GraphExplanation
+from kerasgx.attribution.subjects.own.row_batch import RowBatch
 from kerasgx.attribution.taps import layers_in, recorded
 from kerasgx.auditing import vectors
 from kerasgx.files.cells import as_cell
@@ -156,12 +157,13 @@ def _in_short(model: Any, feed: Any, row: int) -> str:
 def _of_own(model: keras.Model, whys: list[Any], inputs: Any) -> Spaces:
     if isinstance(whys[0], GraphExplanation):
         raise ValueError("For a graph model of your own, its rows are not examples to compare.")
-    if whys[0].source is None or not hasattr(whys[0].source, "batch"):
+    if not isinstance(getattr(whys[0].source, "batch", None), RowBatch):
         texts = list(map(str, inputs))
         both = vectors.of_strings([*texts, *(why.text for why in whys)], guess_language(texts))
         return both[: len(texts)], both[len(texts) :], texts.__getitem__
     known = ModelInputs.read(model, inputs)
-    asked = [_last_features(model, why.source.inputs) for why in whys]
+    sources = (why.source for why in whys)
+    asked = [_last_features(model, batch.inputs.of_rows([row])) for batch, row in sources]
     words = next((x for x in known.arrays if x.dtype == object), None)
     return (
         _last_features(model, known),

@@ -161,7 +161,7 @@ def explain(
         Asked(run, file, encoding, text, edges, out, sheet, kinds_by_column(types), smiles)
     )
     # The training file has training's own names and notations.
-    training = similar and open_questions(Asked(run, similar, edges=edges, out=out))
+    training = open_questions(Asked(run, similar, edges=edges, out=out)) if similar else None
     as_json = as_json or asks_for_json(out)
     if not as_json and out is None and sys.stdout.isatty():
         out = run / "explanations.html"

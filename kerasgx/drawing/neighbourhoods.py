@@ -83,9 +83,8 @@ def _legend_rows(legend: style.Legend) -> list[str]:
     for text, score in legend.reasons:
         figure = f'<FONT COLOR="{style.color(score)}">■</FONT> {markup(caption.score(score))}'
         said = markup(text[:_REASON_CHARACTERS])
-        rows.append(
-            f'<TR><TD ALIGN="RIGHT">{figure}</TD><TD WIDTH="8"></TD><TD ALIGN="LEFT">{said}</TD></TR>'
-        )
+        cells = f'<TD ALIGN="RIGHT">{figure}</TD><TD WIDTH="8"></TD><TD ALIGN="LEFT">{said}</TD>'
+        rows.append(f"<TR>{cells}</TR>")
     table = [f'<TABLE BORDER="0" CELLSPACING="0">{"".join(rows)}</TABLE>'] if rows else []
     return [*caption_rows(caption, legend.notes), *table, " "]
 

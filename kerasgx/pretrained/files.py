@@ -8,7 +8,7 @@ from typing import Any
 from kerasgx.files import PathLike
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
-_NOT_FOUND = 404
+_NOT_FOUND, _A_DAY = 404, 86_400
 WITHOUT = "To train without a pretrained encoder, pass `encoder=None` (--encoder none)."
 
 
@@ -67,6 +67,8 @@ class ModelFiles:
         if (cached := self._cached(file)) is not None:
             # Anything but a path says that the hub is known to lack the file.
             return Path(cached) if isinstance(cached, str) else None
+        # The hub's client overflows on a timeout of years, which is how some machines say "none".
+        hub.constants.HF_HUB_ETAG_TIMEOUT = min(hub.constants.HF_HUB_ETAG_TIMEOUT, _A_DAY)
         if file == WEIGHTS:
             size = hub.hf_hub_download(self.name, file, dry_run=True).file_size or 0
             print(

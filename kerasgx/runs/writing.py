@@ -120,7 +120,7 @@ def _write_predictions(path: Path, model: Model, trial: Trial, cells: pd.DataFra
     if cells is None:
         asked = examples.feed.asking(examples.rows) if model.schema.kind == "link" else {}
         ends = zip(("source", "target"), zip(*asked.get("pair", ()), strict=True), strict=False)
-        given = dict(ends) or {"row": examples.rows}
+        given: dict[str, Any] = dict(ends) or {"row": examples.rows}
         given["label"] = list(map(task.as_cell, task.decode(examples.targets)))
         cells = pd.DataFrame(given).astype(str)
     else:

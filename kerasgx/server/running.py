@@ -5,7 +5,6 @@ import logging
 import socket
 import sys
 import warnings
-from contextlib import suppress
 
 try:
     import uvicorn
@@ -14,6 +13,7 @@ try:
 except ModuleNotFoundError as error:
     raise ImportError("The server needs an extra: pip install 'kerasgx[serving]'") from error
 
+from kerasgx import interrupts
 from kerasgx.server.sources import Source, log
 
 _SHUTDOWN_SECONDS = 30
@@ -41,7 +41,7 @@ def serve(source: Source, host: str, port: int, token: str | None, max_bytes: in
             log.info("Anyone who can reach this port may use the model. Set KERASGX_TOKEN.")
         shown = f"[{address}]" if ":" in address else address
         print(f"Serving on http://{shown}:{port} (OpenAPI at /docs). Ctrl-C stops it.", flush=True)
-        with suppress(KeyboardInterrupt):
+        with interrupts.as_the_end():
             uvicorn.Server(config).run([listener])
 
 

@@ -176,7 +176,7 @@ def test_an_export_answers_decides_and_explains_as_the_model_does(case, tmp_path
     served = {
         name: model.schema.collect(x[np.argsort(order)], read)
         for name, x in answer.items()
-        if name != "export_id"
+        if name not in ("export_id", "error")
     }
     if model.task.name == "regression":
         expected = np.array(model.predict_interval(case.x)) / units

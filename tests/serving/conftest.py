@@ -94,7 +94,9 @@ class Server:
     grpc: str
 
     def post(self, name, **body):
-        return requests.post(f"{self.rest}/v1/models/{name}:predict", json=body, timeout=60).json()
+        # TF Serving reads NaN and Infinity, which `json=` refuses to write.
+        url = f"{self.rest}/v1/models/{name}:predict"
+        return requests.post(url, json.dumps(body), timeout=60).json()
 
 
 def free_port():

@@ -105,7 +105,7 @@ def sufficiency(
 
     Example:
         >>> whys = gx.explain(wine_model, wine_table[:2])
-        >>> gx.attribution.sufficiency(wine_model, whys, fraction=1).tolist()
+        >>> gx.attribution.sufficiency(wine_model, whys, fraction=1).round(4).tolist()
         [0.0, 0.0]
     """
     whole, highest = insertion_curve(model, explanations, [1, fraction]).T

@@ -166,7 +166,7 @@ class GraphExplanation(Explanation):
             nodes = self.nodes[np.abs(scores[:, columns]).argmax(axis=0)]
             names = self.feature_names or [f"feature {i}" for i in range(scores.shape[1])]
             values = np.ravel(features[nodes, columns]).tolist() if len(columns) else []
-            amounts |= zip([names[i] for i in columns], values, strict=True)
+            amounts |= zip([names[i] for i in columns.tolist()], values, strict=True)
         if (
             self.edge_values is not None
             and self.edge_feature_scores is not None

@@ -191,7 +191,7 @@ def _by_feature(why: GraphExplanation) -> list[Reason]:
         if scores is None or values is None:
             continue
         for name, own, score in zip(names or (), values.T, scores.sum(axis=0), strict=True):
-            count = np.count_nonzero(own)
+            count = int(np.count_nonzero(own))
             if not count:
                 reasons.append((say(t"{name} (none)"), score))
             elif np.isin(own, (0, 1)).all():

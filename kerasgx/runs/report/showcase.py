@@ -78,9 +78,9 @@ def showcase(
                     for method, found in by_method.items()
                 }
                 verdict = model.task.verdict(first.predictions, rule, targets[row])
-                others = {} if cells is None else _other_cells(first, cells.iloc[row])
+                beside = {} if cells is None else _other_cells(first, cells.iloc[row])
                 shown.append(
-                    Example(titles[row], *verdict, views, _tree(first), others, _searched(first))
+                    Example(titles[row], *verdict, views, _tree(first), beside, _searched(first))
                 )
             update(advance=len(rows))
     return shown
