@@ -150,7 +150,7 @@ def test_keras_callbacks_and_compile(tmp_path):
     graph = planted(90)
     model = build(graph, "gcn")
     model.compile(
-        keras.optimizers.Adam(0.3), "sparse_categorical_crossentropy", metrics=["accuracy"]
+        keras.optimizers.Adam(0.1), "sparse_categorical_crossentropy", metrics=["accuracy"]
     )
     callbacks = [
         keras.callbacks.EarlyStopping("val_loss", patience=3, restore_best_weights=True),

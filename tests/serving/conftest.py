@@ -1,3 +1,4 @@
+import json
 import shutil
 import socket
 import subprocess

@@ -54,12 +54,13 @@ def test_what_cannot_be_served_is_refused(tmp_path, function, message):
     assert not list(tmp_path.iterdir())
 
 
-def test_column_names_that_cannot_name_a_tensor_are_numbered(tmp_path):
-    table = pd.DataFrame({"年齢": [1.0, 2.0], "target": ["a", "b"]})
+@pytest.mark.parametrize("name", ["年齢", "self"])
+def test_column_names_that_cannot_name_a_tensor_are_numbered(tmp_path, name):
+    table = pd.DataFrame({name: [1.0, 2.0], "kind": ["a", "b"]})
     model = gx.models.TableClassifier.from_data(table, [True, False], min_examples=1)
     client = Client(InSession(export(model, tmp_path)))
     assert_allclose(client.predict(table), model.predict(table), atol=1e-6)
-    assert "column_0, float64 (any): Column '年齢'" in (tmp_path / "1/README.txt").read_text()
+    assert f"column_0, float64 (any): Column '{name}'" in (tmp_path / "1/README.txt").read_text()
 
 
 def test_a_column_may_have_a_name_that_an_export_uses_itself(tmp_path):
@@ -71,7 +72,6 @@ def test_a_column_may_have_a_name_that_an_export_uses_itself(tmp_path):
         "error",
         "numbers",
         "sources",
-        "self",
         "unknown",
         "class",
     ]

@@ -58,18 +58,18 @@ def strongest(found: pd.DataFrame, top: int) -> pd.DataFrame:
     """The table that `overview` gives, for some `readings`. It also has their `label`."""
     if found.empty:
         return pd.DataFrame(columns=[*_COLUMNS, "label", "is_for"])
-    found = found.assign(direction="")
-    for _, own in found[found["is_amount"]].groupby("key"):
+    # Two words may be spelled alike, and a reader could not tell their rows apart.
+    spellings = found.groupby(["key", "name"], sort=False).size().sort_values(kind="stable")
+    commonest = spellings.reset_index("name")["name"].groupby("key").last()
+    found = found.assign(name=found["key"].map(commonest), direction="")
+    for _, own in found[found["is_amount"]].groupby("name"):
         is_high = own["value"].rank(method="dense") > (own["value"].nunique() / 2)
         found.loc[own.index, "direction"] = np.where(is_high, "high", "low")
-    keys = ["label", "key", "direction"]
-    table = found.groupby(keys, sort=False).agg(
+    table = found.groupby(["label", "name", "direction"], sort=False).agg(
         total=("score", "sum"),
         examples=("example", "nunique"),
         **{name: (name, "first") for name in ("up", "down", "is_signed")},
     )
-    spellings = found.groupby([*keys, "name"], sort=False).size().sort_values(kind="stable")
-    table["name"] = spellings.reset_index("name")["name"].groupby(keys).last()
     table = table.reset_index().assign(mean=lambda x: x["total"] / x["examples"])
     counts = table["label"].map(found.groupby("label")["example"].nunique())
     least = np.minimum(np.maximum(FEWEST_EXAMPLES, _LEAST_SHARE * counts), np.ceil(counts / 4))

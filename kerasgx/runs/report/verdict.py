@@ -18,7 +18,7 @@ def in_words(
     value, other, low, high = map(ours.written, (ours.value, theirs.value, *verdict["interval"]))
     outcomes = {
         "better": t"It beats a simpler model ({baseline}: {other}) by more than chance.",
-        "same": t"It is level with a simpler model ({baseline}: {other}): the gap could be chance.",
+        "same": t"The gap to a simpler model ({baseline}: {other}) could be chance.",
         "worse": t"A simpler model is better ({baseline}: {other}), by more than chance. Use that.",
     }
     return [
