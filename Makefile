@@ -4,7 +4,7 @@ PYTHON ?= python$(shell cat .python-version)
 OLDER_PYTHON ?= python3.11
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint peers bench
+.PHONY: demo test test-slow docs lint peers bench
 
 demo: .venv/installed
 	$(BIN)/kerasgx demo
@@ -15,6 +15,9 @@ test: .venv/installed
 
 test-slow: .venv/installed
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m slow
+
+docs: .venv/installed
+	$(BIN)/python docs/build_api.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,20 +1,23 @@
-"""Runs the benchmarks, or those named, and writes their tables into docs/speed.md."""
+"""Runs the benchmarks, or those named, and writes their tables into the manual."""
 
 import re
 import subprocess
 import sys
 
-from benchmarks.harness import ROOT
+from benchmarks.harness import MEASUREMENTS, ROOT
 
-PAGE = ROOT / "docs/speed.md"
 SECTION = r"(?s)(<!-- {} -->\n).*?(<!-- end -->)"
 
-for name in sys.argv[1:] or re.findall(r"<!-- (?!end)(.+) -->", PAGE.read_text()):
+
+def refresh(page, name):
     module, *arguments = name.split()
     command = [sys.executable, "-m", f"benchmarks.{module}", *arguments]
     tables = subprocess.check_output(command, cwd=ROOT, text=True)
     print(tables, flush=True)
-    page = re.sub(
-        SECTION.format(name), lambda m, new=tables: f"{m[1]}\n{new}{m[2]}", PAGE.read_text()
-    )
-    PAGE.write_text(page)
+    section = SECTION.format(name)
+    page.write_text(re.sub(section, lambda m: f"{m[1]}\n{tables}{m[2]}", page.read_text()))
+
+
+for name in sys.argv[1:] or re.findall(r"<!-- (?!end)(.+) -->", MEASUREMENTS.read_text()):
+    refresh(MEASUREMENTS, name)
+refresh(ROOT / "docs/speed.md", "ratios")

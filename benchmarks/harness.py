@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -9,6 +10,8 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+MEASUREMENTS = ROOT / "docs/measurements.md"
+UNITS = {"per s": "a second", "s": "(s)", "ms": "(ms)", "mb": "(MB)", "x": "(times ours)"}
 
 
 def timed(work, repeats=3):
@@ -21,9 +24,9 @@ def timed(work, repeats=3):
     return seconds[0], statistics.median(seconds[1:] or seconds), result
 
 
-def memory_mb(field="VmHWM"):
-    """This process's peak resident memory, or with "VmRSS" its present one. Linux only."""
-    lines = Path("/proc/self/status").read_text().splitlines()
+def memory_mb(field="VmHWM", pid="self"):
+    """A process's peak resident memory, or with "VmRSS" its present one. Linux only."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
 
 
@@ -49,6 +52,12 @@ def run(function, *arguments, environment=None):
     return json.loads(done.stdout.splitlines()[-1])
 
 
+def heading(name):
+    """For instance "Peak (MB)" for `peak_mb`."""
+    words = re.sub(f" ({'|'.join(UNITS)})$", lambda m: f" {UNITS[m[1]]}", name.replace("_", " "))
+    return words if words.startswith("p99") else words[:1].upper() + words[1:]
+
+
 def show(title, rows):
     """As a Markdown table, to three significant figures."""
 
@@ -58,7 +67,7 @@ def show(title, rows):
         return f"{value:,}" if isinstance(value, int) else str(value)
 
     columns = list(dict.fromkeys(name for row in rows.values() for name in row))
-    lines = [[title, *(name.replace("_", " ") for name in columns)], ["---"] * (1 + len(columns))]
+    lines = [[title, *map(heading, columns)], ["---"] * (1 + len(columns))]
     lines += [
         [str(key), *(cell(row.get(name, "")) for name in columns)] for key, row in rows.items()
     ]

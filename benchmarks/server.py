@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import ROOT, run, show
+from benchmarks.harness import ROOT, memory_mb, run, show
 from benchmarks.table_data import load as load_table
 
 CLIENTS, SECONDS = 32, 15
@@ -117,12 +117,6 @@ def endless(instances):
         yield f"{one} {number}" if isinstance(one, str) else one
 
 
-def memory_mb(process):
-    return (
-        int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
-    )
-
-
 def probabilities(answer):
     [one] = json.loads(answer)["predictions"]
     return one if isinstance(one, list) else [x for k, x in one.items() if "probability_" in k]
@@ -137,7 +131,7 @@ def measured(port, process, instances):
     row["Requests a second"] = len(seconds) / (time.perf_counter() - start)
     row["Median (ms)"], row["p99 (ms)"] = 1000 * np.percentile(seconds, [50, 99])
     row["Alone (ms)"] = 1000 * np.median([own for own, _ in ask(port, stream, 2, clients=1)])
-    return row | {"Memory (MB)": memory_mb(process)}, np.array(checked)
+    return row | {"Memory (MB)": memory_mb("VmRSS", process.pid)}, np.array(checked)
 
 
 def compare(name, folder, instances):
@@ -163,7 +157,7 @@ def growth(folder, instances):
         for done in range(10_000, 100_001, 10_000):
             ask(port, islice(stream, 10_000))
             if done in (10_000, 50_000, 100_000):
-                row[f"After {done:,} requests (MB)"] = memory_mb(process)
+                row[f"After {done:,} requests (MB)"] = memory_mb("VmRSS", process.pid)
     return row
 
 

@@ -16,37 +16,8 @@ import pandas as pd
 import pytest
 
 import kerasgx as gx
+from docs.build_api import PAGE, PUBLIC, our_methods, page
 from kerasgx.serving.inspection import InSession
-
-PACKAGES = [
-    "attribution",
-    "datasets",
-    "estimators",
-    "layers",
-    "models",
-    "pretrained",
-    "runs",
-    "serving",
-    "tasks",
-    "text",
-]
-PUBLIC = {"Graph": gx.Graph} | {
-    f"{package}.{name}": getattr(getattr(gx, package), name)
-    for package in PACKAGES
-    for name in getattr(gx, package).__all__
-    if callable(getattr(getattr(gx, package), name))
-}
-
-
-def our_methods(cls):
-    """Its public methods and properties that are written in this project, by name."""
-    found = {}
-    for base in reversed(cls.__mro__):
-        if base.__module__.startswith("kerasgx"):
-            found |= {name: value for name, value in vars(base).items() if name[0] != "_"}
-    functions = {name: getattr(x, "fget", getattr(x, "__func__", x)) for name, x in found.items()}
-    return {name: value for name, value in functions.items() if inspect.isfunction(value)}
-
 
 DOCUMENTED = dict.fromkeys(PUBLIC.values())
 for cls in filter(inspect.isclass, PUBLIC.values()):
@@ -110,3 +81,7 @@ def test_its_examples_run(thing, shared, real_data, tiny_defaults, tmp_path, mon
     names = shared | {"gx": gx, "keras": keras, "np": np, "pd": pd}
     test = doctest.DocTestParser().get_doctest(thing.__doc__, names, thing.__qualname__, None, 0)
     assert doctest.DocTestRunner().run(test).failed == 0
+
+
+def test_the_api_reference_is_that_of_the_docstrings():
+    assert PAGE.read_text("utf-8") == page(), "Run `make docs`."

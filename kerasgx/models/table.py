@@ -112,7 +112,7 @@ class TableModel(Answering, Model):
     @classmethod
     def schema_from_config(cls, config: dict[str, Any]) -> TableSchema:
         """The schema that a saved model of this class has."""
-        return (TextTableSchema if "texts" in config else TableSchema).from_config(config)
+        return (TextTableSchema if "texts" in config else cls.schema_class).from_config(config)
 
     @classmethod
     def from_data(
@@ -180,7 +180,7 @@ class TableModel(Answering, Model):
         texts, table = texts_in(table, names), table.drop(columns=names)
         if schema is None:
             types = {str(name): kind for name, kind in (types or {}).items()}
-            schema, table = TableSchema.find(table, types, limits)
+            schema, table = cls.schema_class.find(table, types, limits)
             for note in [
                 *_left_out(schema, types),
                 *schema.doubts,
