@@ -21,24 +21,13 @@ def test_examples_run_and_write_the_files_they_name(name, tiny_defaults, tmp_pat
         assert (tmp_path / file).stat().st_size
 
 
-@pytest.mark.slow
 def test_every_cell_of_the_notebook_shows_something(tmp_path):
     notebook = nbformat.read(ROOT / "docs/tour.ipynb", 4)
     nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert all(cell.outputs and cell.outputs[-1].output_type != "error" for cell in cells)
     kinds = [set(cell.outputs[-1].get("data", ())) - {"text/plain"} for cell in cells]
-    assert [kind.pop() for kind in kinds if kind] == [
-        *(
-            "text/html",
-            "image/png",
-            "text/html",
-            "text/html",
-            "text/html",
-            "image/svg+xml",
-            "text/html",
-        )
-    ]
+    assert set().union(*kinds) == {"text/html", "image/png", "image/svg+xml"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -30,7 +30,7 @@ def only_finding_shapes() -> bool:
 
 
 def call_flat(graph: Any, tensors: Sequence[tf.Tensor]) -> Any:
-    """Calls a concrete function without binding its arguments; docs/measurements.md has the gain."""
+    """Calls a concrete function without binding its arguments, which the benchmarks show to pay."""
     return graph._call_flat(tensors, graph.captured_inputs)
 
 
