@@ -172,7 +172,7 @@ def write_rows(path, count):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(count, 24)).round(4)).add_prefix("x")
     table["day"] = pd.Timestamp("2020") + pd.to_timedelta(rng.integers(2000, size=count), "D")
-    odds = table.x0 * table.x1 + np.sin(2 * table.x2) + (table.day.dt.weekday > 4)
+    odds = table.x0 * table.x1 + np.sin(2 * table.x2) + (table.day.dt.day_of_week > 4)
     for index, size in enumerate((3, 10, 30, 100, 5000)):
         codes = rng.integers(size, size=count)
         table[f"c{index}"] = pd.Categorical.from_codes(codes, [f"v{i}" for i in range(size)])

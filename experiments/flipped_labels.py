@@ -1,7 +1,7 @@
 """With 5% of the labels flipped, does the audit find as many as cleanlab does?
 
-cleanlab gets five-fold probabilities from a logistic regression, whose C is the one with the
-least log loss on the flipped labels.
+cleanlab gets five-fold probabilities from a logistic regression, whose penalty is the one with
+the least log loss on the flipped labels.
 """
 
 import time
@@ -35,9 +35,9 @@ def by_cleanlab(features, labels):
     """All rows, the most doubtful first, and those that are flagged."""
     tried = [
         cross_val_predict(
-            LogisticRegression(C=c, max_iter=300), features, labels, method="predict_proba"
+            LogisticRegression(alpha=alpha, max_iter=300), features, labels, method="predict_proba"
         )
-        for c in (3, 10, 30)
+        for alpha in (1, 0.3, 0.1, 0.03)
     ]
     probabilities = min(tried, key=lambda one: log_loss(labels, one))
     order = np.argsort(get_label_quality_scores(labels, probabilities))
@@ -71,12 +71,15 @@ for name in AUDITED:
         for way, (find, arguments, options) in ways.items():
             start = time.perf_counter()
             order, flagged = find(*arguments, **options)
+            if way == "cleanlab":
+                its_count = len(flagged)
             results.append(
                 {
                     "data": name,
                     "way": way,
                     "flipped": len(flipped),
                     "among as many": np.isin(order[: len(flipped)], flipped).sum(),
+                    "among cleanlab's count": np.isin(order[:its_count], flipped).sum(),
                     "flagged": len(flagged),
                     "among the flagged": np.isin(flagged, flipped).sum(),
                     "seconds": time.perf_counter() - start,

@@ -3,28 +3,27 @@
 The weights are timm's (Wightman et al., 2021; Apache 2.0). It needs the `dev` extra.
 """
 
-import json
-from pathlib import Path
 
 import keras
 import numpy as np
-from huggingface_hub import hf_hub_download
 from keras import layers
 from matplotlib import cbook
 from PIL import Image, ImageOps
 from safetensors.numpy import load_file
 from sklearn.datasets import load_sample_image
 
+from kerasgx.pretrained.files import ModelFiles
+
 SIZE = 224
 MEAN, SPREAD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 
 
 def weights_of(depth):
-    return load_file(hf_hub_download(f"timm/resnet{depth}.a1_in1k", "model.safetensors"))
+    return load_file(ModelFiles(f"timm/resnet{depth}.a1_in1k").need("model.safetensors"))
 
 
 def class_names():
-    config = json.loads(Path(hf_hub_download("microsoft/resnet-50", "config.json")).read_text())
+    config = ModelFiles("microsoft/resnet-50").settings("config.json")
     names = [config["id2label"][str(index)].split(",")[0] for index in range(1000)]
     # ImageNet has two classes each called "crane" and "maillot".
     return [f"{name} ({i})" if names.count(name) > 1 else name for i, name in enumerate(names)]

@@ -59,7 +59,7 @@ def score(case, classifier, features, labels):
         predicted = classifier.fit(features[0], labels[0]).predict(features[1])
         return {"score": metrics.accuracy_score(labels[1], predicted)}
     flags = preprocessing.MultiLabelBinarizer().fit(labels[0])
-    balanced = linear_model.LogisticRegression(C=3, class_weight="balanced", max_iter=300)
+    balanced = linear_model.LogisticRegression(alpha=1 / 3, class_weight="balanced", max_iter=300)
     model = multiclass.OneVsRestClassifier(balanced).fit(features[0], flags.transform(labels[0]))
     both = flags.transform(labels[1]), model.predict(features[1])
     micro, macro = (metrics.f1_score(*both, average=kind) for kind in ("micro", "macro"))
@@ -87,7 +87,7 @@ for case in TEXT_CASES:
         ngrams = {"analyzer": "char", "ngram_range": (1, 3)} if is_japanese else {}
         tfidf = TfidfVectorizer(**{"ngram_range": (1, 2), "sublinear_tf": True} | ngrams)
         logistic = linear_model.LogisticRegressionCV(
-            Cs=[1, 10, 100, 1000], cv=3, scoring="neg_log_loss", max_iter=500
+            alphas=[1, 0.1, 0.01, 0.001], cv=3, scoring="neg_log_loss", max_iter=500
         )
         counted = tfidf.fit_transform(texts[0]), tfidf.transform(texts[1])
         found = {

@@ -43,6 +43,14 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group(item.path.parent.name if shared else own))
 
 
+@pytest.fixture(scope="module", autouse=True)
+def graphs_are_optimised_only_for_serving(request):
+    """Grappler takes a quarter of a tiny model's time. Other processes, as the demo, keep it."""
+    if "tensorflow" in sys.modules:
+        options = {"disable_meta_optimizer": request.path.parent.name != "serving"}
+        sys.modules["tensorflow"].config.optimizer.set_experimental_options(options)
+
+
 @pytest.fixture
 def real_data():
     if not os.environ.get("KERASGX_DATA"):

@@ -19,6 +19,7 @@ from kerasgx.estimators import TableClassifier, TableRegressor, TextClassifier, 
 QUICK = {"units": 8, "epochs": 4, "learning_rate": 0.05, "dropout": 0}
 NOT_APPLICABLE = {
     "check_sample_weight_equivalence_on_dense_data": "Repeated rows make other random batches.",
+    "check_methods_sample_order_invariance": "A row's place may change float32's last digit.",
 }
 
 

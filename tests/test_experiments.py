@@ -7,7 +7,9 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from matplotlib.image import imread
 
 import kerasgx as gx
 
@@ -19,6 +21,7 @@ SMALL = {
     "TRIALS": 2,
     "TRAINING_TEXTS": 8,
     "SAMPLES": (8, 4),
+    "AUDITED": ["car"],
     "TABLES": ["titanic"],
     "FOLDS": 2,
     "EPOCHS": 1,
@@ -35,11 +38,11 @@ SMALL = {
 CORA = [f"cora_{form}_{rule}" for form in ("single", "batched") for rule in ("attention", "mean")]
 SLOW = {
     "attention_as_explanation",
+    "bert_highlights",
     "calibration",
     "citation_zoo",
     "heterophilous",
     "known_motifs",
-    "links",
     "molecules",
     "movie_rationales",
     "own_graph",
@@ -48,9 +51,48 @@ SLOW = {
     "sentiment_gat",
     "serve_sentiment",
     "table_default",
+    "text_classic",
     "text_default",
     "text_graphs",
     "text_search",
+}
+
+
+METHODS = "integrated_gradients gradient_x_input random"
+# The words that each script must print: those that it compares. Then how many pictures it draws.
+EXPECTED = {
+    "attention_as_explanation": (f"{METHODS} occlusion attention chabsa sst2", 4),
+    "bert_highlights": ("integrated_gradients attention", 4),
+    "calibration": ("calibration_error chABSA Cora Citeseer Pubmed", 0),
+    "car_default": ("accuracy rule_scores_highest unacc", 2),
+    "car_weights": ("persons vgood", 6),
+    "citation_zoo": ("gcn sage gatv2 appnp gcnii default pubmed", 3),
+    "cora_compare": ("single_attention single_mean batched_attention batched_mean", 5),
+    "flipped_labels": ("cleanlab audit flagged", 0),
+    "heterophilous": ("chameleon_filtered", 0),
+    "known_motifs": (f"{METHODS} occlusion ba_shapes mutagenicity", 3),
+    "links": ("kerasgx cora citeseer lastfm popular", 0),
+    "molecules": ("Lipophilicity delaney", 0),
+    "movie_rationales": (f"{METHODS} attention_output", 0),
+    "mutagenicity": ("test_accuracy baseline", 1),
+    "own_feature_space": (METHODS, 1),
+    "own_forecaster": (METHODS, 1),
+    "own_graph": (f"{METHODS} attention", 1),
+    "own_images": ("last_block grad_cam", 2),
+    "own_recommender": ("converged user artist", 1),
+    "own_transformer": (f"{METHODS} attention", 2),
+    "planted_shortcut": ("TextGraphClassifier TextAttentionClassifier", 0),
+    "pubmed_sampling": ("gcn sage fanout whole", 0),
+    "sentiment_gat": ("chabsa jrte", 0),
+    "sentiment_gcn": ("precision recall", 4),
+    "serve_sentiment": ("differences probabilities scores", 0),
+    "table_default": ("kerasgx linear trees", 0),
+    "text_classic": ("integrated_gradients attention_output", 6),
+    "text_default": ("rt-polarity unbalanced weighted", 0),
+    "text_encoders": ("clothing rt-polarity-300", 0),
+    "text_graphs": ("dependency similarity static", 5),
+    "text_references": ("frozen tfidf clothing", 0),
+    "text_search": ("graph lstm pooling", 0),
 }
 
 
@@ -109,17 +151,26 @@ def run_small(name):
 
 
 @pytest.mark.parametrize("names", GROUPS, ids=lambda names: names[-1])
-def test_the_script_runs_and_is_listed(
+def test_the_script_trains_fairly_and_reports_what_it_compares(
     names, real_data, english, tiny_defaults, tmp_path, monkeypatch, capsys
 ):
     def briefly(model, *data, **options):
         model.run_eagerly, model.jit_compile = True, False
-        return fit(model, *data, **options | {"epochs": 1})
+        if data and isinstance(data[0], list) and isinstance(data[0][0], str):
+            assert test_texts.isdisjoint(data[0]), "A test text reached training."
+        history = fit(model, *data, **options | {"epochs": 1})
+        assert np.isfinite(history.history.get("loss", [])).all()
+        return history
 
-    fit = gx.models.Model.fit
+    def loaded(name, **options):
+        if isinstance(data := load_small(name, **options), gx.datasets.TextDataset):
+            test_texts.update(set(data.test[0]) - set(data.train[0]))
+        return data
+
+    fit, test_texts = gx.models.Model.fit, set()
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(FOLDER)
-    monkeypatch.setattr(gx.datasets, "load", load_small)
+    monkeypatch.setattr(gx.datasets, "load", loaded)
     monkeypatch.setattr(gx.models.Model, "fit", briefly)
     monkeypatch.setattr("kerasgx.training.labelled.Split.folds", lambda *_: [])
     monkeypatch.setattr(
@@ -129,5 +180,13 @@ def test_the_script_runs_and_is_listed(
     )
     for name in names:
         run_small(name)
-        assert any(character.isdigit() for character in capsys.readouterr().out)
         assert f"`{name}.py`" in (FOLDER / "README.md").read_text("utf-8")
+
+    (words, num_pictures), printed = EXPECTED[names[-1]], capsys.readouterr().out
+    assert [word for word in words.split() if word not in printed] == []
+    pictures = [imread(path) for path in tmp_path.rglob("*.png")]
+    assert len(pictures) >= num_pictures and all(pixels.std() > 0.01 for pixels in pictures)
+    for path in tmp_path.rglob("*.csv"):
+        shares = pd.read_csv(path).select_dtypes("number").filter(regex="(accuracy|auc|f1)$")
+        assert shares.notna().any().all(), f"A figure of {path.name} is never there."
+        assert not ((shares < 0) | (shares > 100)).any(axis=None)

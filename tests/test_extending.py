@@ -19,7 +19,7 @@ class Counts(tasks.Regression):
     name = "counts"
 
     def columns(self, predictions, rule):
-        return {"count": predictions[:, 0].round().astype(int).tolist()}
+        return {"count": predictions[:, 0].round().astype(int).astype(str).tolist()}
 
 
 class Readings(TableSchema):

@@ -71,7 +71,7 @@ def of_texts(model: Any, known: Seen, examples: Labelled) -> list[Candidate]:
     # An encoder that was read from a folder has no owner in its name, and is not at hand.
     if "/" in (model.encoder_name or ""):
         vectors = _untuned_vectors(model, texts)
-        probe = LogisticRegression(C=10, max_iter=200, tol=1e-3)
+        probe = LogisticRegression(alpha=0.1, max_iter=200, tol=1e-3)
         judges.append(linear(_plain, known, rows_of(vectors, vectors), probe))
     return judges
 

@@ -17,7 +17,7 @@ from kerasgx.tasks.labels import Labels
 from kerasgx.training.labelled import Labelled, labelled
 from kerasgx.wording import Phrase, say
 
-DOUBTFUL = 0.9
+DOUBTFUL = 0.8
 _FEWEST_ROWS, _FEWEST_A_CLASS = 30, 3
 _MOST_WITH_NEIGHBOURS = 1_000
 _DIFFERENT = 0.5

@@ -6,7 +6,6 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from string.templatelib import Template
 from typing import Any, NamedTuple
 
 from kerasgx.drawing import fonts
@@ -133,7 +132,6 @@ def page(
         url_of=_url,
         mix_ups=_mix_ups,
         method_name=method_name,
-        phrase=Template,
     )
     # The font holds only the glyphs that the page turns out to use.
     characters = set(html)

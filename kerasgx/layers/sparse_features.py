@@ -59,7 +59,7 @@ class SparseFeatures:
 
             return self.by_row.times(kernel, self.shape[0]), gradient
 
-        return product(keras.ops.convert_to_tensor(kernel))
+        return product(tf.identity(kernel))
 
     def dense(self) -> Tensor:
         rows, columns, values = self.by_row

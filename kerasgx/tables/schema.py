@@ -1,6 +1,7 @@
 """How a model reads the rows of a table."""
 
 import datetime
+import keyword
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -35,8 +36,8 @@ MAX_CATEGORIES, MAX_ONE_HOT = 50_000, 2_000
 """A column keeps its commonest categories: so many with a vector each, or with a feature each."""
 _USUAL_LIMITS = Limits(MIN_EXAMPLES, MAX_CATEGORIES)
 # In a request over REST, an object with the key b64 is taken for a string. TensorFlow passes a
-# signature's inputs by keyword to a method, which has a `self` already.
-_RESERVED = ("target", "max_steps", "b64", "self")
+# signature's inputs to a method as Python's keyword arguments.
+_RESERVED = ("target", "max_steps", "b64", "self", *keyword.kwlist)
 _ROWS_AT_ONCE = 4096
 _UNREADABLE_FROM = 20
 _COLUMNS_SHOWN = 40

@@ -377,7 +377,7 @@ def scores_by_class(
     from sklearn.metrics import precision_recall_fscore_support
 
     columns = precision_recall_fscore_support(
-        truth, decided, labels=range(len(names)), zero_division=0
+        truth, decided, average=None, labels=range(len(names)), zero_division=0
     )
     return [
         {"name": name, "precision": precision, "recall": recall, "f1": f1, "count": int(count)}

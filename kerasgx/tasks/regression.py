@@ -338,11 +338,11 @@ class Regression(Task):
         return t"off by {self.word(self.names[0], mean * self.spreads[0])}"
 
     def doubts(self, targets: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        """0.9 is an error of six times the median, which is four standard deviations."""
+        """0.8 is an error of six times the median, which is four standard deviations."""
         errors = np.abs(self._errors(targets, predictions))
         usual = [np.median(own[own > 0]) if own.any() else 1 for own in errors.T]
         ratios = (errors / usual).max(axis=1) ** 2
-        return ratios / (ratios + 4)
+        return ratios / (ratios + 9)
 
     def word_doubt(self, target: np.ndarray, prediction: np.ndarray, rule: Rule) -> Phrase:
         index = int(np.abs(self._errors(target, prediction)).argmax())

@@ -83,7 +83,7 @@ class Probe:
     def _fitted(
         self, penalty: float, rows: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        classifier = LogisticRegression(C=1 / penalty, max_iter=1000)
+        classifier = LogisticRegression(alpha=penalty, max_iter=1000)
         models, own = Estimators(classifier, Ridge(_OF_RIDGE * penalty)), weights[rows]
         features, targets = self._features[rows], self._targets[rows]
         return self._task.fit_linear(models, features, targets, own / own.mean())

@@ -73,7 +73,7 @@ def test_the_comparison_puts_chance_last(model):
     best, chance = table.loc["integrated_gradients"], table.loc["random"]
     assert best.comprehensiveness > 3 * chance.comprehensiveness
     assert best.rationale_auc == 1 > 0.65 > chance.rationale_auc
-    assert [len(axes.lines) for axes in plot.axes] == [4, 4]
+    assert [len(axes.lines) for axes in plot.axes] == [5, 5], "Four methods, and the fifth's mark."
 
 
 def test_the_overview_ranks_the_telling_word_first(model):

@@ -129,7 +129,8 @@ def test_explanations_as_json_and_as_a_page(demo, command, run, file):
         assert sum(part["score"] for part in why["scores"]) == pytest.approx(
             why["delta"], 0.011, 2e-4
         )
-    assert "Only the first 2 rows" in command("explain", *arguments, "--limit", 2)[1]
+    options = "--limit", 2, "--report-language", "en"
+    assert "Only the first 2 rows" in command("explain", *arguments, *options)[1]
 
 
 def test_draw_and_export(demo, command, tmp_path):

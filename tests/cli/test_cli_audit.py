@@ -24,7 +24,7 @@ def test_a_file_is_audited_and_explained_with_its_similar_rows(command):
 
     table[30:31].to_csv("new.csv", index=False)
     closest = json.loads(command("explain run new.csv --json --similar a.csv").out)["similar"][0]
-    assert (closest["title"], closest["label"]) == ("Line 32", table["label"][30])
+    assert (closest["line"], closest["label"]) == (32, table["label"][30])
     table.drop(columns="label").to_csv("new.csv", index=False)
     assert "'label'" in command("audit run new.csv", 1).err
 

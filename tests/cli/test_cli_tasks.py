@@ -125,6 +125,7 @@ def test_texts_with_several_labels(command):
     assert explained(command, "run a.csv --limit 1 --target Sales")[0]["label"] == "sales"
 
 
+@pytest.mark.slow
 def test_nodes_and_whole_graphs_are_regressed(command):
     nodes = pd.DataFrame({"id": [f"n{i}" for i in range(240)], "x": RNG.normal(size=240)})
     nodes["molecule"], nodes["value"] = np.arange(240) // 3, 5 * nodes.x

@@ -31,7 +31,7 @@ def test_labels_are_drawn_literally():
     nodes = drawn(picture, "node")
     assert [text_of(nodes[f"n{i}"]) for i in range(len(AWKWARD))] == AWKWARD
     assert {text_of(edge) for edge in drawn(picture, "edge").values()} == {"nmod:poss"}
-    assert "&lt;script&gt;&amp; 90.0%" in picture.to_svg()
+    assert "“&lt;script&gt;&amp;”: 90.0%" in picture.to_svg()
 
 
 @given(st.text(st.characters(), max_size=8), st.text(max_size=8))

@@ -47,6 +47,20 @@ KINDS = {
 TASKS = {"pretrained": ["classification", "regression"], "text-table": ["multilabel"]}
 
 
+# CI has time for every kind and every task, but not for each pair.
+SLOW = {
+    "attention": ["classification", "multilabel"],
+    "tree": ["multilabel", "regression"],
+    "pretrained": ["regression"],
+    "graph": ["multilabel"],
+    "node": ["regression"],
+}
+
+
+def marks_of(kind, task):
+    return [pytest.mark.xdist_group(kind), *[pytest.mark.slow] * (task in SLOW.get(kind, ()))]
+
+
 @dataclass
 class Case:
     model: keras.Model
@@ -67,7 +81,7 @@ class Case:
 @pytest.fixture(
     scope="module",
     params=[
-        pytest.param((kind, task), id=f"{kind}-{task}", marks=pytest.mark.xdist_group(kind))
+        pytest.param((kind, task), id=f"{kind}-{task}", marks=marks_of(kind, task))
         for kind in KINDS
         for task in TASKS.get(kind, LABELS)
     ],

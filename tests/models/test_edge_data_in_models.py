@@ -86,6 +86,7 @@ def test_a_model_without_edge_data_says_that_it_passes_over_some():
         assert_allclose(model.predict(graph), model.predict(plain))
 
 
+@pytest.mark.slow
 def test_the_default_uses_informative_neighbours_of_a_rare_class():
     rng = np.random.default_rng(0)
     x, edges = rng.normal(size=(900, 4)), rng.integers(900, size=(3600, 2))

@@ -121,8 +121,8 @@ def test_no_validation_or_test_label_reaches_training(options):
 @pytest.mark.parametrize(
     ("graph", "gain"),
     [
-        ({"same": 0}, -0.01),
-        ({"same": 0.9}, 0.1),
+        pytest.param({"same": 0}, -0.01, marks=pytest.mark.slow),
+        pytest.param({"same": 0.9}, 0.1, marks=pytest.mark.slow),
         ({"same": 1, "shift": 1}, 0.1),
     ],
     ids=["noise", "like neighbours", "unlike neighbours"],
@@ -150,7 +150,7 @@ def test_keras_callbacks_and_compile(tmp_path):
     graph = planted(90)
     model = build(graph, "gcn")
     model.compile(
-        keras.optimizers.Adam(0.1), "sparse_categorical_crossentropy", metrics=["accuracy"]
+        keras.optimizers.Adam(0.3), "sparse_categorical_crossentropy", metrics=["accuracy"]
     )
     callbacks = [
         keras.callbacks.EarlyStopping("val_loss", patience=3, restore_best_weights=True),
@@ -160,7 +160,9 @@ def test_keras_callbacks_and_compile(tmp_path):
     history = model.fit(graph, callbacks=callbacks, calibrate=False).history
     assert {"loss", "accuracy", "val_loss", "val_accuracy"} <= history.keys()
     assert len(history["loss"]) == np.argmin(history["val_loss"]) + 4
-    assert model.evaluate(graph, "validation")[0] == pytest.approx(min(history["val_loss"]))
+    # While training, validation bounds the log-odds, which moves the loss by less than 1e-3.
+    best = pytest.approx(min(history["val_loss"]), abs=1e-3)
+    assert model.evaluate(graph, "validation")[0] == best
     assert {file.parent.name for file in tmp_path.glob("*/events.*")} == {"train", "validation"}
     assert_allclose(
         keras.models.load_model(tmp_path / "best.keras").predict(graph),

@@ -58,6 +58,7 @@ def test_mirrored_replicas_reach_the_weights_of_one_process(alone, tmp_path):
     assert_same(results([start("mirrored", tmp_path)], tmp_path)[0], alone)
 
 
+@pytest.mark.slow
 def test_two_workers_reach_them_too_after_one_was_stopped(alone, tmp_path):
     chief, other = start_workers(tmp_path, stop=1)
     try:

@@ -137,7 +137,7 @@ def test_dates_an_outlier_and_thousands_of_categories_are_learned_from():
     shops, amounts = rng.integers(1500, size=count), rng.integers(1, 100, count)
     truth = {
         "late": days > "2025",
-        "weekend": days.weekday > 4,
+        "weekend": days.day_of_week > 4,
         "odd": shops % 2,
         "big": amounts > 50,
     }

@@ -158,6 +158,7 @@ def test_the_optimizer_is_adam_at_a_rate_that_rises_and_falls():
         assert_allclose(-np.diff(path), 0.5 * np.array(shares), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_tree_model_takes_its_words_from_an_encoder(encoder, tmp_path):
     keras.utils.set_random_seed(0)
     texts, labels = ["猫が満足でした。", "部屋は bad film だ"] * 4, [1, 0] * 4

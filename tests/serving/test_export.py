@@ -54,7 +54,7 @@ def test_what_cannot_be_served_is_refused(tmp_path, function, message):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["年齢", "self"])
+@pytest.mark.parametrize("name", ["年齢", "self", "class"])
 def test_column_names_that_cannot_name_a_tensor_are_numbered(tmp_path, name):
     table = pd.DataFrame({name: [1.0, 2.0], "kind": ["a", "b"]})
     model = gx.models.TableClassifier.from_data(table, [True, False], min_examples=1)
@@ -73,7 +73,6 @@ def test_a_column_may_have_a_name_that_an_export_uses_itself(tmp_path):
         "numbers",
         "sources",
         "unknown",
-        "class",
     ]
     table = pd.DataFrame({name: ["a", "b"] for name in names} | {"length": [1.5, 2.5]})
     model = gx.models.TableClassifier.from_data(table, [0, 1], architecture="mlp", min_examples=1)
