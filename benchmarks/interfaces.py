@@ -20,9 +20,9 @@ import requests
 from benchmarks.harness import memory_mb, reset_peak_memory, run, show, timed
 from benchmarks.server import serving
 
-USUAL = {"text": 250, "table": 10_000, "molecule": 400, "node": 3_000, "link": 10_000}
-# A hundredth of the nodes or links is explained, and of other examples a tenth.
-ONE_IN = {"node": 100, "link": 100}
+USUAL = {"text": 250, "table": 10_000, "molecule": 400, "node": 3_000, "link": 3_000}
+# One in so many nodes or links is explained, and of other examples one in ten.
+ONE_IN = {"node": 100, "link": 1_000}
 MOST_A_REQUEST = {"predict": 1_000, "explain": 100}
 
 
@@ -128,7 +128,7 @@ def main(kind):
             kerasgx, asked, own = partial(command, folder), ["rows.csv", *with_edges], {}
             if size > 1:
                 out = "run" if size == sizes[-1] else "other"
-                own["Command: train"] = kerasgx("train", kind, *asked, "--out", out)
+                own["Command: train"] = kerasgx("train", kind, *asked, "--epochs", "3", "--out", out)
                 own["Command: export"] = kerasgx("export", out, "export" if out == "run" else "x")
             if size > 1 and kind != "link":
                 own["Command: audit"] = kerasgx("audit", "run", *asked)

@@ -18,7 +18,7 @@ from kerasgx.tables.schema import TableSchema
 class Counts(tasks.Regression):
     name = "counts"
 
-    def columns(self, predictions, rule):
+    def columns(self, predictions, rule, threshold=None):
         return {"count": predictions[:, 0].round().astype(int).astype(str).tolist()}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import keras
@@ -31,8 +32,8 @@ from kerasgx.wording import say
 
 _CHARACTERS_SHOWN, _ROWS_AT_ONCE = 200, 64
 
-type Spaces = tuple[Any, Any, Callable[[int], str]]
-"""The vectors of the known examples and of the explained, and each known one in short."""
+type Spaces = tuple[Any, Any, Callable[[np.ndarray], list[str]]]
+"""The vectors of the known examples and of the explained, and some known ones in short."""
 
 
 def with_similar(
@@ -84,14 +85,17 @@ def with_similar(
     if not len(rows):
         raise ValueError("`inputs` must hold at least one training example. Received: none")
 
+    distances, places = vectors.nearest(known[rows], asked, top)
+    wanted = np.unique(rows[places])
+    texts = dict(zip(wanted.tolist(), shown(wanted), strict=True))
+
     def similar(row: int, distance: float) -> Similar:
         label = None if listed is None else _label_in_words(listed[row])
         title = say(t"Row {row}") if titles is None else titles[row]
-        text = " ".join(shown(row).split())
+        text = " ".join(texts[row].split())
         short = text if len(text) <= _CHARACTERS_SHOWN else f"{text[:_CHARACTERS_SHOWN]}…"
         return Similar(row, title, distance, label, short)
 
-    distances, places = vectors.nearest(known[rows], asked, top)
     found = [
         replace(why, similar=tuple(map(similar, rows[own].tolist(), far.tolist(), strict=True)))
         for why, own, far in zip(whys, places, distances, strict=True)
@@ -135,23 +139,22 @@ def _of_zoo(model: Any, whys: list[Any], inputs: Any) -> Spaces:
             rows = sizes[list(map(examples.index, graphs))] + focuses
     known = model.feed(inputs)
     both = part(model.schema.kind, "vectors")(model, known, model.feed(examples))
-    return both[: len(known)], both[len(known) + rows], lambda row: _in_short(model, known, row)
+    return both[: len(known)], both[len(known) + rows], partial(_in_short, model, known)
 
 
-def _in_short(model: Any, feed: Any, row: int) -> str:
+def _in_short(model: Any, feed: Any, rows: np.ndarray) -> list[str]:
     if model.schema.kind == "node" and len(feed.graphs) > 1:
-        return ""
-    asked = feed.asking(np.array([row]))
+        return [""] * len(rows)
+    asked = feed.asking(rows)
     if "pair" in asked:
-        first, second = asked["pair"][0]
-        return say(t"{first} and {second}")
+        return [say(t"{first} and {second}") for first, second in asked["pair"]]
     if "node" in asked:
-        return say(t"Node {asked['node'][0]}")
+        return [say(t"Node {node}") for node in asked["node"]]
     if isinstance(table := asked["inputs"], pd.DataFrame):
         names = [*model.schema.texts, *(column.name for column in model.schema.columns)]
-        return ", ".join(f"{name} = {as_cell(table[name].iloc[0])}" for name in names)
-    [example] = asked["inputs"]
-    return example if isinstance(example, str) else example.smiles or ""
+        columns = ([f"{name} = {as_cell(x)}" for x in table[name].array] for name in names)
+        return list(map(", ".join, zip(*columns, strict=True)))
+    return [one if isinstance(one, str) else one.smiles or "" for one in asked["inputs"]]
 
 
 def _of_own(model: keras.Model, whys: list[Any], inputs: Any) -> Spaces:
@@ -160,16 +163,16 @@ def _of_own(model: keras.Model, whys: list[Any], inputs: Any) -> Spaces:
     if not isinstance(getattr(whys[0].source, "batch", None), RowBatch):
         texts = list(map(str, inputs))
         both = vectors.of_strings([*texts, *(why.text for why in whys)], guess_language(texts))
-        return both[: len(texts)], both[len(texts) :], texts.__getitem__
+        return both[: len(texts)], both[len(texts) :], lambda rows: [texts[row] for row in rows]
     known = ModelInputs.read(model, inputs)
     sources = (why.source for why in whys)
     asked = [_last_features(model, batch.inputs.of_rows([row])) for batch, row in sources]
     words = next((x for x in known.arrays if x.dtype == object), None)
-    return (
-        _last_features(model, known),
-        np.vstack(asked),
-        lambda row: "" if words is None else " ".join(map(as_cell, np.ravel(words[row]))),
-    )
+
+    def in_short(rows: np.ndarray) -> list[str]:
+        return ["" if words is None else " ".join(map(as_cell, np.ravel(words[x]))) for x in rows]
+
+    return _last_features(model, known), np.vstack(asked), in_short
 
 
 def _last_features(model: keras.Model, inputs: ModelInputs) -> np.ndarray:

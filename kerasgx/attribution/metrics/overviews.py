@@ -73,6 +73,7 @@ def strongest(found: pd.DataFrame, top: int) -> pd.DataFrame:
     table = table.reset_index().assign(mean=lambda x: x["total"] / x["examples"])
     counts = table["label"].map(found.groupby("label")["example"].nunique())
     least = np.minimum(np.maximum(FEWEST_EXAMPLES, _LEAST_SHARE * counts), np.ceil(counts / 4))
+    least = np.maximum(least, min(2, found["example"].nunique()))
     table = table.assign(is_for=table["mean"] > 0, size=table["mean"].abs())
     table["class"] = table["up"].where(table["is_for"], table["down"])
     table["mean"] = table["mean"].where(table["is_signed"].astype(bool), table["size"])
@@ -107,8 +108,8 @@ def overview(explanations: Iterable[Explanation], top: int = 10) -> pd.DataFrame
     Returns:
         The columns `class`, `name`, `mean`, `examples` and `direction`, in the order of `mean`.
         That is a word's total score in an example, averaged over the examples that have it, of
-        which there must be 3 or a hundredth, or among few a quarter. A word has its commonest
-        spelling. A numeric column is listed for its `"high"` or its `"low"` values. A regressor's
+        which there must be 3 or a hundredth, or among few a quarter and at least 2. A word has its
+        commonest spelling. A numeric column is listed for its `"high"` or its `"low"` values. A regressor's
         two classes are "higher" and "lower" than its baseline.
 
     Example:

@@ -41,7 +41,9 @@ def overview(task: Task, explanations: Sequence[Explanation], target: Any) -> re
     units = dict(zip(task.names, task.output_units.tolist(), strict=True))
     plots = [_plotted(task, one) for one in overviews.trends(found, units, _TRENDS_SHOWN)]
     table = overviews.strongest(found[~found["is_amount"]], _WORDS_SHOWN)
-    lists = {str(name): rows.to_dict("records") for name, rows in table.groupby("class")}
+    # Of many classes only the first are unfolded, so those with most behind them lead.
+    classes = sorted(table.groupby("class"), key=lambda one: -one[1]["examples"].max())
+    lists = {str(name): rows.to_dict("records") for name, rows in classes}
     return report.Overview(lists, plots, len(explanations))
 
 
