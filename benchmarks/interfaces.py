@@ -128,7 +128,9 @@ def main(kind):
             kerasgx, asked, own = partial(command, folder), ["rows.csv", *with_edges], {}
             if size > 1:
                 out = "run" if size == sizes[-1] else "other"
-                own["Command: train"] = kerasgx("train", kind, *asked, "--epochs", "3", "--out", out)
+                own["Command: train"] = kerasgx(
+                    "train", kind, *asked, "--epochs", "3", "--out", out
+                )
                 own["Command: export"] = kerasgx("export", out, "export" if out == "run" else "x")
             if size > 1 and kind != "link":
                 own["Command: audit"] = kerasgx("audit", "run", *asked)

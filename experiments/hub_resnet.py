@@ -3,7 +3,6 @@
 The weights are timm's (Wightman et al., 2021; Apache 2.0). It needs the `dev` extra.
 """
 
-
 import keras
 import numpy as np
 from keras import layers

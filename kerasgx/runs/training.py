@@ -108,7 +108,7 @@ def train(
             history,
             class_weight=weights,
             groups=data.groups,
-            title=data.sheets[0].title,
+            title=_title(data),
             notes=[data.credit] if data.credit else [],
             language=report_language,
             source=FromFiles(data.origin, details, _unused_rows(noted)),
@@ -119,6 +119,13 @@ def train(
     for stale in out.glob(_CHECKPOINTS):
         stale.unlink()
     return metrics
+
+
+def _title(data: Prepared) -> str:
+    """With the labels' column, as a class such as "1" says nothing without it."""
+    label = data.settings.get("label")
+    is_named = isinstance(label, str) and data.sheets[0].has_header
+    return f"{data.sheets[0].title}: {label}" if is_named else data.sheets[0].title
 
 
 def _unused_rows(noted: Mapping[str, Mapping[str, list[int]]]) -> list[Phrase]:

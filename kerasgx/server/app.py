@@ -125,8 +125,14 @@ def create_app(source: Source, access: Access) -> FastAPI:
         batch_instances=256, batch_bytes=2**16, requests=256, held_bytes=held, threads=2
     )
     few = Capacity(batch_instances=8, batch_bytes=2**12, requests=64, held_bytes=held)
-    predictions = Lane(partial(answering.predict, source), many)
-    explanations = Lane(partial(answering.explain, source), few)
+    # A batch of pairs costs one pass over the graph however many they are, and explaining eight
+    # rows of a table costs less than the call itself.
+    predictions = Lane(
+        partial(answering.predict, source), many, lambda: 4 if source.kind == "link" else 1
+    )
+    explanations = Lane(
+        partial(answering.explain, source), few, lambda: 16 if source.kind == "table" else 1
+    )
 
     async def answer(request: Request, lane: Lane, form: Any, key: str) -> Response:
         try:

@@ -60,10 +60,15 @@ class Lane:
 
     No job waits for company, so a lone request is answered at once. All but the work itself happens
     in the event loop, and so needs no lock.
+
+    Args:
+        times: Gives a factor on the size of a batch, for the model that is served now.
     """
 
-    def __init__(self, work: Work, capacity: Capacity) -> None:
-        self._work, self._capacity = work, capacity
+    def __init__(
+        self, work: Work, capacity: Capacity, times: Callable[[], int] = lambda: 1
+    ) -> None:
+        self._work, self._capacity, self._times = work, capacity, times
         self._threads, self._waiting = ThreadPoolExecutor(capacity.threads), deque[_Waiting]()
         self._draining: list[asyncio.Task[None]] = []
         self._requests = self._bytes = 0
@@ -90,8 +95,8 @@ class Lane:
 
     async def answer(self, instances: list[Any], request: Any, size: int) -> list[Fields]:
         """A large request queues for a part at a time, so that others get their turns."""
-        each = size / len(instances)
-        count = max(1, min(self._capacity.batch_instances, int(self._capacity.batch_bytes / each)))
+        each, (most, most_bytes) = size / len(instances), self._largest_batch()
+        count = max(1, min(most, int(most_bytes / each)))
         answers, loop = [], asyncio.get_running_loop()
         for start in range(0, len(instances), count):
             job = Job(instances[start : start + count], request, start)
@@ -118,12 +123,16 @@ class Lane:
                 else:
                     one.answer.set_result(result)
 
+    def _largest_batch(self) -> tuple[int, int]:
+        times = self._times()
+        return times * self._capacity.batch_instances, times * self._capacity.batch_bytes
+
     def _next_batch(self) -> list[_Waiting]:
         batch, count, size = list[_Waiting](), 0, 0.0
+        most, most_bytes = self._largest_batch()
         while self._waiting:
             count, size = count + len(self._waiting[0].job.instances), size + self._waiting[0].size
-            is_over = count > self._capacity.batch_instances or size > self._capacity.batch_bytes
-            if batch and is_over:
+            if batch and (count > most or size > most_bytes):
                 break
             batch.append(self._waiting.popleft())
         return batch

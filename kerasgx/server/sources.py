@@ -29,13 +29,15 @@ class Served:
     latest: Latest
     graph: Graph | None = None
     """For links: that of training."""
+    kind: str = ""
+    """That of the last version that read an instance."""
     _readers: dict[Version, Instances] = field(default_factory=dict)
 
     def reader(self, version: Version) -> Instances:
         """What reads instances for this version."""
         if (reader := self._readers.get(version)) is None:
             reader = instances_for(version.schema, version.limits["max_values"], self.graph)
-            self._readers = {version: reader}
+            self._readers, self.kind = {version: reader}, version.schema.kind
         return reader
 
     def warm_up(self, explains: bool) -> None:
@@ -75,6 +77,11 @@ class Source:
         self._stamp: Any = None
         self.fault: str | None = "The model has not loaded yet."
         """Why requests cannot be answered now, if they cannot."""
+
+    @property
+    def kind(self) -> str:
+        """The model's kind of input, if that is known yet. It never asks the backend."""
+        return self._served.kind if self._served else ""
 
     @property
     def served(self) -> Served:

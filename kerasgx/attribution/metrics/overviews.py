@@ -109,8 +109,8 @@ def overview(explanations: Iterable[Explanation], top: int = 10) -> pd.DataFrame
         The columns `class`, `name`, `mean`, `examples` and `direction`, in the order of `mean`.
         That is a word's total score in an example, averaged over the examples that have it, of
         which there must be 3 or a hundredth, or among few a quarter and at least 2. A word has its
-        commonest spelling. A numeric column is listed for its `"high"` or its `"low"` values. A regressor's
-        two classes are "higher" and "lower" than its baseline.
+        commonest spelling. A numeric column is listed for its `"high"` or its `"low"` values. A
+        regressor's two classes are "higher" and "lower" than its baseline.
 
     Example:
         >>> gx.overview(gx.explain(wine_model, wine_table), top=1)["class"].tolist()
