@@ -283,12 +283,17 @@ class Task(ABC):
 
     def doubts(self, targets: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """From 0 to 1: how strongly each prediction speaks against its example's label."""
-        return np.abs(self.as_matrix(targets) - predictions).max(axis=1)
+        return self._doubts_by_label(targets, predictions).max(axis=1)
+
+    def _doubts_by_label(self, targets: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """Among many labels a right one often has a low probability, so its odds count for more."""
+        lacks, has = 1 - predictions.astype(float), max(len(self.names) - 1, 1) * predictions
+        return np.where(self.as_matrix(targets) > 0, lacks / (lacks + has), predictions)
 
     def word_doubt(self, target: np.ndarray, prediction: np.ndarray, rule: Rule) -> Phrase:
         """The same for one example."""
         has = self.as_matrix(target[None])[0]
-        index = int(np.abs(has - prediction).argmax())
+        index = int(self._doubts_by_label(target[None], prediction[None]).argmax())
         name, value = self.names[index], prediction[index]
         if has[index]:
             return t"It has the label “{name}”, whose probability is {value:.0%}."
