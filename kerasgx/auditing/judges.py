@@ -4,11 +4,13 @@ A trained model has learned its wrong labels too, and so cannot judge them.
 """
 
 import random
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
@@ -20,12 +22,14 @@ from kerasgx.kinds import part
 from kerasgx.models import Model, TextRegressor
 from kerasgx.models.architectures import optimizer_for
 from kerasgx.splits import fold_numbers
+from kerasgx.tasks import Task
 from kerasgx.tasks.calibration import calibrated
 from kerasgx.text.languages import BY_CHARACTERS
 from kerasgx.training.labelled import Labelled
 
 _FOLDS, _FOLDS_OF_MANY, _MANY = 5, 3, 50_000
 _LONGEST_TEXT = 1_000
+_MANY_CLASSES, _MOST_WEIGHTS = 10, 5_000_000
 
 
 def held_out_predictions(model: Model, examples: Labelled, show: bool) -> np.ndarray:
@@ -35,7 +39,9 @@ def held_out_predictions(model: Model, examples: Labelled, show: bool) -> np.nda
     count = _FOLDS_OF_MANY if len(examples) > _MANY else _FOLDS
     # The only example of a class is judged too, as its label is often a slip of the hand.
     folds = np.maximum(fold_numbers(task.strata(examples.targets), keys, count), 0)
-    with progress.bar("Judging", None, show) as update:
+    # The solvers are stopped early on purpose, as ranking rows needs no more.
+    quietly = warnings.catch_warnings(action="ignore", category=ConvergenceWarning)
+    with progress.bar("Judging", None, show) as update, quietly:
         judges = part(model.schema.kind, "judges")(model, known, examples)
         update(total=len(judges) * len(np.unique(folds)))
         parts = np.zeros((len(judges), len(examples), len(task.names)))
@@ -66,14 +72,21 @@ def of_texts(model: Any, known: Seen, examples: Labelled) -> list[Candidate]:
         # These know that "refund" and "refunded" are alike.
         pieces = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
         features.append(pieces.fit_transform([text[:_LONGEST_TEXT] for text in texts]))
-    svm = LinearSVC(C=0.3, random_state=0, tol=1e-2)
-    judges = [linear(_plain, known, rows_of(own, own), svm) for own in features]
+    judges = [linear(_plain, known, rows_of(x, x), _classifier(known.task, x)) for x in features]
     # An encoder that was read from a folder has no owner in its name, and is not at hand.
     if "/" in (model.encoder_name or ""):
         vectors = _untuned_vectors(model, texts)
         probe = LogisticRegression(alpha=0.1, max_iter=200, tol=1e-3)
         judges.append(linear(_plain, known, rows_of(vectors, vectors), probe))
     return judges
+
+
+def _classifier(task: Task, features: Any) -> Any:
+    """Many classes are judged better together than one by one, where the memory allows it."""
+    count = len(task.names) if task.written_as == "class" else 1
+    if count >= _MANY_CLASSES and count * features.shape[1] <= _MOST_WEIGHTS:
+        return LogisticRegression(alpha=0.1, tol=1e-3, max_iter=30)
+    return LinearSVC(C=0.3, random_state=0, tol=1e-2)
 
 
 def _plain(name: Any) -> Any:
