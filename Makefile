@@ -4,17 +4,22 @@ PYTHON ?= python$(shell cat .python-version)
 OLDER_PYTHON ?= python3.11
 BIN := .venv/bin
 
+PYTEST = OMP_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+
 .PHONY: demo test test-slow docs lint peers bench
 
 demo: .venv/installed
 	$(BIN)/kerasgx demo
 
 # Two processes fill the cores, so more threads for arithmetic would only wait for each other.
+# In three parts, because a process never gets back the memory of the graphs that it has traced.
 test: .venv/installed
-	OMP_NUM_THREADS=1 TF_NUM_INTRAOP_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(PYTEST) tests/serving tests/cli
+	$(PYTEST) tests/models tests/pretrained
+	$(PYTEST) $(addprefix --ignore tests/,serving cli models pretrained)
 
 test-slow: .venv/installed
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m slow
+	$(PYTEST) -m slow
 
 docs: .venv/installed
 	$(BIN)/python docs/build_api.py

@@ -1,5 +1,6 @@
 import gc
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -44,11 +45,18 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def graphs_are_optimised_only_for_serving(request):
-    """Grappler takes a quarter of a tiny model's time. Other processes, as the demo, keep it."""
+def graphs_are_optimised_only_where_it_matters(request):
+    """Grappler takes a quarter of the time. Exports keep it, and runs that span processes."""
     if "tensorflow" in sys.modules:
-        options = {"disable_meta_optimizer": request.path.parent.name != "serving"}
+        is_kept = request.path.parent.name == "serving" or request.path.name == "test_cli.py"
+        options = {"disable_meta_optimizer": not is_kept}
         sys.modules["tensorflow"].config.optimizer.set_experimental_options(options)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """Keras draws its seeds from here, so no test depends on those that ran before it."""
+    random.seed(0)
 
 
 @pytest.fixture

@@ -53,6 +53,7 @@ def test_results_come_in_order_and_each_worker_loads_the_model_once(client, mode
 
 
 @pytest.mark.parametrize("kind", ["Node", "Graph"])
+@pytest.mark.slow
 def test_graphs_and_regressions_are_shared_out_too(client, kind):
     rng = np.random.default_rng(0)
     graphs = [

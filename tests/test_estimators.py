@@ -56,6 +56,7 @@ def test_a_data_frame_keeps_its_categories_and_the_model_explains():
 
 
 @pytest.mark.parametrize("estimator", [TextClassifier, TextRegressor])
+@pytest.mark.slow
 def test_texts_go_through_pipelines_and_cross_validation(estimator):
     texts = pd.Series([f"A {['BAD', 'GOOD'][i % 2]} film, number {i}" for i in range(60)])
     lowered = FunctionTransformer(lambda column: column.str.lower().to_frame())

@@ -47,6 +47,7 @@ SLOW = {
     "movie_rationales",
     "own_graph",
     "own_images",
+    "own_transformer",
     "planted_shortcut",
     "sentiment_gat",
     "serve_sentiment",

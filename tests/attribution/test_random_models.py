@@ -249,6 +249,7 @@ def error_of(seed):
 
 
 @pytest.mark.filterwarnings("ignore:The structure of `inputs`")
+@pytest.mark.slow
 def test_every_outcome_is_right_or_a_refusal_and_nearly_all_are_right():
     errors, refusals = {}, {}
     for seed in range(MODELS):

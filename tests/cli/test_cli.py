@@ -142,6 +142,7 @@ def test_draw_and_export(demo, command, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_run(command, tmp_path):
     rng = np.random.default_rng(0)
     lines = [

@@ -47,6 +47,7 @@ def test_every_way_to_run_a_network_reads_the_same_edge_data(architecture, optio
     assert_allclose([why.probability for why in whys], expected[[1, 2, 7], 1], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_sampled_training_finds_the_amount_and_explanations_and_exports_name_it(tmp_path):
     graph = payments()
     model = build(graph, "residual", num_layers=1, units=16)

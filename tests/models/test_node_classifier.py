@@ -121,12 +121,13 @@ def test_no_validation_or_test_label_reaches_training(options):
 @pytest.mark.parametrize(
     ("graph", "gain"),
     [
-        pytest.param({"same": 0}, -0.01, marks=pytest.mark.slow),
-        pytest.param({"same": 0.9}, 0.1, marks=pytest.mark.slow),
+        ({"same": 0}, -0.01),
+        ({"same": 0.9}, 0.1),
         ({"same": 1, "shift": 1}, 0.1),
     ],
     ids=["noise", "like neighbours", "unlike neighbours"],
 )
+@pytest.mark.slow
 def test_the_default_suits_any_kind_of_edges(graph, gain):
     graph = planted(1500, **graph)
     graph = graph.replace(features=graph.features * np.logspace(-2, 3, 12) + 50)

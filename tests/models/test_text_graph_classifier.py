@@ -45,6 +45,7 @@ def test_batch_company_and_order_change_nothing(review_model):
         {"residual": False, "self_loops": True, "pooling": "max", "dtype": "mixed_float16"},
     ],
 )
+@pytest.mark.slow
 def test_learns_three_classes_without_pretrained_vectors(options):
     keras.utils.set_random_seed(0)
     model = small_model(learning_rate=0.02, **options)

@@ -66,6 +66,7 @@ def test_rows_keep_their_order_through_several_turns(server):
         assert_allclose(answer["probabilities"], alone[length]["probabilities"], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_each_export_loads_under_its_own_configuration(server, exports):
     sizes = {}
     for path in exports.glob("*/1/batching.config"):

@@ -89,6 +89,7 @@ def test_several_labels_are_each_explained(serve, tmp_path):
     assert {why["label"], why["others"][0]["label"]} == set(written["prediction"]) == {"a", "b"}
 
 
+@pytest.mark.slow
 def test_a_node_model_from_files_takes_their_columns(serve, tmp_path):
     nodes = pd.DataFrame({"name": range(1, 31), "age": [None, *RNG.integers(20, 60, 29)]})
     nodes = nodes.assign(plan=RNG.choice(["free", "gold"], 30), label=["a", "b"] * 15)
