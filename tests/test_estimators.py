@@ -23,10 +23,17 @@ NOT_APPLICABLE = {
 }
 
 
-@parametrize_with_checks(
-    [TableClassifier(**QUICK), TableRegressor(**QUICK), TextClassifier(), TextRegressor()],
-    expected_failed_checks=lambda _: NOT_APPLICABLE,
-)
+def with_checks(*estimators):
+    return parametrize_with_checks(estimators, expected_failed_checks=lambda _: NOT_APPLICABLE)
+
+
+@pytest.mark.slow
+@with_checks(TableRegressor(**QUICK))
+def test_scikit_learns_own_checks_of_a_regressor(estimator, check):
+    test_scikit_learns_own_checks(estimator, check)
+
+
+@with_checks(TableClassifier(**QUICK), TextClassifier(), TextRegressor())
 def test_scikit_learns_own_checks(estimator, check):
     try:
         check(estimator)

@@ -195,6 +195,7 @@ def test_keras_masks_pass_from_an_embedding_to_pooling():
 @every_layer
 @pytest.mark.parametrize("form", ["adjacency", "edges"])
 @pytest.mark.parametrize(("dtype", "jit_compile"), [("mixed_float16", False), ("float32", True)])
+@pytest.mark.slow
 def test_trains_with_an_unknown_node_count(make, form, dtype, jit_compile):
     x, adjacency = random_graph()
     adjacency[3] = False

@@ -53,7 +53,7 @@ SLOW = {
     "tree": ["multilabel", "regression"],
     "pretrained": ["regression"],
     "graph": ["multilabel"],
-    "node": ["regression"],
+    "node": ["multilabel", "regression"],
 }
 
 

@@ -42,6 +42,7 @@ def build(graph, architecture=None, seed=0, jit_compile=False, **options):
 
 
 @pytest.mark.parametrize("architecture", SMALL)
+@pytest.mark.slow
 def test_each_architecture_learns_from_neighbours(architecture):
     graph = planted(signal=0.5)
     model = build(graph, architecture, jit_compile=True, **SMALL[architecture])

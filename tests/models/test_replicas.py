@@ -54,6 +54,7 @@ def assert_same(found, alone):
         assert_allclose(found[name], expected, atol=5e-5, err_msg=name)
 
 
+@pytest.mark.slow
 def test_mirrored_replicas_reach_the_weights_of_one_process(alone, tmp_path):
     assert_same(results([start("mirrored", tmp_path)], tmp_path)[0], alone)
 
