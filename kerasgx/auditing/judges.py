@@ -29,12 +29,19 @@ from kerasgx.training.labelled import Labelled
 
 _FOLDS, _FOLDS_OF_MANY, _MANY = 5, 3, 50_000
 _LONGEST_TEXT = 1_000
+NO_MASKS = dict.fromkeys(("train_mask", "validation_mask", "test_mask"))
 _MANY_CLASSES, _MOST_WEIGHTS = 10, 5_000_000
 
 
-def held_out_predictions(model: Model, examples: Labelled, show: bool) -> np.ndarray:
-    """Those of all judges together, each with the share that it has earned."""
-    task, keys = model.task, examples.feed.keys()[examples.rows]
+def held_out_predictions(
+    model: Model, examples: Labelled, keys: np.ndarray, show: bool
+) -> np.ndarray:
+    """Those of all judges together, each with the share that it has earned.
+
+    Args:
+        keys: One for each example, which its copies share.
+    """
+    task = model.task
     known = Seen(task, examples.targets, examples.weights, keys)
     count = _FOLDS_OF_MANY if len(examples) > _MANY else _FOLDS
     # The only example of a class is judged too, as its label is often a slip of the hand.
@@ -124,8 +131,7 @@ def of_nodes(model: Any, known: Seen, examples: Any) -> list[Candidate]:
         labels[examples.rows[rows]] = np.fromiter(decoded, object, len(rows))
         for graph in examples.feed.graphs:
             own, start = labels[start : start + graph.num_nodes], start + graph.num_nodes
-            unmasked = dict.fromkeys(("train_mask", "validation_mask", "test_mask"))
-            graphs.append(graph.replace(labels=own.tolist(), unlabelled=None, **unmasked))
+            graphs.append(graph.replace(labels=own.tolist(), unlabelled=None, **NO_MASKS))
         copy = _retrained(model, graphs, None, known.targets[rows])
         return copy.outputs_for(copy.feed(graphs))[examples.rows[asked]]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kerasgx.auditing import findings, vectors
-from kerasgx.auditing.judges import held_out_predictions
+from kerasgx.auditing.judges import NO_MASKS, held_out_predictions
 from kerasgx.graphs.examples import as_graphs
 from kerasgx.inputs import Inputs
 from kerasgx.kinds import part
@@ -54,8 +54,7 @@ def audit(
     """
     check_auditable(model)
     if model.schema.kind == "node":
-        unmasked = dict.fromkeys(("train_mask", "validation_mask", "test_mask"))
-        inputs = [graph.with_masks(**unmasked) for graph in as_graphs(inputs, node_labels=True)]
+        inputs = [graph.with_masks(**NO_MASKS) for graph in as_graphs(inputs, node_labels=True)]
     examples = labelled(model.task, model.feed(inputs), labels, "train")
     return audited(model, examples, unseen, lambda row: t"row {row}")
 
@@ -79,7 +78,8 @@ def audited(
     """The same for a feed's rows. `cells` has a row for each example, to find groups by."""
     task, targets, rule = model.task, examples.targets, model.task.default_rule()
     said = list[Phrase]()
-    different = len(np.unique(examples.feed.keys()[examples.rows]))
+    keys = examples.feed.keys()[examples.rows]
+    different = len(np.unique(keys))
     if not unseen and different < max(_FEWEST_ROWS, _FEWEST_A_CLASS * len(task.names)):
         unseen = True
         said.append(
@@ -89,9 +89,9 @@ def audited(
     if unseen:
         predictions = np.asarray(task.predictions(model.outputs_for(examples.feed)))[examples.rows]
     else:
-        predictions = held_out_predictions(model, examples, show)
+        predictions = held_out_predictions(model, examples, keys, show)
     doubts, misses = task.doubts(targets, predictions), task.misses(targets, predictions, rule)
-    rivals = _conflicting_copies(task, examples)
+    rivals = _conflicting_copies(task, examples, pd.Series(keys))
     is_doubtful = (doubts >= DOUBTFUL) & (misses > 0)
     # Of two copies that disagree, one is wrong, whatever the judges make of them.
     doubts = np.where(rivals >= 0, np.maximum(doubts, 0.5 + 0.4 * doubts), doubts)
@@ -135,9 +135,9 @@ def audited(
     return found
 
 
-def _conflicting_copies(task: Task, examples: Labelled) -> np.ndarray:
+def _conflicting_copies(task: Task, examples: Labelled, keys: pd.Series) -> np.ndarray:
     """For each example, the position of a copy that has another label, or -1."""
-    keys, rivals = pd.Series(examples.feed.keys()[examples.rows]), np.full(len(examples), -1)
+    rivals = np.full(len(examples), -1)
     repeated = keys[keys.duplicated(keep=False)]
     for own in repeated.index.groupby(repeated).values():
         copies = own.to_numpy()
