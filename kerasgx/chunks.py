@@ -12,12 +12,12 @@ _MATRIX = tf.TensorSpec((None, None), "float64")
 TOKENS_AT_ONCE = 1024
 """How many tokens a transformer reads at once. Their gradient takes up to 1 MB each."""
 ROWS_ARE_FEW = ContextVar("rows_are_few", default=False)
-"""Whether what is being traced will get no more than that, and so needs no loop of its own."""
+"""Whether the function being traced gets at most `TOKENS_AT_ONCE` tokens, and so needs no loop."""
 
 
 @contextmanager
 def with_few_rows() -> Iterator[None]:
-    """Sets `ROWS_ARE_FEW`."""
+    """Makes `ROWS_ARE_FEW` true inside the block."""
     token = ROWS_ARE_FEW.set(True)
     try:
         yield
@@ -26,7 +26,7 @@ def with_few_rows() -> Iterator[None]:
 
 
 def in_chunks(count: tf.Tensor, size: tf.Tensor, step: Callable[..., Any], state: Any) -> Any:
-    """`state = step(rows, state)` for `size` rows at a time, one chunk after another.
+    """Runs `state = step(rows, state)` for `size` rows at a time, and returns the last state.
 
     A size of None takes all at once, without the loop, which costs more than a small model does.
     """

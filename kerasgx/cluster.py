@@ -13,9 +13,9 @@ _TASKS_PER_THREAD, _MOST_ITEMS = 4, 2_000
 _KEPT_MODELS = 2
 
 _sent: WeakKeyDictionary[Any, tuple[str, Any]] = WeakKeyDictionary()
-"""For each client: the last model's digest, and the future of its file."""
+"""For each client, the digest of the last model that was sent, and the future of its file."""
 _loaded: dict[str, Any] = {}
-"""In a worker: models by digest."""
+"""The models that this worker has loaded, by digest."""
 _lock = threading.Lock()
 
 
@@ -29,7 +29,7 @@ def connect(address: str) -> Any:
 
 
 def share_out(client: Any, function: Callable[..., Any], items: Any, *arguments: Any) -> list[Any]:
-    """`function(some items, *arguments)` for slices of `items`, with the results in order.
+    """Calls `function(part, *arguments)` on the workers for each slice of `items`, in order.
 
     Dask runs the tasks of a lost worker again on another.
     """
@@ -37,7 +37,7 @@ def share_out(client: Any, function: Callable[..., Any], items: Any, *arguments:
     size = min(_MOST_ITEMS, max(1, -(-len(items) // (_TASKS_PER_THREAD * threads))))
     rows = getattr(items, "iloc", items)
     futures = [
-        # In a box, or Dask would take a text that equals the name of a task for that task.
+        # The items are wrapped, or Dask would take a text that equals a task's name for that task.
         client.submit(_Task(function, rows[start : start + size]), *arguments, pure=False)
         for start in range(0, len(items), size)
     ]
@@ -55,7 +55,7 @@ class _Task:
 def with_model(
     client: Any, model: Any, function: Callable[..., Any], items: Sequence[Any]
 ) -> list[Any]:
-    """As `share_out`, for `function(model, some items)`. Each worker loads the model once."""
+    """Calls `function(model, part)` for each slice of `items`. A worker loads the model once."""
     digest = hashlib.sha256(repr(model.get_config()).encode())
     for weight in model.get_weights():
         digest.update(weight.tobytes())

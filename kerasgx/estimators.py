@@ -23,7 +23,7 @@ from kerasgx.text.parser import as_texts
 __all__ = ["TableClassifier", "TableRegressor", "TextClassifier", "TextRegressor"]
 
 Seed = int | np.random.RandomState | None
-_OF_FIT = ("epochs", "batch_size", "validation_split", "class_weight")
+_FIT_ARGUMENTS = ("epochs", "batch_size", "validation_split", "class_weight")
 _COMPILED_FROM = 2_000
 
 
@@ -48,7 +48,7 @@ class _Estimator(BaseEstimator):
             raise ValueError("This estimator requires y to be passed, but the target y is None.")
         task, labels = self._read_targets(y)
         options = self.get_params(deep=False)
-        fitting = {name: options.pop(name) for name in _OF_FIT if name in options}
+        fitting = {name: options.pop(name) for name in _FIT_ARGUMENTS if name in options}
         seed = check_random_state(options.pop("random_state")).randint(2**31)
         more = options.pop("options") or {}
         # None is the model's default, except that it means no encoder.
@@ -137,7 +137,7 @@ class _Regressor(RegressorMixin, _Estimator):
 
 class _OfTables(_Estimator):
     def _read(self, X: Any, reset: bool) -> pd.DataFrame:
-        """A DataFrame keeps its categories, which scikit-learn's own check would refuse."""
+        """Checks `X`. A DataFrame skips scikit-learn's array check, which refuses categories."""
         if isinstance(X, pd.DataFrame):
             table = validate_data(self, X, reset=reset, skip_check_array=True)
         else:
@@ -246,7 +246,7 @@ class TextClassifier(_OfTexts, _Classifier):
 
     Args:
         language, encoder, learning_rate: As for the model's `from_data`.
-        units, dropout: For `encoder=None` only.
+        units, dropout: As for `from_data` with `encoder=None`. An encoder refuses them.
         epochs, batch_size, validation_split, class_weight, options, random_state: As for
             `TableClassifier`.
 

@@ -7,4 +7,4 @@ from kerasgx.graphs.links import Pairs
 from kerasgx.tables.rows import Table
 
 type Inputs = str | Iterable[str] | Table | Graphs | Pairs
-"""One text or several, a table or one row, or one graph or several."""
+"""One text or several, a table or one row, one graph or several, or pairs of a graph's nodes."""

@@ -39,7 +39,7 @@ def remembered() -> Iterator[None]:
 
 @contextmanager
 def as_the_end() -> Iterator[None]:
-    """For work that Ctrl-C is meant to end, such as a server's."""
+    """Takes Ctrl-C for the normal end of the block, as it is for a server."""
     try:
         yield
     except KeyboardInterrupt:

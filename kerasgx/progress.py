@@ -13,7 +13,7 @@ _HIDDEN = progress.Progress(disable=True)
 
 @contextmanager
 def hidden() -> Iterator[None]:
-    """No bar is shown inside, as a server has nobody who watches."""
+    """Hides every bar inside the block, as nobody watches a server."""
     token = _showing.set(_HIDDEN)
     try:
         yield
@@ -63,7 +63,7 @@ def stage(description: str, total: float, show: bool) -> Iterator[Callable[..., 
 def collect[Item](
     items: Iterable[Item], description: str, total: int, show: bool = True
 ) -> list[Item]:
-    """`list(items)`, with a bar."""
+    """Gathers the items in a list, and shows a bar meanwhile."""
     collected = []
     with bar(description, total, show) as update:
         for item in items:

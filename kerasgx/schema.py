@@ -31,7 +31,7 @@ class AskedPairs:
 
 
 def node_or_pair(node: Any, pair: Any) -> Any:
-    """Whichever of the two arguments a user gave."""
+    """A user's `node=` as it is, or else their `pair=` as `AskedPairs`."""
     if pair is not None and (node is not None or not hasattr(pair, "__len__")):
         raise ValueError(
             f"Pass `node=`, or else `pair=` with two nodes. Received: {node=}, {pair=}"
@@ -46,7 +46,7 @@ def refuse_pair(node: object) -> None:
 
 
 def refuse_node(node: object) -> None:
-    """Refuses `node=` too, for a model whose examples are not nodes."""
+    """Refuses `node=` and `pair=` for a model whose examples are neither nodes nor links."""
     refuse_pair(node)
     if node is not None:
         raise ValueError(f"`node` goes with a NodeClassifier or NodeRegressor. Received: {node=}")
@@ -66,7 +66,7 @@ class Schema(ABC):
         """What a user passed as a list of examples, and whether it was just one."""
 
     def examples_to_explain(self, inputs: Any, node: Any) -> tuple[list[Any], bool]:
-        """The same for `gx.explain`, which takes `node` where an example is a node of a graph."""
+        """The examples to explain, and whether there is just one. `node` picks a graph's nodes."""
         refuse_node(node)
         return self.examples(inputs)
 

@@ -35,7 +35,9 @@ def hold_out_by_key(strata: np.ndarray, fraction: float, keys: np.ndarray) -> np
     side when others are added or reordered, so later training does not validate on learned rows.
     """
     quota = _quota(strata, fraction)
-    _, firsts, groups, sizes = np.unique(keys, True, True, True)
+    _, firsts, groups, sizes = np.unique(
+        keys, return_index=True, return_inverse=True, return_counts=True
+    )
     held_groups = np.zeros(len(firsts), bool)
     for stratum in np.flatnonzero(quota > 0):
         fitting = np.flatnonzero((strata[firsts] == stratum) & (sizes <= 2 * quota[stratum]))
@@ -48,7 +50,11 @@ def hold_out_by_key(strata: np.ndarray, fraction: float, keys: np.ndarray) -> np
 
 
 def hold_out_groups(strata: np.ndarray, fraction: float, keys: np.ndarray) -> np.ndarray:
-    """The same where a key stands for a group, which may be large and have many labels."""
+    """Marks about `fraction` of the examples in whole groups, each of which shares one key.
+
+    A group may be large and have many labels. If holding out by stratum then misses the share by
+    far, the strata are passed over.
+    """
     held = hold_out_by_key(strata, fraction, keys)
     if fraction == 0 or abs(held.mean() - fraction) <= fraction / 2:
         return held
@@ -72,7 +78,7 @@ def joined_keys(keys: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 def fold_numbers(strata: np.ndarray, keys: np.ndarray, count: int) -> np.ndarray:
     """A fold from 0 to `count - 1` for each example; -1 for the only example of a stratum."""
-    _, firsts, groups = np.unique(keys, True, True)
+    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
     group_strata = strata[firsts]
     folds = np.empty(len(firsts), int)
     folds[np.argsort(group_strata, kind="stable")] = np.arange(len(firsts)) % count

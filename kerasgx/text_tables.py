@@ -22,7 +22,7 @@ class RowWithTexts(NamedTuple):
     """A row as the model reads it."""
 
     cells: Row
-    """All of them, with the texts as they were given."""
+    """Every cell of the row, with the texts as they were given."""
     texts: dict[str, TextGraph]
 
 
@@ -75,7 +75,7 @@ class TextTableSchema(TableSchema):
             self.of_texts.to_arrays([row.texts[name] for row in rows]) for name in self.texts
         ]
         texts = list(zip(*by_column, strict=True))
-        for some in self.of_texts.buckets([sum(map(length_of, own)) for own in texts]):
+        for some in self.of_texts.buckets([sum(map(length_of, of_row)) for of_row in texts]):
             padded = pad(list(chain(*(texts[row] for row in some))), len(self.texts))
             yield some, {name: array[some] for name, array in columns.items()} | padded
 

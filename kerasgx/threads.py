@@ -9,7 +9,7 @@ from itertools import repeat, takewhile
 def map_ahead[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
-    """As `Executor.map`, but only a few results wait at a time, to save memory."""
+    """Yields `function(item)` in order, from threads. To save memory, few results wait at once."""
     waiting: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:
@@ -21,7 +21,7 @@ def map_ahead[Item, Result](
 
 
 def ahead[Item](items: Iterable[Item]) -> Iterator[Item]:
-    """`items`, each made while the one before is in use. None ends them."""
+    """Yields the items, while a thread makes the next ones. An item that is None ends them."""
     source = iter(items)
     made = map_ahead(lambda _: next(source, None), repeat(None), 1)
     yield from takewhile(lambda item: item is not None, made)

@@ -9,7 +9,7 @@ from kerasgx.layers.internals import call_flat
 
 
 class Traced:
-    """`function` as a graph: one for arguments of these `specs` or, with none, one for each shape.
+    """Runs `function` as a graph, traced once for these `specs` or else once for each shape.
 
     A `tf.function` binds and hashes its arguments in every call, which takes longer than a small
     model does. It also warns of retracing when several models are each used once.
@@ -42,7 +42,8 @@ class Traced:
         structure = tf.nest.pack_sequence_as(arguments, [0] * len(tensors))
         key = (repr(structure), *((tuple(x.shape.as_list()), x.dtype) for x in tensors))
         if key not in self._graphs:
-            self._graphs[key] = self._trace(structure, [tf.TensorSpec(*own) for own in key[1:]])
+            specs = [tf.TensorSpec(x.shape, x.dtype) for x in tensors]
+            self._graphs[key] = self._trace(structure, specs)
         return self._graphs[key]
 
     def _trace(self, structure: Any, specs: list[tf.TensorSpec]) -> Any:

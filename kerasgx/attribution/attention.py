@@ -1,4 +1,4 @@
-"""`gx.attention_maps`."""
+"""`gx.attention_maps`: the attention scores of every layer and head, for one example."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -100,7 +100,7 @@ def _of_own_model(model: keras.Model, example: Any, tokens: Sequence[str] | None
 
 
 def _as_matrices(scores: Any, num_nodes: int | None) -> np.ndarray:
-    """`(heads, queries, keys)`."""
+    """One layer's scores as `(heads, queries, keys)`. Only a graph layer has `num_nodes`."""
     if num_nodes is None:
         return np.reshape(scores, (-1, *scores.shape[-2:]))
     if num_nodes > MAX_TOKENS:

@@ -1,4 +1,4 @@
-"""`gx.explain`."""
+"""`gx.explain`: reads the examples, finds the model's `Subject`, and runs a method on it."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def new_subject(model: keras.Model, traces: Traces | None = None) -> Subject:
 
 
 def subject_of(model: keras.Model) -> Subject:
-    """The same, made once and kept for as long as the model lives."""
+    """The model behind gates, made once and kept for as long as the model lives."""
     if not isinstance(model, keras.Model) or model not in _SUBJECTS:
         _SUBJECTS[model] = new_subject(model, TRACES)
     return _SUBJECTS[model]
@@ -103,8 +103,9 @@ def explain(
         baseline, background, output, layer, fixed: For a model of your own, as for
             `integrated_gradients`. For Grad-CAM, `layer` is by default the last feature map.
         class_names: For a model of your own: a name for each value of its output.
-        feature_names: Likewise for the last axis of its input, or a dict of them by input.
-        vocabulary: Likewise the word for each id that it embeds.
+        feature_names: For a model of your own: a name for each place on the last axis of its
+            input, or a dict of such lists by input.
+        vocabulary: For a model of your own: the word for each id that it embeds.
         tolerance, steps, max_steps, chunk_size: As for `integrated_gradients`.
 
     Returns:

@@ -13,7 +13,7 @@ from kerasgx.layers import SeqSelfAttention
 from kerasgx.layers.internals import layers_within
 
 Tap = Callable[..., Any]
-"""Takes a layer's own `call`, and then the arguments of that."""
+"""A tap takes a layer's own `call` and then its arguments, and returns the layer's result."""
 
 SEQUENCE_ATTENTION = (keras.layers.MultiHeadAttention, SeqSelfAttention)
 
@@ -29,7 +29,7 @@ class Call(NamedTuple):
 
     @property
     def given(self) -> Any:
-        """Its first argument."""
+        """The first argument of the call."""
         return next(iter(self.arguments.values()))
 
 
@@ -85,7 +85,7 @@ def signature_of(layer: keras.Layer, method: str = "call") -> inspect.Signature:
 def first_argument(
     call: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[Any, Callable[[Any], Any]]:
-    """What a tapped call is about, and a function that makes the same call about another."""
+    """A call's first argument, and a function that repeats the call with another in its place."""
     if args:
         return args[0], lambda other: call(other, *args[1:], **kwargs)
     name = next(iter(kwargs))

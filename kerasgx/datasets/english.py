@@ -25,13 +25,13 @@ _BRACKETS = {"-LRB-": "(", "-RRB-": ")"}
 
 
 def load_rt_polarity() -> TextDataset:
-    """Snippets from Rotten Tomatoes."""
+    """Loads positive and negative snippets of reviews from Rotten Tomatoes."""
     files, texts, labels = dict(RT_POLARITY.files()), [], []
     for suffix, label in _POLARITIES.items():
         lines = files[f"rt-polaritydata/rt-polarity.{suffix}"].decode("cp1252").split("\n")
-        own = [line.strip() for line in lines if line.strip()]
-        texts += own
-        labels += [label] * len(own)
+        snippets = [line.strip() for line in lines if line.strip()]
+        texts += snippets
+        labels += [label] * len(snippets)
     credit = "Sentence polarity data set v1.0, by Pang and Lee (2005). Terms not stated."
     return TextDataset("rt-polarity", "en", credit, texts, labels, one_in_five(texts))
 
@@ -45,7 +45,7 @@ def load_sst2() -> TextDataset:
             if not tree.strip() or tree[1] == "2":
                 continue
             leaves = re.findall(r"\((\d) ([^ ()]+)\)", tree)
-            text, own = _join(
+            text, word_marks = _join(
                 [
                     (_BRACKETS.get(word, word.replace("\\", "")), int(n) / 2 - 1)
                     for n, word in leaves
@@ -54,7 +54,7 @@ def load_sst2() -> TextDataset:
             texts.append(text)
             labels.append("positive" if tree[1] > "2" else "negative")
             is_test.append(part == "test")
-            marks[text] = own
+            marks[text] = word_marks
     credit = "Stanford Sentiment Treebank, by Socher et al. (2013). Terms not stated."
     return TextDataset("sst2", "en", credit, texts, labels, is_test, marks)
 
@@ -68,12 +68,12 @@ def load_movie_rationales() -> TextDataset:
         polarity = 1 if found[1] == "pos" else -1
         # Every second passage lies between tags.
         passages = re.split(r"</?(?:POS|NEG)>", content.decode())
-        text, own = _join(
+        text, rationales = _join(
             [(word, i % 2 * polarity) for i, part in enumerate(passages) for word in part.split()]
         )
         texts.append(text)
         labels.append(_POLARITIES[found[1]])
-        marks[text] = own
+        marks[text] = rationales
     credit = "Reviews: Pang and Lee (2004). Rationales: Zaidan, Eisner and Piatko (2007)."
     return TextDataset("movie-rationales", "en", credit, texts, labels, one_in_five(texts), marks)
 

@@ -12,8 +12,8 @@ class Citation(spektral.datasets.Citation):
     """Spektral's `Citation`, with sparse features, safe unpickling and verified downloads.
 
     Args:
-        seed: Of the random split.
-        **kwargs: As for Spektral's.
+        seed: The seed of the random split.
+        **kwargs: The other arguments of Spektral's `Citation`.
     """
 
     def __init__(self, name: str, random_split: bool = False, seed: int = 0, **kwargs: Any) -> None:
@@ -24,7 +24,7 @@ class Citation(spektral.datasets.Citation):
         """Does nothing: `read` fetches each file that it lacks."""
 
     def read(self) -> list[spektral.data.Graph]:
-        """The one graph. It also sets the masks."""
+        """Reads the one graph, and sets the masks."""
         features, adjacency, labels, masks = read_citations(self.name, self.random_split, self.seed)
         if self.normalize_x:
             features = scipy.sparse.diags_array(1 / features.sum(axis=1).clip(1e-12)) @ features

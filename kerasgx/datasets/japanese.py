@@ -42,7 +42,7 @@ def load_chabsa() -> TextDataset:
 
 
 def _annotations(folder: Traversable) -> dict[str, Traversable]:
-    """By name, at any depth: an upload may nest its folder, or hold it twice."""
+    """Finds the annotation files at any depth, as an upload may nest or repeat its folder."""
     found: dict[str, Traversable] = {}
     for child in folder.iterdir():
         if child.is_dir():

@@ -52,9 +52,9 @@ class Citations(NamedTuple):
     features: scipy.sparse.csr_array
     adjacency: scipy.sparse.csr_matrix
     labels: np.ndarray
-    """One-hot. A node that has no class has a row of zeros."""
+    """The classes, one-hot. A node that has none has a row of zeros."""
     masks: list[np.ndarray]
-    """For training, validation and the test."""
+    """The masks of the nodes for training, validation and the test."""
 
 
 def read_citations(name: str, random_split: bool = False, seed: int = 0) -> Citations:
@@ -91,7 +91,10 @@ def _random_parts(labels: np.ndarray, seed: int) -> list[np.ndarray]:
 
 
 def load_citation(name: str, split: str = "public", seed: int = 0) -> Graph:
-    """`split="random"` draws 20 training and 30 validation nodes a class, and tests on the rest."""
+    """Loads a citation graph with its masks.
+
+    `split="random"` draws 20 training and 30 validation nodes a class, and tests on the rest.
+    """
     if split not in ("public", "random"):
         raise ValueError(f"`split` must be 'public' or 'random'. Received: split={split!r}")
     features, adjacency, labels, masks = read_citations(name, split == "random", seed)

@@ -12,7 +12,7 @@ MAX_UNPACKED_BYTES = 2**30
 
 
 def _check_name(archive: Path, name: str) -> None:
-    """Nothing is unpacked to disk, but such an archive is not the data set."""
+    """Refuses a path that leads out of an archive, which no real copy of a data set has."""
     if name.startswith("/") or ".." in name.split("/"):
         raise ValueError(f"{archive} has a path that leads outside it: {name!r}. Delete it.")
 
@@ -32,9 +32,9 @@ class Source:
     folder: str = ""
     """The folder inside a zip archive that `path` stands for."""
     downloadable: bool = True
-    """False where `url` is only the page that links to the data."""
+    """Whether `url` gives the data itself, and not only a page that links to it."""
     is_zip: bool = False
-    """For a zip archive whose `url` does not end in .zip."""
+    """Whether it is a zip archive although its `url` does not end in .zip."""
 
     def open(self) -> Traversable:
         """The file or, for a zip archive, its folder. Archives are read in place."""
@@ -59,7 +59,7 @@ class Source:
         return zipfile.Path(archive, f"{self.folder}/" if self.folder else "")
 
     def files(self) -> Iterator[tuple[str, bytes]]:
-        """(inner path, content) of each file in a tar archive, or in its unpacked folder."""
+        """Yields the path and content of each file in a tar archive, or in its unpacked folder."""
         path = Path(str(self.open()))
         if path.is_dir():
             for file in sorted(filter(Path.is_file, path.rglob("*"))):

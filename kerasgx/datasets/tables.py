@@ -68,7 +68,7 @@ class TableDataset:
 
 
 def load_car(seed: int = 0) -> TableDataset:
-    """Six ordered columns. `seed` draws the test split."""
+    """Loads Car Evaluation, which has six ordered columns. `seed` draws the test split."""
     import pandas as pd
 
     file = io.BytesIO(CAR.open().read_bytes())
@@ -87,7 +87,7 @@ def load_car(seed: int = 0) -> TableDataset:
 
 
 def load_wine(seed: int = 0) -> TableDataset:
-    """The copy that comes with scikit-learn."""
+    """Loads the copy of Wine that comes with scikit-learn. `seed` draws the test split."""
     from sklearn import datasets
 
     data = datasets.load_wine(as_frame=True)

@@ -1,3 +1,5 @@
+"""A data set of labelled texts, and its test split."""
+
 import zlib
 from dataclasses import dataclass, field
 
@@ -29,7 +31,7 @@ class TextDataset:
     labels: list[str] = field(repr=False)
     is_test: list[bool] = field(repr=False)
     marks: dict[str, list[Mark]] = field(repr=False, default_factory=dict)
-    """By text, where the data set has them."""
+    """The passages that people marked in each text, if the data set has any."""
 
     def __len__(self) -> int:
         return len(self.texts)

@@ -83,7 +83,7 @@ def _read(
     with_edge_data: bool,
     only: str | None = None,
 ) -> list[Graph]:
-    """`only` names a file that marks the edges to keep."""
+    """Reads the graphs of a data set. `only` names a file that marks the edges to keep."""
 
     def table(part: str, dtype: type = int, rows: int | None = None) -> np.ndarray:
         file = folder / f"{name}_{part}.txt"

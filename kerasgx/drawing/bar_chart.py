@@ -12,7 +12,7 @@ MAX_BARS = 20
 
 
 def bars(names: Sequence[str], scores: np.ndarray, caption: style.Caption) -> Chart:
-    """The strongest first. Beyond `MAX_BARS`, the weakest share one bar."""
+    """Draws a bar for each score, strongest first. Beyond `MAX_BARS`, the weakest share one."""
     labels, values = _strongest(names, scores)
     body = 0.3 * len(values) + 0.5
     height = body + caption_inches(caption)
@@ -35,7 +35,7 @@ def bars(names: Sequence[str], scores: np.ndarray, caption: style.Caption) -> Ch
 
 
 def bars_html(names: Sequence[str], scores: np.ndarray, caption: style.Caption) -> str:
-    """The same as an HTML fragment, for a light or a dark page."""
+    """Draws the chart of `bars` as an HTML fragment, for a light or a dark page."""
     labels, values = _strongest(names, scores)
     low = min([0, *values])
     percent = 100 / (max([0, *values]) - low or 1)
@@ -50,6 +50,8 @@ def _strongest(names: Sequence[str], scores: np.ndarray) -> tuple[list[str], lis
     style.check_count("names", len(names), len(scores))
     order = np.argsort(-np.abs(scores), kind="stable")
     shown, rest = np.split(order, [MAX_BARS if len(order) <= MAX_BARS else MAX_BARS - 1])
-    labels = [one_line(names[i]) for i in shown] + [say(t"{len(rest):,} more")] * bool(len(rest))
-    values = [*scores[shown], *[scores[rest].sum()] * bool(len(rest))]
+    labels, values = [one_line(names[i]) for i in shown], list(scores[shown])
+    if len(rest):
+        labels.append(say(t"{len(rest):,} more"))
+        values.append(scores[rest].sum())
     return labels, values

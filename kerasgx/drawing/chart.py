@@ -44,13 +44,13 @@ class Chart(Figure, Rendered):
         if note:
             self.text(0.1, 0.03, note, color="#b2182b", size=7, transform=self.dpi_scale_trans)
         # matplotlib's own font fills in for the signs that ours lacks.
-        own = [_family_of(str(fonts.font_file())), fonts.FALLBACK_FAMILY]
+        bundled = [_family_of(str(fonts.font_file())), fonts.FALLBACK_FAMILY]
         for text in self.findobj(Text):
-            text.set(fontfamily=[*own, *map(_family_of, files)], parse_math=False, usetex=False)
+            text.set(fontfamily=[*bundled, *map(_family_of, files)], parse_math=False, usetex=False)
         return self
 
     def add_caption(self, caption: style.Caption, *notes: str) -> None:
-        """Along the top edge. Leave it `caption_inches`."""
+        """Writes a caption along the top edge, where `caption_inches` must have been left free."""
         lines = [([("black", replace(caption, label=one_line(caption.label)).title)], 12)]
         lines[0][0].extend((color, f"   ■ {one_line(meaning)}") for color, meaning in caption.key)
         lines += [([("#555555", note)], 8) for note in (*caption.notes, *notes)]
@@ -76,4 +76,6 @@ class Chart(Figure, Rendered):
 
 
 def caption_inches(caption: style.Caption, *notes: str) -> float:
-    return 0.42 + 0.2 * (len(caption.notes) + len(notes) + (not caption.converged))
+    """The height that `Chart.add_caption` needs for this caption and these notes."""
+    warning_lines = 0 if caption.converged else 1
+    return 0.42 + 0.2 * (len(caption.notes) + len(notes) + warning_lines)

@@ -19,7 +19,7 @@ def learning_curves(
     first: int = 1,
     kept: int | None = None,
 ) -> Chart:
-    """Keras histories by name, one panel a metric: training dashed, validation solid.
+    """Plots named Keras histories, one panel a metric. Training is dashed, and validation solid.
 
     Args:
         first, kept: The number of the first epoch, and of the one whose weights were kept.
@@ -62,7 +62,7 @@ def faithfulness_curves(
     insertion: Mapping[str, np.ndarray],
     measured: str,
 ) -> Chart:
-    """What is `measured`, by method, as the highest scores are deleted or put back."""
+    """Plots what is `measured`, by method, as the highest scores are deleted or put back."""
     figure = Chart(figsize=(9.2, 3.6), layout="constrained")
     panels = {
         say(t"highest scores deleted (lower is better)"): deletion,

@@ -19,7 +19,7 @@ from kerasgx.drawing.picture import (
 )
 
 _ROW, _RADIUS, _LABEL, _VALUE_ROW = 30, 9, 12, 12
-"""In points."""
+"""These sizes are in points."""
 _WIDTHS = 50
 
 Edge = tuple[str, str, float]
@@ -35,7 +35,10 @@ def dense_network(
     weights: bool = True,
     values: bool = False,
 ) -> Picture:
-    """See `gx.draw_dense`. Unit j of column i is the node `u{i}_{j}`; the inputs are column 0."""
+    """Draws the selected units and edges. `gx.draw_dense` describes the options.
+
+    Unit j of column i is the node `u{i}_{j}`; the inputs are column 0.
+    """
     columns = [[str(j) for j in np.flatnonzero(shown)] for shown in selection.units]
     edges = list(_edges(selection, biases))
     for column in columns[:-1] if biases else []:
@@ -69,17 +72,17 @@ def dense_network(
 
 
 def _by_look(edges: list[Edge], largest: float) -> list[EdgeGroup]:
-    """Graphviz reads edges sooner if they share their look."""
+    """Groups edges by colour and width, because Graphviz reads shared attributes faster."""
     groups = defaultdict(list)
     for source, target, weight in edges:
-        own = {"tooltip": f'"{weight:+.4g}"'}
-        groups[round(_WIDTHS * abs(weight) / largest), weight < 0].append((source, target, own))
+        hint = {"tooltip": f'"{weight:+.4g}"'}
+        groups[round(_WIDTHS * abs(weight) / largest), weight < 0].append((source, target, hint))
 
     def look(strength: float, negative: bool) -> Attributes:
         color = style.color(-1 if negative else 1, 0.35 + 0.65 * strength)
         return {"color": f'"{color}"', "penwidth": f"{0.3 + 4 * strength:.2f}"}
 
-    return [(look(width / _WIDTHS, sign), own) for (width, sign), own in sorted(groups.items())]
+    return [(look(width / _WIDTHS, sign), x) for (width, sign), x in sorted(groups.items())]
 
 
 def _edges(selection: Selection, biases: Sequence[np.ndarray] | None) -> Iterator[Edge]:
@@ -109,7 +112,10 @@ def _label(name: str, text: str, x: float, y: float, side: int) -> pydot.Node:
 
 
 def _values(edges: list[Edge], at: dict[str, tuple[float, float]]) -> Iterator[pydot.Node]:
-    """As nodes, because Graphviz puts an edge's own label at its middle, and under later edges."""
+    """Writes each edge's weight as a node.
+
+    Graphviz would put an edge's label at its middle, and under later edges.
+    """
     box: Attributes = {"shape": "box", "width": 0.34, "height": 0.12, "penwidth": 0}
     taken: set[tuple[int, int]] = set()
     for source, target, weight in edges:
@@ -126,11 +132,14 @@ def _legend(selection: Selection, largest: float, weights: bool) -> list[str]:
     notes = []
     if weights:
         rows.append(key_row([(style.POSITIVE, "positive"), (style.NEGATIVE, "negative")]))
-        hidden = f"; those under {selection.threshold:g} are hidden" * (selection.threshold > 0)
+        threshold = selection.threshold
+        hidden = f"; those under {threshold:g} are hidden" if threshold > 0 else ""
         notes.append(f"Width: a weight's magnitude, up to {largest:.3g}{hidden}")
     left_out = [
         f"{count:,} of {sum(shown.size for shown in marks):,} {name}"
         for name, marks in (("units", selection.units), ("edges", selection.edges))
         if (count := sum((~shown).sum() for shown in marks))
     ]
-    return rows + note_rows(notes + [f"Left out: {' and '.join(left_out)}"] * bool(left_out))
+    if left_out:
+        notes.append(f"Left out: {' and '.join(left_out)}")
+    return rows + note_rows(notes)

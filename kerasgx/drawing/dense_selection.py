@@ -12,12 +12,14 @@ _CUT_UNITS, _CUT_EDGES = 20, 300
 
 @dataclass(frozen=True)
 class Selection:
+    """A dense network's kernels, with a mark on each unit and edge that is drawn."""
+
     kernels: Sequence[np.ndarray]
     threshold: float
     units: list[np.ndarray]
-    """For the inputs and each layer: whether a unit is drawn."""
+    """Whether each unit is drawn, with one array for the inputs and one for each layer."""
     edges: list[np.ndarray]
-    """In the shapes of the kernels."""
+    """Whether each edge is drawn, in the shapes of the kernels."""
 
 
 def select(
@@ -29,7 +31,7 @@ def select(
     max_units: int | None = None,
     max_edges: int | None = None,
 ) -> Selection:
-    """See `gx.draw_dense`."""
+    """Chooses the units and edges to draw. `gx.draw_dense` describes the options."""
     if not threshold >= 0:
         raise ValueError(f"`threshold` must be at least 0. Received: {threshold=}")
     for name, value in (("max_units", max_units), ("max_edges", max_edges)):
@@ -61,11 +63,11 @@ def select(
         shown &= _largest(np.where(shown, incoming * outgoing, -1), max_units or _CUT_UNITS)
     settle()
     # Each layer gets its share, so that one with small weights is not left bare.
-    room = max_edges or _CUT_EDGES
+    remaining = max_edges or _CUT_EDGES
     for rank, i in enumerate(np.argsort([shown.sum() for shown in edges])):
         at = np.nonzero(edges[i])
-        edges[i][at] = _largest(sizes[i][at], room // (len(edges) - rank))
-        room -= edges[i].sum()
+        edges[i][at] = _largest(sizes[i][at], remaining // (len(edges) - rank))
+        remaining -= edges[i].sum()
     settle()
     return Selection(kernels, threshold, units, edges)
 

@@ -36,7 +36,7 @@ def _advances() -> dict[int, float]:
 
 
 def width(text: str) -> float:
-    """In ems."""
+    """The width of a text in ems. A character that our font lacks counts as one em."""
     return sum(_advances().get(ord(character), 1.0) for character in text)
 
 
@@ -45,7 +45,7 @@ class Coverage(NamedTuple):
 
     files: list[str]
     note: str
-    """Which font to install for those that no font has; "" if there are none."""
+    """A line that names the font to install. It is empty if no letter is missing."""
 
 
 @cache
@@ -61,7 +61,10 @@ def _letters_of(file: str) -> frozenset[str]:
 
 @cache
 def _installed() -> list[str]:
-    """Plain faces first. matplotlib's own list would lack a font that was installed after it."""
+    """The machine's font files, plain faces first.
+
+    matplotlib's cached list would lack a font that was installed after it.
+    """
     from matplotlib.font_manager import findSystemFonts
 
     def order(file: str) -> tuple[bool, bool, bool, str]:
@@ -75,8 +78,8 @@ def _installed() -> list[str]:
 def coverage(text: str) -> Coverage:
     """The installed fonts that `text` needs, and what to say about any that it still lacks."""
     lacking = {letter for letter in set(text) if letter.isalpha() and not letter.isascii()}
-    for own in (font_file(), fallback_file()):
-        lacking -= _letters_of(str(own)) if lacking else set()
+    for bundled in (font_file(), fallback_file()):
+        lacking -= _letters_of(str(bundled)) if lacking else set()
     files = []
     for file in _installed() if lacking else ():
         if lacking and not lacking.isdisjoint(_letters_of(file)):

@@ -16,7 +16,7 @@ def heat_map(
     axis_labels: Sequence[str] = ("", ""),
     signed: bool = False,
 ) -> Chart:
-    """Matrices by title, side by side. Signed values are red and blue.
+    """Draws matrices side by side, each under its title. Signed values are red and blue.
 
     Args:
         axis_labels: What the rows and the columns are.
@@ -35,7 +35,7 @@ def heat_map(
             matrix if matrix.size else [[np.nan]],
             "RdBu_r" if signed else "Oranges",
             aspect="auto",
-            vmin=-limit * signed,
+            vmin=-limit if signed else 0,
             vmax=limit,
         )
         axes.set_xticks(range(len(columns)), labels[1], size=9, rotation=90)

@@ -20,7 +20,7 @@ def molecule(
     bond_scores: np.ndarray,
     legend: style.Legend,
 ) -> Structure:
-    """`bonds` are rows of two atoms, each bond once."""
+    """Draws a molecule. `bonds` has a row of two atoms for each bond, in one direction only."""
     from kerasgx.graphs.molecules import read_molecule
 
     return Structure(read_molecule(smiles), atom_scores, bonds, bond_scores, legend)
@@ -52,10 +52,8 @@ class Structure(Rendered):
         self._size = int(max(extent[0] + 2 * _MARGIN, _LEAST_WIDTH)), int(extent[1] + 2 * _MARGIN)
 
     def _colors(self, scores: np.ndarray) -> list[tuple[float, ...]]:
-        signed, pairs = (
-            self._legend.caption.signed,
-            zip(scores, style.strengths(scores), strict=True),
-        )
+        signed = self._legend.caption.signed
+        pairs = zip(scores, style.strengths(scores), strict=True)
         codes = [style.on_white(style.color(score, 0.85 * size, signed)) for score, size in pairs]
         return [tuple(byte / 255 for byte in bytes.fromhex(code[1:])) for code in codes]
 

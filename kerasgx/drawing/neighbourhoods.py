@@ -31,7 +31,10 @@ def neighbourhood(
     legend: style.Legend,
     places: np.ndarray | None = None,
 ) -> Picture:
-    """The nodes in `focus` have a double border, and two of them a dashed line between them."""
+    """Draws some nodes and the lines between them.
+
+    The nodes in `focus` have a double border. If there are two, a dashed line joins them.
+    """
     style.check_count("labels", len(labels), len(node_scores))
     caption, rows = legend.caption, [_rows_of(label) for label in labels]
     graph = new_graph(_legend_rows(legend), layout="neato", outputorder="edgesfirst")
@@ -41,10 +44,10 @@ def neighbourhood(
     asked = [tuple(focus)] if len(focus) == 2 else []
     if places is None:
         places = _layout(len(labels), [*(line[:2] for line in lines), *asked])
-    widths = [_FONT_SIZE * max(map(fonts.width, own)) for own in rows]
-    room = max([0, *(8 * fonts.width(line.label[:_LABEL_CHARACTERS]) for line in lines)])
+    widths = [_FONT_SIZE * max(map(fonts.width, of_node)) for of_node in rows]
+    label_width = max([0, *(8 * fonts.width(line.label[:_LABEL_CHARACTERS]) for line in lines)])
     sizes = np.column_stack(
-        [np.add(widths, 30 + room), [13 * len(x) + 26 + room / 3 for x in rows]]
+        [np.add(widths, 30 + label_width), [13 * len(x) + 26 + label_width / 3 for x in rows]]
     )
     places, strengths = _spread(places, sizes), style.strengths(node_scores)
     for i, (x, y) in enumerate(places):
@@ -90,7 +93,10 @@ def _legend_rows(legend: style.Legend) -> list[str]:
 
 
 def _layout(count: int, pairs: Sequence[Any]) -> np.ndarray:
-    """Kamada and Kawai's, from a start that already has the right shape, so no ring is twisted."""
+    """Places nodes by Kamada and Kawai's method.
+
+    It starts from classical multidimensional scaling of their distances, so no ring is twisted.
+    """
     import networkx as nx
     from scipy.sparse.csgraph import shortest_path
 
@@ -111,7 +117,7 @@ def _layout(count: int, pairs: Sequence[Any]) -> np.ndarray:
 
 
 def _spread(places: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """In points: enlarged until boxes of these sizes do not overlap, or as far as a page allows."""
+    """Scales places to points, until boxes of these sizes do not overlap or the page is full."""
     places = places - places.min(axis=0)
     if not (extent := places.max()):
         return places

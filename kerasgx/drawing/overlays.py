@@ -19,7 +19,10 @@ _FULL_COLOUR_PERCENTILE = 99.5
 def overlay(
     image: np.ndarray, scores: np.ndarray, caption: style.Caption, notes: Sequence[str] = ()
 ) -> Chart:
-    """`image` is `(height, width, channels)`, in any range. The scores' grid may be coarser."""
+    """Draws an image beside a pale copy that has the scores laid over it.
+
+    `image` is `(height, width, channels)`, in any range. The scores' grid may be coarser.
+    """
     shown, (height, width) = _displayable(image), image.shape[:2]
     if caption.signed and max(scores.shape) >= _SMOOTHED_FROM:
         scores = gaussian_filter(scores, _SMOOTHING * max(scores.shape))
@@ -50,7 +53,7 @@ def overlay(
 
 
 def _displayable(image: np.ndarray) -> np.ndarray:
-    """Red, green and blue from 0 to 1. Images that were normalised are stretched to that."""
+    """Converts an image to RGB from 0 to 1. Any type but uint8 is stretched to fill that range."""
     values = np.asarray(image, float)
     values = values[..., :3] if values.shape[2] in (3, 4) else values.mean(2, keepdims=True)
     low, high = (0, 255) if image.dtype == np.uint8 else (values.min(), values.max())

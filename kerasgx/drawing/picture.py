@@ -22,11 +22,11 @@ _graphviz_lock = threading.Lock()
 
 Attributes = dict[str, Any]
 EdgeGroup = tuple[Attributes, list[tuple[str, str, Attributes]]]
-"""(what its edges share, each one's (tail, head, own attributes))."""
+"""The attributes that some edges share, and each edge's tail, head and further attributes."""
 
 
 def markup(text: str) -> str:
-    """`text` for use inside an HTML-like label, where Graphviz shows it as it is."""
+    """Escapes a text for an HTML-like label, so that Graphviz shows it as it is."""
     # Graphviz expands \N, \G and the like even in HTML-like labels.
     return html.escape(printable(text)).replace("\\", "\\\\")
 
@@ -75,8 +75,8 @@ class Picture(Rendered):
     @property
     def graph(self) -> pydot.Dot:
         for shared, edges in self._edges:
-            for tail, head, own in edges:
-                self._graph.add_edge(pydot.Edge(tail, head, **shared, **own))
+            for tail, head, more in edges:
+                self._graph.add_edge(pydot.Edge(tail, head, **shared, **more))
         self._edges = ()
         return self._graph
 
@@ -87,7 +87,7 @@ class Picture(Rendered):
         lines = [self._graph.to_string().rstrip().removesuffix("}")]
         for shared, edges in self._edges:
             lines.append(f"edge {_listed(shared)}")
-            lines += [f"{tail} -> {head} {_listed(own)}" for tail, head, own in edges]
+            lines += [f"{tail} -> {head} {_listed(more)}" for tail, head, more in edges]
         # An SVG or DOT file is shown in the fonts of whoever opens it.
         files, note = fonts.coverage("".join(lines) if file_format in ("png", "pdf") else "")
         if note:

@@ -1,3 +1,5 @@
+"""The base class of drawings that can be saved as files."""
+
 import re
 from pathlib import Path
 from typing import ClassVar
@@ -21,7 +23,7 @@ class Rendered:
         raise NotImplementedError
 
     def save(self, path: PathLike) -> None:
-        """In the format that the suffix of `path` names."""
+        """Writes the drawing to a file, in the format that the suffix of `path` names."""
         suffix = Path(path).suffix.lower().removeprefix(".")
         if suffix not in self.formats:
             raise ValueError(f"`path` must end in one of {list(self.formats)}. Received: {path}")

@@ -45,10 +45,13 @@ class Example:
     cells: Mapping[str, str] = field(default_factory=dict)
     """The other columns of its row."""
     text: str = ""
-    """What a search finds in it besides."""
+    """More text by which the page's search finds the example."""
 
     def packed(self) -> dict[str, Any]:
-        """The page unpacks only the examples that are on show, so thousands load quickly."""
+        """The example as JSON values, with its markup compressed.
+
+        The page unpacks only the examples that are on show, so thousands load quickly.
+        """
         markup = json.dumps({"views": self.views, "tree": self.tree}, ensure_ascii=False)
         return {
             "title": self.title,
@@ -70,7 +73,7 @@ class Figure(NamedTuple):
 
 
 class Overview(NamedTuple):
-    """What the model goes by, in so many `examples`."""
+    """The words and columns that the model goes by, as found in a number of `examples`."""
 
     lists: Mapping[str, Sequence[Mapping[str, Any]]]
     plots: Sequence[TrendPlot]
@@ -78,7 +81,7 @@ class Overview(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """What is `measured` when a fifth is deleted and when it is kept, by method."""
+    """Each method's `measured` value when its top fifth is deleted, and when only that is kept."""
 
     figures: Mapping[str, tuple[float, float]]
     start: float
@@ -88,10 +91,10 @@ class Comparison(NamedTuple):
 
 
 class Results(NamedTuple):
-    """All that only a test can tell."""
+    """The parts of a report that come from training and from the test set."""
 
     metrics: Mapping[str, Any]
-    """As in metrics.json."""
+    """The figures, under the keys that they have in metrics.json."""
     baseline: Phrase
     verdict: Sequence[Phrase]
     worries: Sequence[Phrase]

@@ -11,7 +11,7 @@ _MOST_POINTS = 2_000
 
 
 def predicted_against_true(name: str, truth: np.ndarray, predicted: np.ndarray) -> Chart:
-    """Up to 2,000 points, spread evenly over the examples, around the line of no error."""
+    """Plots predictions against true values, for up to 2,000 evenly spaced examples."""
     shown = slice(None, None, -(-len(truth) // _MOST_POINTS))
     figure = Chart(figsize=(4.6, 3.8), layout="constrained")
     axes = figure.subplots()
@@ -25,7 +25,7 @@ def predicted_against_true(name: str, truth: np.ndarray, predicted: np.ndarray) 
 
 
 def reliability(confidence: np.ndarray, is_right: np.ndarray) -> Chart:
-    """How often an answer is right, by the probability that it was given, in ten bins."""
+    """Plots how often an answer is right against the probability that it got, in ten bins."""
     places = np.minimum((confidence * 10).astype(int), 9)
     counts = np.bincount(places)
     said, right = (

@@ -15,7 +15,10 @@ MAX_CHANNELS = 24
 def series_map(
     values: np.ndarray, scores: np.ndarray, channels: Sequence[str], caption: style.Caption
 ) -> Chart:
-    """`values` and `scores` are `(steps, channels)`. Of many channels it shows the strongest."""
+    """Draws a series over a heat map of its scores. Of many channels it shows the strongest.
+
+    `values` and `scores` are `(steps, channels)`.
+    """
     style.check_count("channels", len(channels), scores.shape[1], "channels")
     kept = np.sort(np.argsort(-np.abs(scores).sum(axis=0), kind="stable")[:MAX_CHANNELS])
     notes = ["Lines: each channel's values, on a scale of its own. On the right: its total score"]
@@ -29,7 +32,8 @@ def series_map(
     axes, limit = chart.subplots(), np.abs(scores).max() or 1
     ends = (style.NEGATIVE, "white", style.POSITIVE) if caption.signed else ("white", style.NEUTRAL)
     colours = LinearSegmentedColormap.from_list("scores", ends)
-    axes.imshow(scores.T[kept], colours, aspect="auto", vmin=-limit * caption.signed, vmax=limit)
+    lowest = -limit if caption.signed else 0
+    axes.imshow(scores.T[kept], colours, aspect="auto", vmin=lowest, vmax=limit)
     for row, line in enumerate(np.asarray(values, float).T[kept]):
         middle = (line.max() + line.min()) / 2
         axes.plot(row - 0.7 * (line - middle) / (np.ptp(line) or 1), color="#333333", linewidth=0.7)

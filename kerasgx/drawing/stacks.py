@@ -9,7 +9,7 @@ from kerasgx.drawing.chart import Chart
 
 
 def stacked(charts: Sequence[Chart]) -> Chart:
-    """One below the other, each at its own size. They become bitmaps, as figures do not nest."""
+    """Puts charts one below the other, as bitmaps, because figures do not nest."""
     width, top = max(x.get_figwidth() for x in charts), sum(x.get_figheight() for x in charts)
     whole, height = Chart(figsize=(width, top)), top
     for chart in charts:

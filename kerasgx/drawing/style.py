@@ -46,7 +46,7 @@ class Caption:
     check: str
     converged: bool
     signed: bool = True
-    """False for scores, such as attention, that say how much but not which way."""
+    """Whether the scores have a direction. Attention says how much, but not which way."""
     sides: tuple[str, str] | None = None
     """What a positive and a negative score mean. By default they are for and against `label`."""
     decimals: int = 2
@@ -115,7 +115,7 @@ def method_name(method: str) -> str:
 
 
 def fragment(template: str, **values: Any) -> str:
-    """A small piece of HTML."""
+    """Renders the HTML template of this name with these values."""
     return templates.get_template(f"{template}.html").render(values)
 
 
@@ -126,6 +126,7 @@ def strengths(scores: np.ndarray, strongest: float = 0) -> np.ndarray:
 
 
 def color(score: float, opacity: float = 1, signed: bool = True) -> str:
+    """A score's colour as #rrggbbaa: red or blue by its sign, or orange if signs mean nothing."""
     hue = NEUTRAL if not signed else POSITIVE if score >= 0 else NEGATIVE
     return f"{hue}{round(255 * opacity):02x}"
 
@@ -137,13 +138,14 @@ def on_white(translucent: str) -> str:
 
 
 def saved[Drawing: Any](drawing: Drawing, path: PathLike | None) -> Drawing:
-    """`drawing`, after saving it if there is a path."""
+    """Saves a drawing if there is a path, and returns it."""
     if path is not None:
         drawing.save(path)
     return drawing
 
 
 def check_count(name: str, given: int, needed: int, things: str = "scores") -> None:
+    """Refuses the argument `name` unless it has one entry for each of the `things`."""
     if given != needed:
         raise ValueError(
             f"`{name}` must have one entry for each of the {things}. "

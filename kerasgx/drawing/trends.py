@@ -11,7 +11,10 @@ _MOST_POINTS, _OUTLYING = 300, 0.01
 
 
 class TrendPlot(NamedTuple):
-    """Places are shares of the plot's width, and of its height from the top."""
+    """A small plot of a column's scores against its values.
+
+    A point's place is a share of the plot's width, and of its height from the top.
+    """
 
     sentence: str
     name: str
@@ -20,11 +23,11 @@ class TrendPlot(NamedTuple):
     ends: tuple[str, str]
     """The lowest and the highest value, as written."""
     scores: tuple[float, float]
-    """The highest and the lowest."""
+    """The scores at the top and at the bottom of the plot."""
 
 
 def trend_plot(sentence: str, name: str, values: pd.Series, scores: np.ndarray) -> TrendPlot:
-    """A few outlying values are put at the edge, or they would press all others together."""
+    """Lays out a plot. Outlying values go to its edge, or they would press the others together."""
     low, high = values.quantile([_OUTLYING, 1 - _OUTLYING], interpolation="nearest")
     low, high = (values.min(), values.max()) if low == high else (low, high)
     across = ((values.clip(low, high) - low) / (high - low)).to_numpy(float)

@@ -21,7 +21,7 @@ _MARGIN_INCHES = 0.15
 _CLOSING = set("、。，．」』）！？,.!?)")
 
 Placed = tuple[int, float, str, str | None]
-"""(line, ems from the left, characters, colour)."""
+"""A run of text on the page: its line, its ems from the left, its characters and its colour."""
 
 
 def highlight_chart(
@@ -31,10 +31,13 @@ def highlight_chart(
     caption: Caption,
     shades: np.ndarray | None = None,
 ) -> Chart:
-    """As `highlight`. Of more than `MAX_LINES` lines it shows the first, and says so."""
+    """Draws a text with its tokens highlighted. `highlight` describes the arguments.
+
+    Of more than `MAX_LINES` lines it shows the first, and says so.
+    """
     placed = list(_wrap(coloured_runs(text, spans, scores, caption, shades)))
     lines = placed[-1][0] + 1 if placed else 1
-    notes = [f"Showing the first {MAX_LINES} of {lines:,} lines"] * (lines > MAX_LINES)
+    notes = [f"Showing the first {MAX_LINES} of {lines:,} lines"] if lines > MAX_LINES else []
     body = min(lines, MAX_LINES) * _LINE_INCHES + _MARGIN_INCHES
     width = (_LINE_EMS + 1) * _EM_INCHES + 2 * _MARGIN_INCHES
     chart = Chart(figsize=(width, body + caption_inches(caption, *notes)))

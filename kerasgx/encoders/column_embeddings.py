@@ -27,10 +27,10 @@ def find_knots(values: np.ndarray, pieces: int) -> np.ndarray:
 
 
 def find_trust(codes: np.ndarray, count: int, truth: np.ndarray) -> np.ndarray:
-    """From 0 to 1 for each of `count` categories: how much of its mean target is more than noise.
+    """Finds, from 0 to 1, how much of each category's mean target is more than noise.
 
     It scales the category's vector, and so the pace at which that learns. Else a column of
-    postcodes that tell nothing is learned by heart before the other columns have had their turn.
+    postcodes that tell nothing is memorised before the other columns have been learned.
     """
     known = ~np.isnan(codes)
     codes, truth = codes[known].astype(int) - 1, truth[known]
@@ -156,7 +156,7 @@ class ColumnEmbeddings(ColumnEncoder):
         return tf.where(rows[..., None] > 0, tf.gather(vectors, rows) - means, 0.0)
 
     def as_matrix(self) -> np.ndarray:
-        """What turns plain features into vectors, with each curve as a line through two points."""
+        """Gives the matrix from plain features to vectors, taking each curve as a straight line."""
         features, means, scales = self.features, self.mean.numpy(), self.scale.numpy()
         low, high = means - scales, means + scales
         for index in np.flatnonzero(~features.is_measure):

@@ -49,7 +49,7 @@ class ColumnEncoder(RowEncoder):
         return self.features.owners
 
     def adapt(self, signals: np.ndarray, truth: np.ndarray) -> None:
-        """Learns each feature's mean and scale from training rows, whose targets `truth` has."""
+        """Learns each feature's mean and scale from training rows. `truth` holds their targets."""
         means, scales = self.features.moments(signals)
         self.mean.assign(means)
         self.scale.assign(scales)

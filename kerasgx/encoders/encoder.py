@@ -24,7 +24,7 @@ class Encoder(keras.layers.Layer):
         return 0 if self.ngrams is None else 1
 
     def side_outputs(self, encoded: Any) -> list[tf.Tensor]:
-        """Their raw outputs."""
+        """Gives the raw outputs of each model that answers beside the network."""
         return []
 
 
@@ -45,5 +45,5 @@ class RowEncoder(Encoder):
         return self(arrays)
 
     def gated(self, encoded: Tensors, gates: tf.Tensor) -> Tensors:
-        """`encoded` with each token or column scaled by its gate: 1 keeps it, and 0 removes it."""
+        """Scales each token or column of `encoded` by its gate: 1 keeps it, and 0 removes it."""
         raise NotImplementedError

@@ -22,9 +22,9 @@ class EncodedGraph:
     links: dict[str, Any]
     """The arguments of a graph layer: `edges`, or `adjacency` and `mask`."""
     rows: Tensor | None = None
-    """The nodes or graphs to answer for, in an array of any shape. By default all."""
+    """The nodes or graphs to answer for, in an array of any shape. None means all of them."""
     real_nodes: Tensor | None = None
-    """Where nodes are padded: the flat positions of the real ones, which `rows` counts."""
+    """If nodes are padded, the flat positions of the real ones. `rows` counts only those."""
     graph_ids: Tensor | None = None
     num_graphs: Tensor | None = None
 
@@ -36,7 +36,7 @@ def edge_list(
     count: Tensor,
     is_sorted: bool = True,
 ) -> EdgeList:
-    """The (sources, targets) among `count` nodes, with their scaled values."""
+    """Makes an `EdgeList` of `ends`, (sources, targets), with their scaled features and weights."""
     edges = EdgeList(ends[0], ends[1], (count,), is_sorted=is_sorted)
     if scaling.num_values:
         edges.features = data[:, : scaling.num_values]
@@ -50,7 +50,7 @@ def _edges_of(batch: Any, scaling: EdgeScaling, count: Tensor) -> EdgeList:
 
 
 class WholeGraph(NamedTuple):
-    """Dense features, and edges sorted by target."""
+    """A whole graph with dense features, whose edges are sorted by target."""
 
     features: Tensor
     sources: Tensor
@@ -65,7 +65,7 @@ class WholeGraph(NamedTuple):
 
 
 class SparseGraph(NamedTuple):
-    """The same with features that are mostly zeros."""
+    """A whole graph whose features are mostly zeros, and whose edges are sorted by target."""
 
     slices: tuple[Slices, ...]
     """The features by row and, for training, by column too."""
@@ -106,7 +106,7 @@ class GraphBlock(NamedTuple):
     targets: Tensor
     edge_data: Tensor
     edge_factors: Tensor
-    """How many edges each one stands for."""
+    """How many edges of the whole graph each sampled edge stands for."""
     degrees: Tensor
     """Each node's degree in the whole graph."""
     rows: Tensor
@@ -119,7 +119,7 @@ class GraphBlock(NamedTuple):
 
 
 class JoinedGraphs(NamedTuple):
-    """Small graphs as one, from `GraphSet.batch`. A last, spare graph may pad it."""
+    """Small graphs joined into one by `GraphSet.batch`. A last, spare graph may pad the batch."""
 
     features: Tensor
     sources: Tensor
@@ -152,7 +152,7 @@ class GraphEncoder(Encoder):
         return batch.encoded(self.schema.edge_scaling)
 
     def scaled(self, features: Tensor) -> Tensor:
-        """What the schema's `scaling` gives, for a tensor whose last axis is the features."""
+        """Applies the schema's `scaling` to a tensor whose last axis is the features."""
         scaling = self.schema.scaling
         if scaling.method == "rows":
             return tf.math.divide_no_nan(features, tf.reduce_sum(tf.abs(features), -1, True))
@@ -182,7 +182,7 @@ class GraphEncoder(Encoder):
         return tf.reshape(tf.cumsum(tf.reshape(real, [-1])) - 1, tf.shape(real))
 
     def encode_fields(self, fields: Tensors, edge_gates: Tensor | None = None) -> EncodedGraph:
-        """Padded fields as one graph without the padding, which can be most of a batch.
+        """Joins padded fields into one graph without the padding, which can be most of a batch.
 
         Added self-loops come after the other edges, and have no gates.
         """
@@ -217,7 +217,7 @@ class GraphEncoder(Encoder):
 
 
 class NodeEncoder(GraphEncoder):
-    """The same where each node gets an answer: a field's `focus` or, with none, all its nodes."""
+    """The encoder for answers about nodes: a field's `focus` or, with none, all of its nodes."""
 
     def encode_fields(self, fields: Tensors, edge_gates: Tensor | None = None) -> EncodedGraph:
         rows = self.node_rows(fields)

@@ -17,9 +17,9 @@ class Rivals(NamedTuple):
 
     nodes: Tensor
     anchors: Tensor
-    """The nodes that are scored against them."""
+    """The nodes that are scored against the random ones."""
     anchor_of: Tensor
-    """For each pair: the place of its first node among those."""
+    """For each pair, the position of its first node among the `anchors`."""
 
 
 class LinkBatch(NamedTuple):
@@ -46,7 +46,7 @@ class EncodedPairs:
 
 
 class LinkEncoder(GraphEncoder):
-    """A field's `focus` is a pair, or several."""
+    """The encoder for answers about links. A field's `focus` is a pair of nodes, or several."""
 
     schema: LinkSchema
 
@@ -59,7 +59,8 @@ class LinkEncoder(GraphEncoder):
         return EncodedPairs(graph, numbers, rivals=rivals, slices=slices)
 
     def scaled(self, features: Tensor) -> Tensor:
-        added = [(0, 0), (0, 0), (0, int(bool(self.schema.known_nodes)))]
+        # A last feature of ones is the gate of each known node's own embedding.
+        added = [(0, 0), (0, 0), (0, 1 if self.schema.known_nodes else 0)]
         return tf.pad(super().scaled(features), added, constant_values=1)
 
     @property

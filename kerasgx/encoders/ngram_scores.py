@@ -19,9 +19,9 @@ _WORDS = tf.TensorSpec(None, "string")
 
 
 def _occurrences(words: Tensor, unspaced: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Each word, pair of words and run of characters within a word, in padded words.
+    """Finds each word, pair of words and run of characters within a word.
 
-    Those are `(B, T)`, or `(B, columns, T)`, in which each column has n-grams of its own.
+    The padded `words` are `(B, T)`, or `(B, columns, T)` where each column has n-grams of its own.
 
     Returns their hashes, their examples, and the flat positions of their first and last tokens.
     """
@@ -55,7 +55,7 @@ def _traced_occurrences(unspaced: bool) -> Any:
 
 
 def common_ngrams(batches: Iterable[np.ndarray], unspaced: bool, min_texts: int) -> np.ndarray:
-    """The sorted hashes of the n-grams that most texts have, from batches of padded words."""
+    """Gives the sorted hashes of the commonest n-grams that at least `min_texts` texts have."""
     found = [_traced_occurrences(unspaced)(words).numpy() for words in batches]
     keys, counts = np.unique(np.concatenate(found), return_counts=True)
     keys, counts = keys[counts >= min_texts], counts[counts >= min_texts]
@@ -63,7 +63,10 @@ def common_ngrams(batches: Iterable[np.ndarray], unspaced: bool, min_texts: int)
 
 
 class NgramWeights(NamedTuple):
-    """A solved linear model. A text's features are `scale` where it has an n-gram, at length 1."""
+    """A solved linear model.
+
+    A text's features are `scale` for the n-grams that it has, normalised to a length of 1.
+    """
 
     scale: np.ndarray
     kernel: np.ndarray
@@ -82,7 +85,8 @@ class NgramScores(keras.layers.Layer):
     later `fit` can go on from it and still be validated fairly.
 
     Args:
-        unspaced: For languages written without spaces, whose characters say more each.
+        unspaced: Whether the language is written without spaces, and so takes shorter runs of
+            characters.
     """
 
     def __init__(self, num_ngrams: int, num_outputs: int, unspaced: bool) -> None:
@@ -115,7 +119,7 @@ class NgramScores(keras.layers.Layer):
             weight.assign(np.asarray(value, np.float32))
 
     def kept(self) -> NgramWeights:
-        """What `keep` stored; zeros before the first `fit`."""
+        """Returns the weights that `keep` stored, which are zeros before the first `fit`."""
         return NgramWeights(*(weight.numpy() for weight in self._kept))
 
     def presence(self, batches: Iterable[tuple[np.ndarray, Arrays]]) -> sparse.csr_array:
@@ -129,7 +133,7 @@ class NgramScores(keras.layers.Layer):
         return sparse.vstack(blocks, "csr")[np.argsort(np.concatenate(order))]
 
     def _known(self, words: Tensor) -> list[Tensor]:
-        """The known occurrences: cells of a (texts, n-grams) table, first and last positions."""
+        """Finds the known n-grams: cells of a (texts, n-grams) table, and first and last tokens."""
         keys, texts, firsts, lasts = _occurrences(words, self.unspaced)
         distinct, kinds = tf.unique(keys)
         ids, found = (tf.gather(part, kinds) for part in find(self.keys.value, distinct))

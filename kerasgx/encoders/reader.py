@@ -15,8 +15,8 @@ from kerasgx.layers.transformer import Packing, Transformer
 from kerasgx.pretrained.published import Published
 
 _CLOSED = 1e-20
-# A head that prefers one word by much turns to it while its gate is barely open. This power of the
-# gate spreads such turns along an explanation's path, which then needs fewer steps.
+# A head that strongly prefers one word attends to it while its gate is barely open. Raising gates
+# to this power spreads such changes along an explanation's path, which then needs fewer steps.
 _SHARPNESS = 2.0
 
 
@@ -28,7 +28,7 @@ class ReaderSettings:
     sizes: dict[str, Any]
     """The arguments of the `Transformer`."""
     window: int
-    """The most tokens that it sees at once, with the two marks."""
+    """The most tokens that the transformer sees at once, counting the two marks."""
     marks: Sequence[int]
     """The ids that open and close a window."""
 
@@ -37,7 +37,7 @@ class ReaderSettings:
 
     @classmethod
     def of(cls, published: Published, window: int, num_layers: int | None = None) -> Self:
-        """For all the layers of a published model, or the first few."""
+        """Makes the settings for a published model, or for its first `num_layers` layers."""
         sizes = published.sizes | ({"num_layers": num_layers} if num_layers else {})
         marks = list(published.subwords.frame())
         return cls(published.short_name, sizes, min(window, sizes["max_length"]), marks)
@@ -49,7 +49,7 @@ class _Rows(NamedTuple):
     ids: tf.Tensor
     is_piece: tf.Tensor
     gates: tf.Tensor
-    """0 for all but the pieces."""
+    """The gate of each piece. Marks and padding have 0."""
 
     @property
     def counts(self) -> tf.Tensor:
@@ -58,11 +58,11 @@ class _Rows(NamedTuple):
 
 
 _Summary = Callable[[tf.Tensor, Packing, _Rows], tf.Tensor]
-"""Packed states -> what is wanted of each window."""
+"""A function that turns packed states into what is wanted of each window."""
 
 
 class Reader(keras.layers.Layer):
-    """Cuts each text into windows, all of which count.
+    """Runs a transformer on texts of any length, by cutting each into windows that all count.
 
     Its methods take an encoder's `pieces` and `piece_words`, as `(B, P)` and `(B, P, 2)`, or with
     an axis of columns after B. In an explanation there are `gates` too, one a word.
@@ -171,7 +171,7 @@ def _overlaps(encoded: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 def _mean_state(states: tf.Tensor, packing: Packing, rows: _Rows) -> tf.Tensor:
-    """The weight that closed gates take from the pieces goes to the marks, in a straight line."""
+    """Averages each window's states. The weight that gates take from pieces goes to the marks."""
     counts = tf.cast(rows.counts, "float32")[:, None]
     of_marks = 1 + (counts - tf.reduce_sum(rows.gates, 1, keepdims=True)) / 2
     weights = packing.packed(tf.where(rows.is_piece, rows.gates, of_marks) / (counts + 2))
@@ -189,7 +189,7 @@ def _piece_states(states: tf.Tensor, packing: Packing, rows: _Rows) -> tf.Tensor
 def _in_groups(
     run: Callable[[_Rows, bool], tf.Tensor], rows: _Rows, spec: tf.TensorSpec, is_gated: bool
 ) -> tf.Tensor:
-    """`run(rows)`, a few windows at a time, so that memory does not grow with a text's length.
+    """Runs `run(rows)` a few windows at a time, so that memory does not grow with a text's length.
 
     For the gates' gradient each group is run again. Keeping its states would take 1 MB a token.
     """

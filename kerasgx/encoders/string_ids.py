@@ -11,7 +11,7 @@ def _folded(strings: tf.Tensor) -> tf.Tensor:
 
 
 class StringIds:
-    """Ids from 1; every other string, padding included, gives 0.
+    """Numbers `strings` from 1. Every other string, padding included, gives 0.
 
     Args:
         any_case: Whether a string that is not known may differ from one in case or outer spaces.

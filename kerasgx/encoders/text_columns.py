@@ -16,7 +16,7 @@ class TextColumnsEncoder(RowEncoder):
     A row's gates are those of its columns, and then those of each text's words in turn.
 
     Args:
-        text_network: The layer that takes what `texts` gives. It is tuned by itself.
+        text_network: The layer that takes what `texts` gives. It is tuned apart from the network.
     """
 
     def __init__(
@@ -40,7 +40,7 @@ class TextColumnsEncoder(RowEncoder):
         return self._joined(self.columns.encode_raw(arrays), arrays)
 
     def call(self, batch: Tensors, training: bool = False) -> Tensors:
-        """The batches of the network's epochs have no texts."""
+        """Encodes the columns, and any texts. The batches that train the network have no texts."""
         encoded = self.columns(batch, training=training)
         return self._joined(encoded, batch) if "words" in batch else encoded
 

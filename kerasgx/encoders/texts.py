@@ -47,7 +47,7 @@ class TextEncoder(RowEncoder):
             name: batch[name] for name in ("pieces", "piece_words") if name in batch
         }
         encoded["real"] = tf.not_equal(batch["words"], "")
-        # The network is trained by itself.
+        # The network is trained without the n-grams, which are solved apart from it.
         if self.ngrams is not None and not training:
             encoded["ngram_scores"] = self.ngrams(batch["words"])
         return encoded

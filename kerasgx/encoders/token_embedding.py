@@ -67,7 +67,7 @@ class TokenEmbedding(keras.layers.Layer):
         x = learned(self.words, self.word_ids(distinct))
         if self.has_kanji:
             only_kanji = tf.strings.regex_replace(distinct, f"[^{KANJI_RANGE}]+", "")
-            # Each of them is three bytes of UTF-8.
+            # Each kanji is three bytes of UTF-8.
             starts = 3 * tf.range(_KANJI_PER_WORD) + tf.zeros_like(kinds[: tf.size(distinct), None])
             padded = tf.strings.join([only_kanji, " " * 3 * _KANJI_PER_WORD])
             repeated = tf.broadcast_to(padded[:, None], tf.shape(starts))

@@ -16,7 +16,7 @@ from kerasgx.pretrained.precision import training_precision
 from kerasgx.text.schema import TextSchema
 from kerasgx.tracing import Traced
 
-# States of this length lead the word vectors beside them, which know nothing of the context.
+# At this length the transformer's states outweigh the word vectors, which know no context.
 _STATE_LENGTH = 4.0
 
 

@@ -42,7 +42,7 @@ class Batches:
         return iter(self.make())
 
     def kept(self) -> Batches:
-        """The same, made once and kept as tensors."""
+        """Makes the batches once, and returns them kept in memory as tensors."""
         kept = [(at, tf.nest.map_structure(tf.constant, inputs)) for at, inputs in self]
         return Batches(lambda: kept, len(kept), self.spec, self.same_size)
 
@@ -58,7 +58,7 @@ class Batching:
 
     @property
     def shuffler(self) -> np.random.Generator | None:
-        """The generator, unless the order is to stay as it is."""
+        """The random generator to shuffle with, or None if the order is to stay as it is."""
         return self.rng if self.shuffle else None
 
     def order(self, count: int) -> np.ndarray:
@@ -103,18 +103,18 @@ class Feed(ABC):
 
     @abstractmethod
     def batches(self, rows: np.ndarray, batch_size: int | None = None) -> Batches:
-        """Each of `rows` once, to predict from."""
+        """Returns batches to predict from, which hold each of `rows` once."""
 
     @abstractmethod
     def training_batches(self, rows: np.ndarray, batching: Batching) -> Batches:
-        """One epoch for each pass through them."""
+        """Returns batches of `rows` to train on. Each pass through them is one epoch."""
 
     def validation_batches(self, rows: np.ndarray, batching: Batching) -> Batches:
-        """Each of `rows` once, the same in every pass."""
+        """Returns batches that hold each of `rows` once, and are the same in every pass."""
         return self.batches(rows).kept()
 
     def single_batch(self, rows: np.ndarray) -> Batches:
-        """All of `rows` at once, for `train_on_batch`."""
+        """Returns `rows` for `train_on_batch`: as one batch, unless they are very long texts."""
         return self.batches(rows, len(rows))
 
     def check_fanout(self, fanout: Fanout) -> None:
@@ -127,7 +127,7 @@ class Feed(ABC):
         return epochs, patience
 
     def all_batches(self, batch_size: int | None, verbose: bool) -> Batches | np.ndarray:
-        """Every row, to predict from; or the network's outputs, if the feed had to run it."""
+        """Returns batches of all rows, or the raw outputs if the feed runs the network itself."""
         return self.batches(np.arange(len(self)), batch_size)
 
     @abstractmethod

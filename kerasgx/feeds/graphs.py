@@ -70,7 +70,7 @@ class GraphFeed(Feed):
         if batch_size or not self.graphs or len(self.stored.features) < _PACKED_FROM_NODES:
             return self.batches(every, batch_size)
         stored = self.stored
-        # Halves of an edge a node, so that other calls mostly find this size compiled.
+        # Edges per node are rounded up to a half, so that other calls mostly reuse this size.
         edges = _PACKED_NODES * (1 + 2 * len(stored.edges) // len(stored.features)) // 2
         if stored.node_counts.max() > _PACKED_NODES / 4 or stored.edge_counts.max() > edges / 4:
             return self.batches(every)
@@ -98,7 +98,7 @@ class GraphFeed(Feed):
 
 
 def _share(batch: JoinedGraphs, rows: np.ndarray) -> JoinedGraphs:
-    """A run of a batch's graphs."""
+    """Cuts out the consecutive graphs `rows` of a batch, for one replica."""
     first, end = np.searchsorted(batch.graph_ids, [rows[0], rows[-1] + 1]).tolist()
     inside = (batch.targets >= first) & (batch.targets < end)
     return JoinedGraphs(

@@ -24,7 +24,7 @@ from kerasgx.networks.graph_network import GraphNetwork
 from kerasgx.tracing import Traced
 
 Rows = Callable[[np.ndarray], np.ndarray]
-"""Nodes -> their states."""
+"""A function that takes the positions of some nodes, and returns their states."""
 
 
 class LayerByLayer:

@@ -28,7 +28,7 @@ _VALIDATION_RIVALS, _FEWEST_RIVALS, _MOST_PRODUCTS = 4096, 256, 2**24
 
 
 def link_batch(schema: LinkSchema, graph: Graph, edges: Edges, training: bool) -> LinkBatch:
-    """A conformed graph's tensors, with no pairs yet."""
+    """Returns the tensors of a graph that `schema.graph` has read, with no pairs yet."""
     if len(graph.edges) > MAX_FULL_BATCH_EDGES:
         raise ValueError(
             f"A model of links takes {MAX_FULL_BATCH_EDGES // 2:,} links. "
@@ -48,10 +48,10 @@ def link_batch(schema: LinkSchema, graph: Graph, edges: Edges, training: bool) -
 
 
 class LinkFeed(Feed):
-    """A row is a pair. In training, the links come first, and then the validation pairs.
+    """Feeds pairs of nodes, one a row. The training links come first, then any validation pairs.
 
     Args:
-        scorer: Runs the network on a conformed graph.
+        scorer: Runs the network on a graph that `schema.graph` has read.
     """
 
     def __init__(
@@ -129,7 +129,7 @@ class LinkFeed(Feed):
         return Batches(lambda: batch, 1, None)
 
     def ranking_batches(self, rows: np.ndarray) -> Batches:
-        """These links against the same rivals in every pass, to validate by."""
+        """Returns a batch to validate by, which ranks these links against fixed random nodes."""
         rivals = self._rivals(_VALIDATION_RIVALS, rows, np.random.default_rng(0))
         batch = [(np.arange(len(rows)), self._asking_about(self.pairs[rows], rivals))]
         return Batches(lambda: batch, 1, None).kept()

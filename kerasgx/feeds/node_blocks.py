@@ -53,7 +53,11 @@ def block_input(
 
 
 def read_fanout(fanout: Any, architecture: Architecture) -> list[int]:
-    """One number is for each hop, but for only two of a deep network that just smooths."""
+    """Returns how many neighbours to sample in each hop.
+
+    A single number stands for every hop of a residual network or one of up to three hops. Any
+    deeper network is sampled for two hops only.
+    """
     rounds = architecture.rounds
     hops = 2 if rounds > 3 and architecture.name != "residual" else rounds
     listed = [fanout] * hops if np.ndim(fanout) == 0 else list(fanout)

@@ -21,7 +21,7 @@ from kerasgx.networks.graph_network import GraphNetwork
 
 
 class NodeInputs:
-    """Makes one model's input tensors. Those of a whole graph are kept for as long as it lives.
+    """Makes one model's input tensors. It caches those of a whole graph while that graph exists.
 
     Args:
         form: `"edges"` for edge lists, or `"batched"` for padded adjacency matrices. Those
@@ -32,10 +32,8 @@ class NodeInputs:
         check_choice("form", form, ("edges", "batched"))
         self.schema, self.architecture = schema, network.architecture
         self.layer_by_layer = LayerByLayer(network, schema)
-        self._network, self._is_padded = (
-            network,
-            form == "batched" and not schema.edge_scaling.width,
-        )
+        self._network = network
+        self._is_padded = form == "batched" and not schema.edge_scaling.width
         self._kept: WeakKeyDictionary[Graph, GraphBatch] = WeakKeyDictionary()
 
     def check_size(self, graphs: Sequence[Graph]) -> None:
@@ -59,7 +57,7 @@ class NodeInputs:
         return inputs
 
     def for_rows(self, graphs: Sequence[Graph], rows: np.ndarray, training: bool) -> GraphBatch:
-        """The input for these nodes. Those that cannot influence them are left out."""
+        """Returns the input for the nodes `rows`, without the nodes that cannot influence them."""
         if self._is_padded:
             return self._padded(graphs, rows)
         features, edges = join_features(graphs), self._edges(graphs)

@@ -138,7 +138,10 @@ class NodeFeed(Feed):
         return max(_FEWEST_EPOCHS, epochs // count), max(_LEAST_PATIENCE, patience // count)
 
     def all_batches(self, batch_size: int | None, verbose: bool) -> Batches | np.ndarray:
-        """With `batch_size`, and for a large graph, it goes layer by layer. That is exact too."""
+        """Returns one batch of all nodes or, for a large graph or a `batch_size`, the raw outputs.
+
+        Those outputs are computed layer by layer, and are exact.
+        """
         if batch_size is None and not _is_large(self.graphs):
             return _one(len(self), self._inputs.for_all(self.graphs))
         size = batch_size or _BLOCK_NODES
@@ -157,7 +160,7 @@ def _one(count: int, inputs: Any) -> Batches:
 
 
 def _is_large(graphs: Sequence[Graph]) -> bool:
-    """Features that are mapped from a file may be more than memory holds."""
+    """Whether one pass would not fit in memory. Features may be mapped from a far larger file."""
     size = sum(graph.num_nodes + len(graph.edges) for graph in graphs)
     values = sum(graph.features.size for graph in graphs)
     return size > MAX_FULL_BATCH_EDGES or values > MAX_DENSE_VALUES

@@ -11,12 +11,12 @@ from kerasgx.schema import Arrays
 from kerasgx.text.schema import BATCH_SIZE
 
 # A step keeps about half a megabyte for each piece, which its gradient needs.
-_PIECES_IN_A_STEP, _OF_ONE_TEXT = 2_048, 1_024
+_PIECES_IN_A_STEP, _PIECES_OF_AN_EXAMPLE = 2_048, 1_024
 _PIECES_TO_SOLVE_BY = 1_500_000
 
 
 class PieceFeed(TextFeed):
-    """Where training cannot afford all of a long text, it draws some of its windows at random.
+    """Feeds a transformer. Training sees only some randomly drawn windows of a very long text.
 
     Args:
         window: The most pieces that the transformer reads at once.
@@ -32,7 +32,7 @@ class PieceFeed(TextFeed):
 
     def training_batches(self, rows: np.ndarray, batching: Batching) -> Batches:
         size = batching.batch_size or usual_batch_size(len(self))
-        count = max(1, _OF_ONE_TEXT // len(self.columns) // self._window)
+        count = max(1, _PIECES_OF_AN_EXAMPLE // len(self.columns) // self._window)
 
         def epoch(rng: np.random.Generator, shuffler: np.random.Generator | None) -> Batches:
             return self._bucketed(self._drawn(rows, count, rng), size, shuffler, _PIECES_IN_A_STEP)
@@ -48,7 +48,7 @@ class PieceFeed(TextFeed):
         )
 
     def affordable_batches(self, rows: np.ndarray) -> Batches:
-        """Each of `rows` once: whole if they are few or short, or else some windows of each."""
+        """Returns each of `rows` once: whole if they are few or short, or else in some windows."""
         lengths = self.lengths(rows)
         count = -(-lengths.max() // self._window)
         while count > 1 and np.minimum(lengths, count * self._window).sum() > _PIECES_TO_SOLVE_BY:
@@ -71,5 +71,5 @@ class PieceFeed(TextFeed):
 
 
 def usual_batch_size(count: int) -> int:
-    """Few texts go in small batches, to give enough steps."""
+    """Returns the batch size for `count` texts. Few go in small batches, to give enough steps."""
     return 8 if count < 200 else 16 if count < 1_500 else 32

@@ -13,7 +13,10 @@ from kerasgx.tables.schema import TableSchema
 
 
 class TextTableFeed(TableFeed):
-    """Only predictions need both. The columns' network and the texts' models learn apart."""
+    """Feeds a table's columns, and to predict also its texts.
+
+    Training batches hold no texts, because the texts' models learn apart, from the feed `texts`.
+    """
 
     def __init__(
         self, schema: TableSchema, encoder: ColumnEncoder, table: Table, texts: TextFeed

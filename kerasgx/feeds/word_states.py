@@ -16,7 +16,10 @@ _PROGRESS_FROM_WORDS = 20_000
 
 
 class WordStateFeed(TextFeed):
-    """Training finds the states once and keeps them, unless they would take more than 1 GB."""
+    """Feeds texts together with their words' states from a frozen transformer.
+
+    Training finds the states once and keeps them, unless they would take more than 1 GB.
+    """
 
     _encoder: TokenEncoder
 

@@ -41,12 +41,15 @@ def without_midnight(cell: str) -> str:
 
 
 def plain(cell: str) -> str:
-    """What two spellings of one name share."""
+    """A name without differences of case, width and spacing, so that its spellings are equal."""
     return " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
 
 
 def as_id(cell: str) -> str:
-    """Spreadsheets and pandas write 7 as 7.0. With three zeros it may be seven thousand."""
+    """A cell as an id, without the decimal zeros with which spreadsheets and pandas write 7 as 7.0.
+
+    7.000 stays as it is, because it may be seven thousand.
+    """
     cell = cell.strip()
     if cell.endswith("0") and re.match(AMBIGUOUS_NUMBER, cell[:-1]) and cell[-4:] != "0000":
         return cell[:-1]  # The zero that `as_cell` adds.

@@ -1,4 +1,4 @@
-"""Bytes as text."""
+"""Finding the encoding of a file, and reading its lines."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,10 +7,10 @@ import charset_normalizer
 
 
 def find_encodings(path: Path, expected: str | None = None) -> list[str]:
-    """Those that fit the whole file, the likeliest first; none if the file is not text.
+    """The encodings that fit the whole file, the likeliest first; none if the file is not text.
 
     Args:
-        expected: That of the file which the model was trained on.
+        expected: The encoding of the file that the model was trained on.
     """
     fits = charset_normalizer.from_path(path, threshold=1.0, preemptive_behaviour=False)
     names = [name for fit in fits for name in fit.could_be_from_charset]

@@ -18,7 +18,7 @@ class Header(NamedTuple):
     view: View
     first_line: int
     cells: list[str] | None
-    """None if the file has no header."""
+    """The header's cells, or None if the file has no header."""
     width: int
 
     @property
@@ -83,7 +83,10 @@ def _top(view: View) -> list[Record]:
 
 
 def _usual_width(top: list[Record]) -> tuple[float, int]:
-    """(the share of rows that have it, if it is more than one cell; the commonest width)."""
+    """The share of rows that have the commonest width, and that width without empty last cells.
+
+    The share is 0 if the width is one cell, because the delimiter then split nothing.
+    """
     [(width, count)] = Counter(len(record.cells) for record in top).most_common(1) or [(0, 0)]
     filled = min(width, max((len(trimmed(record.cells)) for record in top), default=0))
     return count / len(top) if width > 1 else 0, filled

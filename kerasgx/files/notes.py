@@ -56,7 +56,7 @@ class Notes:
         }
 
     def sentences(self, unit: str) -> list[str]:
-        """One for each kind of row and for each column. `unit` is what a line is called."""
+        """A sentence for each remark on rows and for each column. `unit` is a line's name."""
         sentences = [
             f"{tally.counted('row')} {remark} {tally.where(unit)}"
             for remark, tally in self._rows.items()

@@ -28,7 +28,7 @@ _WORKBOOK_ROWS, _WORKBOOK_COLUMNS, _WORKBOOK_CHARACTERS = 1_048_576, 16_384, 32_
 
 
 def as_text(cell: str) -> str:
-    """A spreadsheet would run what starts like a formula, but not after an apostrophe."""
+    """Puts an apostrophe before a cell that a spreadsheet would otherwise run as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 

@@ -31,7 +31,7 @@ class Record(NamedTuple):
 
 
 def delimited(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
-    """A quote that is never properly closed is text, and swallows no other line."""
+    """Splits lines into records. A quote that is never closed is text, and swallows no line."""
     csv.field_size_limit(max(csv.field_size_limit(), 2**24))
     source = iter(lines)
     ahead: deque[str] = deque()
@@ -66,7 +66,7 @@ def delimited(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
 
 
 def json_lines(lines: Callable[[], Iterable[str]]) -> Iterator[Record]:
-    """The keys of all objects come first, as a header."""
+    """Yields the keys of all the objects as a header, and then a record for each object."""
     keys = list({key: None for _, row in _objects(lines()) for key in row or ()})
     yield Record(0, keys)
     for number, row in _objects(lines()):
@@ -89,7 +89,7 @@ def _objects(lines: Iterable[str]) -> Iterator[tuple[int, dict[str, Any] | None]
 
 
 def parquet_rows(path: Path, name: str) -> Iterator[Record]:
-    """The names of the columns come first, as a header. Lines count rows."""
+    """Yields the names of the columns as a header, and then each row, numbered from 1."""
     try:
         with parquet.ParquetFile(path) as file:
             yield Record(0, file.schema_arrow.names)
@@ -110,7 +110,7 @@ def _cells(column: pa.Array) -> list[str]:
 
 
 def folder_of_classes(path: Path, encoding: str | None) -> Iterator[Record]:
-    """Each file is a text, and the subfolder that it lies in its label. Lines count files."""
+    """Yields a header, and then each file's name, text and label, which is its subfolder's name."""
     yield Record(0, ["file", "text", "label"])
     files = (file.relative_to(path) for file in sorted(path.rglob("*")) if file.is_file())
     visible = (name for name in files if not any(part.startswith(".") for part in name.parts))

@@ -23,8 +23,8 @@ class Sheet:
     Of several sheets or possible encodings, it reads the first that has the `wanted` columns.
 
     Args:
-        named: Whether names that are numbers are names all the same, and do not count columns.
-        expected_encoding: That of an earlier file, which is taken if it fits.
+        named: Whether `wanted` names that are numbers stand in a header, and are not positions.
+        expected_encoding: The encoding of an earlier file, which is taken if it fits.
     """
 
     def __init__(
@@ -91,15 +91,15 @@ class Sheet:
 
     @property
     def usual_decimal(self) -> str:
-        """Spreadsheets put semicolons between cells where the decimal mark is a comma."""
+        """The likely decimal mark. Where it is a comma, spreadsheets part cells with semicolons."""
         return "," if self.view.delimiter == ";" else "."
 
     def estimated_lines(self) -> int | None:
-        """For a progress bar, if the file is text."""
+        """About how many lines the file has, for a progress bar; None unless it is text."""
         return self.source.estimated_lines() if self.view.encoding else None
 
     def chunks(self, size: int, characters: float = float("inf")) -> Iterator[pd.DataFrame]:
-        """Rows by line number, with their `PROBLEM`. Blank rows are passed over."""
+        """Yields chunks of rows, indexed by line, with their `PROBLEM`. Blank rows are skipped."""
         rows: list[list[str]] = []
         lines, used = [], 0
         for line, cells, problem, uncomputed in self.view.records():
@@ -162,7 +162,7 @@ class Sheet:
         self._notes.on_cells(column, remark, cells)
 
     def without_notes(self) -> Sheet:
-        """A copy whose notes nobody reads."""
+        """A copy that reads the same file, but adds nothing to this sheet's notes."""
         quiet = copy(self)
         quiet._notes = Notes()
         return quiet

@@ -78,14 +78,14 @@ class Source:
             return file.read(size)
 
     def estimated_lines(self) -> int:
-        """From the start of a text file, for a progress bar."""
+        """Estimates a text file's number of lines from its start, for a progress bar."""
         start = self._start(2**20)
         return max(1, start.count(b"\n")) * self.local.stat().st_size // len(start)
 
     def views(
         self, encoding: str | None, worksheet: str | None, expected_encoding: str | None
     ) -> list[list[View]]:
-        """For each encoding or sheet, the likeliest first: a view for each possible delimiter."""
+        """Lists the views of each encoding or sheet, the likeliest first, with one a delimiter."""
         start, suffix, local = self._start(), self._suffix, self.local
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) or suffix in _WORKBOOKS[:2]:
             if suffix not in (*_WORKBOOKS, *_DELIMITERS, ""):

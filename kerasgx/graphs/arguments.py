@@ -51,8 +51,8 @@ def with_names(argument: str, values: Any, names: Any) -> tuple[Any, Names | Non
         values = values.to_frame()
     if hasattr(values, "columns") and hasattr(values, "iloc"):
         is_named = any(isinstance(name, str) for name in values.columns)
-        values, own = from_table(values, argument)
-        names = own if names is None and is_named else names
+        values, column_names = from_table(values, argument)
+        names = column_names if names is None and is_named else names
     return values, None if names is None else tuple(map(str, names))
 
 

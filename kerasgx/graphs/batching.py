@@ -40,7 +40,7 @@ class Edges(NamedTuple):
         return Edges(self.pairs[rows], self.data[rows])
 
     def with_loops(self, nodes: np.ndarray, values: np.ndarray) -> Edges:
-        """With an added self-loop of these `values` for each of the sorted nodes."""
+        """These edges, and an added self-loop with these `values` for each of the sorted nodes."""
         pairs, data = self.take(beside_added_loops(self.pairs, bool(len(values))))
         at = np.searchsorted(pairs[:, 1], nodes)
         return Edges(np.insert(pairs, at, nodes[:, None], 0), np.insert(data, at, values, 0))
@@ -118,7 +118,10 @@ class GraphSet:
         }
 
     def packed(self, nodes: int, edges: int, graphs: int) -> list[np.ndarray]:
-        """All rows in order, in runs with fewer nodes and edges, and at most so many graphs."""
+        """Cuts all rows, in order, into runs that have at most `graphs` graphs.
+
+        A run has fewer nodes than `nodes` and fewer edges than `edges`, as each graph alone must.
+        """
         ends = [
             np.append(self._first_nodes, len(self.features)),
             np.append(self._first_edges, len(self.edges)),
@@ -129,13 +132,15 @@ class GraphSet:
                 np.searchsorted(x, x[start] + most) - 1
                 for x, most in zip(ends, (nodes, edges), strict=True)
             )
-            runs.append(np.arange(start, start := min(start + graphs, *fitting)))
+            end = min(start + graphs, *fitting)
+            runs.append(np.arange(start, end))
+            start = end
         return runs
 
     def filled(
         self, rows: np.ndarray, nodes: int, edges: int, graphs: int
     ) -> dict[str, np.ndarray]:
-        """One of those runs as a batch of just that size."""
+        """A run from `packed` as a batch, padded to just this many nodes, edges and graphs."""
         spare = nodes - self.node_counts[rows].sum(), edges - self.edge_counts[rows].sum()
         batch = self.batch(rows, spare)
         return batch | {"node_counts": np.pad(batch["node_counts"], (0, graphs - len(rows)))}
@@ -168,7 +173,7 @@ class EvenBatches:
         return -(-len(self._rows) // self._batch_size)
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
-        """One epoch of (rows, batch)."""
+        """Yields the rows and the arrays of each batch of one epoch."""
         for rows in self._draw(self._rng):
             needed, capacity = self._counts[rows].sum(axis=0), self._capacity
             while (needed >= capacity).any():

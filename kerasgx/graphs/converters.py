@@ -42,7 +42,11 @@ def matrix_edges(adjacency: Any, features: Any) -> dict[str, Any]:
 
 
 def _with_weights(columns: Columns, weights: Any, name: str, keep: bool = False) -> dict[str, Any]:
-    """Edge data. Weights of 1 say nothing unless `keep`, and signed ones can only be a feature."""
+    """The `edge_features` and `edge_weights` of a `Graph`.
+
+    Signed weights become a feature. Weights that are all 1 are dropped, unless `keep` asks that
+    parallel edges stay apart and no feature does that.
+    """
     weights = np.asarray(weights, float)
     if is_signed := (weights < 0).any():
         columns = columns | {name: weights}
@@ -63,7 +67,7 @@ def from_networkx(
     edge_features: str | Sequence[str] | None,
     weight: str | None,
 ) -> dict[str, Any]:
-    """See `Graph.from_networkx`."""
+    """The arguments of a `Graph` for one of networkx. `Graph.from_networkx` has the options."""
     position = {node: index for index, node in enumerate(graph)}
     if features is None:
         matrix = scipy.sparse.eye_array(len(position))
@@ -108,7 +112,7 @@ def _attributes(kind: str, items: Iterable[tuple[Any, Any]], names: str | Sequen
 
 
 def _usable_attributes(edges: list[dict[str, Any]], weight: str | None) -> list[str]:
-    """Those that every edge has, and that are numbers or categories. Others get a warning."""
+    """The attributes that every edge has as numbers or categories. Others get a warning."""
 
     def is_usable(name: str) -> bool:
         values = [edge.get(name) for edge in edges]
@@ -132,7 +136,7 @@ def _usable_attributes(edges: list[dict[str, Any]], weight: str | None) -> list[
 
 
 def from_spektral(source: Any) -> dict[str, Any]:
-    """See `Graph.from_spektral`."""
+    """The arguments of a `Graph` for a Spektral graph, or for a data set of one with its masks."""
     if not hasattr(source, "graphs"):
         return spektral_graph(source, None, None)
     if len(source) != 1:
@@ -145,7 +149,10 @@ def from_spektral(source: Any) -> dict[str, Any]:
 
 
 def spektral_graph(graph: Any, shared_adjacency: Any, node_labels: bool | None) -> dict[str, Any]:
-    """With `node_labels=None`, the shape of `y` tells whether it is for the nodes or the graph."""
+    """The arguments of a `Graph` for one Spektral graph.
+
+    With `node_labels=None`, the shape of `y` tells whether it is for the nodes or the graph.
+    """
     adjacency = shared_adjacency if graph.a is None else graph.a
     if adjacency is None:
         raise ValueError("A Spektral graph needs an adjacency `a`, its own or its data set's.")

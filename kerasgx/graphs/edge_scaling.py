@@ -16,7 +16,7 @@ WEIGHT = "edge weight"
 
 @dataclass(frozen=True)
 class EdgeScaling:
-    """Amounts differ by factors of a million, so numbers go in as `asinh((x - center) / spread)`.
+    """Scales edge data as `asinh((x - center) / spread)`, since amounts differ a millionfold.
 
     A weight is read twice. As a factor it says how much of a node's attention an edge gets. That
     cannot tell a lone weight of 5 from one of 1e6, so it is also the last of the features.
@@ -65,12 +65,12 @@ class EdgeScaling:
     @property
     def num_values(self) -> int:
         """How many values an edge has: its features, and its weight."""
-        return self.num_features + self.weighted
+        return self.num_features + 1 if self.weighted else self.num_features
 
     @property
     def width(self) -> int:
-        """How many it has once they are scaled, with the factor last."""
-        return self.num_values + self.weighted
+        """How many values an edge has once they are scaled, with the weight's factor last."""
+        return self.num_values + 1 if self.weighted else self.num_values
 
     @property
     def value_names(self) -> list[str]:
@@ -103,7 +103,7 @@ class EdgeScaling:
         return graph.replace(**changes) if changes else graph
 
     def raw(self, graphs: Sequence[Graph], rows: Any = slice(None)) -> np.ndarray:
-        """`(edges, num_values)` for conformed graphs, end to end; or for some `rows` of one."""
+        """The unscaled `(edges, num_values)` of conformed graphs, or of some `rows` of just one."""
         if not self.num_values:
             return np.zeros((sum(len(graph.edges[rows]) for graph in graphs), 0), np.float32)
         linked = [graph for graph in graphs if len(graph.edges)]
@@ -120,7 +120,7 @@ class EdgeScaling:
         return np.hstack(columns)
 
     def scaled(self, raw: Any, backend: Any = np) -> Any:
-        """`(..., width)` from `raw` values: an array, or with Keras's `ops` as backend a tensor."""
+        """Scales `raw` values to `(..., width)`. For a tensor, pass Keras's `ops` as backend."""
         if not self.num_values:
             return raw
         center, spread = np.array([self.center, self.spread], np.float32)
@@ -129,7 +129,7 @@ class EdgeScaling:
         return backend.concatenate([features, *factors], axis=-1)
 
     def __call__(self, graphs: Sequence[Graph], rows: Any = slice(None)) -> np.ndarray:
-        """Their `raw` values, `scaled`."""
+        """The scaled values of these graphs' edges, end to end."""
         return self.scaled(self.raw(graphs, rows))
 
     @property

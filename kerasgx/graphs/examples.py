@@ -42,7 +42,7 @@ def as_graphs(data: Any, node_labels: bool) -> list[Graph]:
 
 
 def node_positions(graph: Graph, nodes: Iterable[Hashable]) -> list[int]:
-    """Nodes go by their ids, or by their positions if the graph has no ids."""
+    """The position of each node, which is given by its id, or by position if the graph has none."""
     if graph.node_ids is not None and graph not in _POSITIONS:
         _POSITIONS[graph] = {name: position for position, name in enumerate(graph.node_ids)}
     positions = []

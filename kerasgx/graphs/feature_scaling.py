@@ -12,8 +12,9 @@ _PIECE_VALUES = 2**22
 
 @dataclass(frozen=True)
 class FeatureScaling:
-    """`"rows"` makes each node's magnitudes sum to 1, and `"standard"` standardises each column.
+    """Scales the features of nodes by one of three methods.
 
+    `"rows"` makes each node's magnitudes sum to 1, and `"standard"` standardises each column.
     `"largest"` divides each column by its largest magnitude, which leaves zeros as they are.
     """
 

@@ -39,7 +39,7 @@ class Graph:
             sorted by target. A repeated edge counts once, unless edges have features or weights.
         labels: For each node a class, a list of labels, a number, or a row of numbers. None, NaN
             and `unlabelled` mark a node that has none.
-        label: The same for the whole graph.
+        label: The whole graph's class, labels, number or row of numbers.
         train_mask, validation_mask, test_mask: One boolean, or one weight, a node.
         directed: False adds the reverse of each edge, unless all are listed both ways already.
         edge_features: `(E, D)` numbers, or a DataFrame.
@@ -61,7 +61,7 @@ class Graph:
     features: Features
     edges: np.ndarray
     labels: np.ndarray | None
-    """An object array, with None for unlabelled nodes."""
+    """The nodes' labels as an object array, with None for a node that has none."""
     label: Any
     train_mask: np.ndarray | None
     validation_mask: np.ndarray | None
@@ -69,7 +69,7 @@ class Graph:
     node_ids: tuple[Hashable, ...] | None
     directed: bool
     edge_features: np.ndarray | None
-    """These and the weights are in the order of `edges`."""
+    """The edges' features, which like their weights are in the order of `edges`."""
     edge_weights: np.ndarray | None
     feature_names: Names | None
     edge_feature_names: Names | None
@@ -175,18 +175,18 @@ class Graph:
         ):
             kept["smiles"] = None
         if "edges" in changes and self.has_edge_data:
-            own = [name for name in _EDGE_DATA if kept[name] is not None]
-            if not changes.keys() & set(own):
+            present = [name for name in _EDGE_DATA if kept[name] is not None]
+            if not changes.keys() & set(present):
                 directed = changes.get("directed", self.directed)
                 changes |= arguments.with_their_data(self, changes["edges"], directed) | {
                     name: changes[name] for name in _EDGE_DATA if name in changes
                 }
-            elif missing := [name for name in own if name not in changes]:
+            elif missing := [name for name in present if name not in changes]:
                 raise ValueError(f"With new `edges` and their data, pass `{missing[0]}` too.")
         return Graph(**kept | changes)
 
     def with_masks(self, **masks: ArrayLike | None) -> Graph:
-        """The same as `replace` for masks, but the copy shares this graph's arrays."""
+        """A copy with other masks. Unlike that from `replace`, it shares this graph's arrays."""
         graph = copy(self)
         vars(graph).update({k: arguments.read_mask(k, x, self.num_nodes) for k, x in masks.items()})
         arguments.check_disjoint({f"{name}_mask": vars(graph)[f"{name}_mask"] for name in SPLITS})
@@ -197,7 +197,7 @@ class Graph:
 
         Args:
             validation, test: The shares of the labelled nodes. The rest are for training.
-            seed: Of the random choice.
+            seed: The seed of the random choice.
 
         Raises:
             ValueError: If the graph has no labels, or the shares leave nothing for training.
@@ -265,7 +265,8 @@ class Graph:
             features: The node attributes, numbers, vectors or categories, to join into features.
                 With none, each node gets a one-hot feature of its own.
             labels: The node attribute that holds the class. Nodes may lack it.
-            edge_features: The same for edges. By default all that every edge has, except names.
+            edge_features: The edge attributes to join into features. By default they are all that
+                every edge has, except names.
             weight: The edge attribute that holds the weight, which is 1 where it is absent.
 
         Raises:

@@ -30,7 +30,7 @@ def one_graph(inputs: Any) -> Graph:
 
 
 def has_features(graph: Graph) -> bool:
-    """Whether they say more than which node is which."""
+    """Whether the nodes' features say more than which node is which."""
     x = graph.features
     stored = np.count_nonzero(x) if isinstance(x, np.ndarray) else x.nnz
     is_identity = x.shape[0] == x.shape[1] == stored and (x.diagonal() == 1).all()
@@ -41,7 +41,10 @@ def has_features(graph: Graph) -> bool:
 
 
 def _undirected(graph: Graph) -> Graph:
-    """Without self-loops. A weight becomes a feature, and the model learns what it is worth."""
+    """The graph with its edges in both directions, and without self-loops.
+
+    A weight becomes a feature, and the model learns what it is worth.
+    """
     has_loops = (is_loop := graph.edges[:, 0] == graph.edges[:, 1]).any()
     if not (graph.directed or has_loops or graph.edge_weights is not None):
         return graph
@@ -63,13 +66,16 @@ def _undirected(graph: Graph) -> Graph:
 
 @dataclass(frozen=True, eq=False)
 class LinkSchema(GraphSchema):
-    """An example is a pair of nodes. Messages pass both ways, and a pair has no direction."""
+    """The schema of a model of links, for which an example is a pair of nodes.
+
+    Messages pass both ways, and a pair has no direction.
+    """
 
     reads_features: bool = True
     known_nodes: Sequence[str] = ()
     """The nodes that have a learned vector of their own, by id or position."""
     items: Sequence[str] | None = None
-    """Where there are users and items: the items that training had."""
+    """The items that training had, if the graph has users and items."""
     by_id: bool = False
 
     kind = "link"
@@ -97,7 +103,7 @@ class LinkSchema(GraphSchema):
         return self.conformed(one_graph(inputs))
 
     def is_item(self, graph: Graph) -> np.ndarray | None:
-        """Marks the items of training, and the new nodes that a user of training is linked to."""
+        """Marks the items of training, and every other node that a user of one is linked to."""
         if self.items is None:
             return None
         items, names = set(self.items), node_names(graph)
@@ -123,24 +129,27 @@ class LinkSchema(GraphSchema):
         return {"node_numbers": np.array(numbers, np.int32)}
 
     def field(self, graph: Graph, focus: Focus) -> Field:
-        """A last feature of 1 stands for a node's own vector, so that it gets a score too."""
+        """All that the answer for a pair depends on.
+
+        A last feature of 1 stands for a node's learned vector, so that it gets a score too.
+        """
         field = super().field(graph, focus)
         if not self.known_nodes:
             return field
         return field._replace(features=np.pad(field.features, [(0, 0), (0, 1)], constant_values=1))
 
     def scored_features(self, graph: Graph) -> list[str]:
-        own = super().scored_features(graph) if self.reads_features else ["no features"]
-        return [*own, IDENTITY] if self.known_nodes else own
+        names = super().scored_features(graph) if self.reads_features else ["no features"]
+        return [*names, IDENTITY] if self.known_nodes else names
 
     def examples(self, inputs: Any) -> tuple[list[Any], bool]:
-        """All pairs go to an export together, with one copy of the graph."""
+        """Makes all pairs one example, so that an export gets only one copy of the graph."""
         if not isinstance(inputs, Pairs):
             raise TypeError("A model of links takes a graph and pairs of its nodes.")
         return [(self.graph(inputs.graph), inputs.pairs)] if len(inputs.pairs) else [], False
 
     def divisible(self, inputs: Any) -> list[Any]:
-        """Nothing: one pass over the graph answers for all pairs."""
+        """Leaves nothing to share out, because one pass over the graph answers for all pairs."""
         return []
 
     def examples_to_explain(self, inputs: Any, node: Any) -> tuple[list[Example], bool]:

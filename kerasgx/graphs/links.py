@@ -28,9 +28,9 @@ class Pairs:
     graph: Graph
     pairs: np.ndarray
     held_out: np.ndarray = field(default_factory=_no_pairs)
-    """In training, where `pairs` are the graph's own links: others to validate on."""
+    """The links to validate on in training, when `pairs` are the graph's own links."""
     unlinked: np.ndarray = field(default_factory=_no_pairs)
-    """Random pairs to set against those."""
+    """Random pairs with no link, which validation sets against the `held_out` links."""
 
     @classmethod
     def by_id(cls, graph: Graph, pairs: PairsById) -> Pairs:
@@ -39,7 +39,7 @@ class Pairs:
 
 
 def pair_positions(graph: Graph, pairs: Any) -> np.ndarray:
-    """`(P, 2)` positions. A DataFrame's two columns will do too."""
+    """Reads a user's pairs of nodes, or a DataFrame's two columns, as `(P, 2)` positions."""
     rows = pairs.to_numpy(object) if hasattr(pairs, "to_numpy") else pairs
     is_positions = (
         graph.node_ids is None and isinstance(rows, np.ndarray) and rows.dtype.kind in "iu"
@@ -69,8 +69,8 @@ def distinct_links(pairs: np.ndarray, graph: Graph, is_item: np.ndarray | None) 
 def with_edges(graph: Graph, kept: np.ndarray) -> Graph:
     """The graph with only the edges that a mask marks."""
     data = {"edge_features": graph.edge_features, "edge_weights": graph.edge_weights}
-    own = {name: values[kept] for name, values in data.items() if values is not None}
-    return graph if kept.all() else graph.replace(edges=graph.edges[kept], **own)
+    kept_data = {name: values[kept] for name, values in data.items() if values is not None}
+    return graph if kept.all() else graph.replace(edges=graph.edges[kept], **kept_data)
 
 
 def without_links(graph: Graph, pairs: np.ndarray) -> Graph:

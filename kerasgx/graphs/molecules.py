@@ -54,7 +54,7 @@ _TRANS = (Chem.BondStereo.STEREOE, Chem.BondStereo.STEREOTRANS)
 
 
 def read_molecule(smiles: str) -> Any:
-    """RDKit's molecule. What follows a space is refused, where RDKit would take it for a name."""
+    """Reads a SMILES with RDKit. Text after a space, which RDKit takes for a name, is refused."""
     if not isinstance(smiles, str):
         raise TypeError(f"A SMILES must be a string. Received: {smiles!r:.100}")
     text, molecule = smiles.strip(), None
@@ -77,12 +77,13 @@ def _patterns() -> list[Any]:
 
 
 def molecule_arguments(smiles: str) -> dict[str, Any]:
-    """The arguments of its `Graph`. The nodes are the atoms, in their written order."""
+    """The arguments of a molecule's `Graph`. The nodes are the atoms, in their written order."""
     molecule = read_molecule(smiles)
     bonds = [molecule.GetBondWithIdx(index) for index in range(molecule.GetNumBonds())]
     of_bonds = np.zeros((len(bonds), len(BOND_FEATURES)), np.float32)
     for row, bond in zip(of_bonds, bonds, strict=True):
-        row[_ORDERS.get(bond.GetBondTypeAsDouble(), 0)], stereo = 1, bond.GetStereo()
+        row[_ORDERS.get(bond.GetBondTypeAsDouble(), 0)] = 1
+        stereo = bond.GetStereo()
         row[len(_ORDERS) :] = (
             bond.GetIsConjugated(),
             bond.IsInRing(),
@@ -108,7 +109,7 @@ def _atom_features(molecule: Any) -> np.ndarray:
             features[np.array(matches), column] = 1
     rdPartialCharges.ComputeGasteigerCharges(molecule)
     atoms = (molecule.GetAtomWithIdx(index) for index in range(count))
-    own = [
+    of_atoms = [
         (x.GetChiralTag() != 0, np.log(x.GetMass() or 1), x.GetDoubleProp("_GasteigerCharge"))
         for x in atoms
     ]
@@ -118,7 +119,7 @@ def _atom_features(molecule: Any) -> np.ndarray:
     )
     # Gasteiger's method has no parameters for some elements, and then gives no number.
     features[:, len(_patterns()) :] = np.nan_to_num(
-        np.column_stack([own, *parts]), posinf=0, neginf=0
+        np.column_stack([of_atoms, *parts]), posinf=0, neginf=0
     )
     return features
 
@@ -129,7 +130,10 @@ def canonical(smiles: str) -> str:
 
 
 def scaffold(smiles: str) -> str:
-    """Its rings and the chains between them (Bemis and Murcko, 1996); with no ring, itself."""
+    """The SMILES of a molecule's rings and the chains between them (Bemis and Murcko, 1996).
+
+    A molecule with no ring is its own scaffold.
+    """
     molecule = read_molecule(smiles)
     Chem.RemoveStereochemistry(molecule)
     return str(MurckoScaffold.MurckoScaffoldSmiles(mol=molecule) or Chem.MolToSmiles(molecule))
@@ -150,9 +154,9 @@ def _morgan_counts(molecules: Sequence[Any]) -> list[dict[int, int]]:
 
 
 def descriptions(seen: Sequence[str], others: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """For each SMILES: whole-molecule descriptors, and counts of substructures of Morgan radius 2.
+    """Describes each SMILES by whole-molecule descriptors and counts of Morgan substructures.
 
-    The substructures are the commonest among the `seen`, so that none share a column.
+    The substructures, of radius 2, are the commonest among the `seen`, and each has its own column.
     """
     from rdkit.Chem import Descriptors
 

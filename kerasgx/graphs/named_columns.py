@@ -43,7 +43,7 @@ def _flags(column: Any) -> Any:
 
 
 def united(lists: Iterable[Names | None]) -> Names | None:
-    """Every name that one of some graphs has, unless one of them has no names."""
+    """Every name in these lists, in order of appearance; None if one of the lists is None."""
     distinct = dict.fromkeys(lists)
     if None in distinct or not distinct:
         return None

@@ -14,12 +14,12 @@ class Field(NamedTuple):
     """Part of a graph, as a model sees it."""
 
     nodes: np.ndarray
-    """Their sorted positions in the whole graph."""
+    """The nodes' sorted positions in the whole graph."""
     edges: np.ndarray
-    """Between positions in `nodes`."""
+    """The edges, as pairs of positions in `nodes`."""
     features: np.ndarray
     degrees: np.ndarray
-    """In the whole graph: the nodes at the rim have edges that this part lacks."""
+    """The nodes' degrees in the whole graph. Those at the rim have edges that this part lacks."""
     focus: np.ndarray
     """The position in `nodes` of the node that it is about, or those of a pair."""
     edge_rows: np.ndarray
@@ -31,9 +31,9 @@ class Reach(NamedTuple):
     """Some nodes of a graph, and edges among them."""
 
     nodes: np.ndarray
-    """Their sorted positions in the whole graph."""
+    """The nodes' sorted positions in the whole graph."""
     edges: np.ndarray
-    """Between positions in `nodes`, sorted by target."""
+    """The edges, as pairs of positions in `nodes`, sorted by target."""
     edge_rows: np.ndarray
     """The edges' rows in the whole graph."""
 
@@ -55,7 +55,7 @@ class EdgeIndex:
 
     @staticmethod
     def of(graph: Graph) -> EdgeIndex:
-        """Made once, and kept for as long as the graph lives."""
+        """The index of a graph, which is made once and kept for as long as the graph lives."""
         if graph not in _INDEXES:
             _INDEXES[graph] = EdgeIndex(graph.edges, graph.num_nodes, graph.edge_weights)
         return _INDEXES[graph]
@@ -73,7 +73,10 @@ class EdgeIndex:
         return self._starts[nodes], self._counts[nodes]
 
     def part(self, focus: Any, hops: int, self_loops: bool, scaling: EdgeScaling) -> Reach:
-        """The `receptive_field` of a node or a pair, or with None all; less replaced loops."""
+        """The `receptive_field` of a node or a pair, or the whole graph if `focus` is None.
+
+        Self-loops that the model replaces with its own are left out.
+        """
         if focus is None:
             reach = Reach(np.arange(len(self._counts)), self.edges, np.arange(len(self.edges)))
         else:
@@ -97,7 +100,7 @@ class EdgeIndex:
         return Reach(reached, self.renumbered(self.edges[rows], reached), rows)
 
     def renumbered(self, edges: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-        """`edges` between positions in `nodes`."""
+        """The edges, with each end replaced by its position in `nodes`."""
         # Only the entries that are written are ever touched, so its size costs nothing.
         numbers = np.empty(len(self._counts), np.int32)
         numbers[nodes] = np.arange(len(nodes))

@@ -38,16 +38,18 @@ def length_buckets(
 
 
 def pad(examples: Sequence[Arrays], num_columns: int | None = None) -> Arrays:
-    """Stacks each field, padded to a length of at least 1 with 0, '', or where 0 counts, -1.
+    """Stacks each field, padded to a length of at least 1 with 0 or '', or -1 where 0 is an id.
 
     Args:
-        num_columns: If so many in a row are one row's columns, those get an axis of their own.
+        num_columns: For the texts of a table, how many consecutive examples make up one row. The
+            columns then get an axis of their own.
     """
     batch = {}
     for name, first in examples[0].items():
         length = max(1, *(len(example[name]) for example in examples))
         shape = (len(examples), length, *first.shape[1:])
-        fill = -1 if name in ("edges", "pieces") else "" if first.dtype == object else 0
+        blank = "" if first.dtype == object else 0
+        fill = -1 if name in ("edges", "pieces") else blank
         batch[name] = np.full(shape, fill, first.dtype)
         for row, example in zip(batch[name], examples, strict=True):
             row[: len(example[name])] = example[name]

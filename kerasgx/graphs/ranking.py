@@ -21,7 +21,7 @@ class Scorer(NamedTuple):
     right: Any
 
     def of_pairs(self, pairs: np.ndarray) -> np.ndarray:
-        """One score a pair."""
+        """The score of each of these `(P, 2)` pairs."""
         parts = in_batches(pairs, _PAIRS_AT_ONCE)
         sums = [(self.left[some[:, 0]] * self.right[some[:, 1]]).sum(axis=1) for some in parts]
         return np.concatenate([np.zeros(0, np.float32), *sums])
@@ -29,7 +29,7 @@ class Scorer(NamedTuple):
     def top(
         self, graph: Graph, nodes: np.ndarray, candidates: np.ndarray, k: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`(nodes, k)` candidates and their scores, the best first, a few nodes at a time.
+        """Each node's `k` best candidates and their scores, as `(nodes, k)` arrays, the best first.
 
         A node itself and its neighbours in the undirected `graph` come last, with -inf.
         """

@@ -13,11 +13,11 @@ class Block(NamedTuple):
     """A small graph cut from a large one."""
 
     nodes: np.ndarray
-    """Their sorted positions in the large graph."""
+    """The nodes' sorted positions in the large graph."""
     edges: np.ndarray
-    """Between positions in `nodes`, sorted by target."""
+    """The edges, as pairs of positions in `nodes`, sorted by target."""
     stands_for: np.ndarray
-    """For each edge: how many of the large graph's it stands for."""
+    """How many of the large graph's edges each edge stands for."""
     edge_rows: np.ndarray
     """The edges' rows in the large graph."""
 
@@ -25,7 +25,7 @@ class Block(NamedTuple):
 def sample_block(
     index: EdgeIndex, seeds: np.ndarray, fanout: Sequence[int | None], rng: np.random.Generator
 ) -> Block:
-    """For each hop, up to `fanout` edges into each newly reached node; None takes all."""
+    """Samples, for each hop, up to `fanout` edges into each newly reached node; None takes all."""
     reached = frontier = np.unique(seeds)
     rows, shares = [], []
     for most in fanout:
@@ -34,7 +34,7 @@ def sample_block(
         strides = np.repeat(counts / np.maximum(taken, 1), taken)
         # One edge from each of `taken` equal stretches: every edge is as likely, and none twice.
         phases = np.repeat(rng.random(len(frontier)), taken)
-        steps = ((ranges(0 * taken, taken) + phases) * strides).astype(np.int64)
+        steps = ((ranges(np.zeros_like(taken), taken) + phases) * strides).astype(np.int64)
         rows.append(np.repeat(starts, taken) + np.minimum(steps, np.repeat(counts - 1, taken)))
         shares.append(strides)
         frontier = np.setdiff1d(index.edges[rows[-1], 0], reached)

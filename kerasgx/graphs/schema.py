@@ -44,7 +44,7 @@ class GraphSchema(Schema):
     edge_scaling: EdgeScaling = NO_EDGE_DATA
     feature_names: Sequence[str] | None = None
     columns: dict[str, Any] | None = None
-    """If training read files: how their columns became features. See `GraphColumns`."""
+    """How the columns of training's files became features, if it read any. See `GraphColumns`."""
 
     kind = "graph"
     focus_name: ClassVar[str] = "node"
@@ -59,7 +59,7 @@ class GraphSchema(Schema):
         return cls(scaling, edge_scaling=EdgeScaling.fitted(graphs), feature_names=names)
 
     def reaching(self, architecture: Any) -> Self:
-        """The same for a network of this `Architecture`."""
+        """A copy that looks as far into a graph as a network of this `Architecture` does."""
         names = ("rounds", "hops", "self_loops")
         return replace(self, **{name: getattr(architecture, name) for name in names})
 
@@ -164,9 +164,9 @@ class GraphSchema(Schema):
         return asdict(self)
 
     def describe(self) -> dict[str, Any]:
-        """Features are scaled inside the export, so a client needs neither means nor deviations."""
-        own = {"num_features": self.scaling.num_features, "method": self.scaling.method}
-        return asdict(self) | {"scaling": own}
+        """The config without means and deviations, because an export scales features by itself."""
+        scaling = {"num_features": self.scaling.num_features, "method": self.scaling.method}
+        return asdict(self) | {"scaling": scaling}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
@@ -177,16 +177,16 @@ class GraphSchema(Schema):
 
 
 def _with_features(graph: Graph, names: Sequence[str] | None) -> Graph:
-    own = graph.feature_names
-    if not (names and own) or own == tuple(names):
+    given = graph.feature_names
+    if not (names and given) or given == tuple(names):
         return graph
     return graph.replace(
-        features=by_name(graph.features, own, names, "features"), feature_names=names
+        features=by_name(graph.features, given, names, "features"), feature_names=names
     )
 
 
 class NodeSchema(GraphSchema):
-    """The same where each node gets an answer."""
+    """The schema of a model that gives an answer for each node of a graph."""
 
     kind = "node"
 

@@ -15,7 +15,7 @@ _KEYS_PER_TERM = 8
 
 
 def additive_scores(queries: Tensor, keys: Tensor, vector: Tensor) -> Tensor:
-    """`tanh(queries[:, i] + keys[:, j]) . vector`, as `(B, queries, keys)`.
+    """Gives `tanh(queries[:, i] + keys[:, j]) . vector` for all pairs, as `(B, queries, keys)`.
 
     Nothing is kept for the gradient, which computes what it needs again.
     """
@@ -24,17 +24,17 @@ def additive_scores(queries: Tensor, keys: Tensor, vector: Tensor) -> Tensor:
     def scores(*inputs: Tensor) -> tuple[Tensor, Any]:
         def gradient(upstream: Tensor) -> Any:
             upstream = tf.convert_to_tensor(upstream)
-            parts = _by_the_cheaper(inputs, lambda way: way.gradients(upstream))
+            parts = _by_cheaper_method(inputs, lambda method: method.gradients(upstream))
             return [tf.ensure_shape(part, x.shape) for part, x in zip(parts, inputs, strict=True)]
 
-        return _by_the_cheaper(
-            list(map(tf.stop_gradient, inputs)), lambda way: way.scores()
-        ), gradient
+        constants = list(map(tf.stop_gradient, inputs))
+        return _by_cheaper_method(constants, lambda method: method.scores()), gradient
 
     return scores(queries, keys, tf.convert_to_tensor(vector))
 
 
-def _by_the_cheaper(inputs: Any, compute: Callable[[Any], Any]) -> Any:
+def _by_cheaper_method(inputs: Any, compute: Callable[[Any], Any]) -> Any:
+    """Calls `compute` with a `_Series` if that needs few terms, and else with a `_PairByPair`."""
     keys = inputs[1]
     # XLA needs shapes that do not depend on the data, and the series is cut for float32.
     if under_xla() or keys.dtype != "float32":
@@ -90,7 +90,7 @@ class _Series:
 
 
 def _merge(x: Tensor, axis: int) -> Tensor:
-    """`axis` and the next as one."""
+    """Merges `axis` and the next axis into one."""
     shape = tf.unstack(tf.shape(x))
     return tf.reshape(x, [*shape[:axis], shape[axis] * shape[axis + 1], *shape[axis + 2 :]])
 
@@ -106,7 +106,7 @@ class _PairByPair:
         self._keys = tf.transpose(keys, (0, 2, 1))
 
     def _cut(self, rows: Tensor) -> Tensor:
-        """`(B, queries, n)` as `(pieces, size, B, n)`."""
+        """Cuts `(B, queries, n)` into `(pieces, size, B, n)`, padding the last piece."""
         rows = tf.pad(
             tf.transpose(rows, (1, 0, 2)), [(0, -self._count % self._size), (0, 0), (0, 0)]
         )

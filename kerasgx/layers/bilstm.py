@@ -89,7 +89,7 @@ class BiLSTM(keras.layers.Bidirectional):
 
 
 def _slots(real: Tensor, backwards: bool) -> Tensor:
-    """Where each of `(B, T)` steps goes among `T * B`, in time order; -1 for padding.
+    """Gives each of `(B, T)` steps its position among `T * B` in time order, and padding -1.
 
     All sequences end at the last step. The zeros before them leave the state at zero, so the
     recurrence needs no mask.
@@ -107,7 +107,7 @@ class _TimeOrder:
         self._backwards = backwards
 
     def packed(self, x: Tensor) -> Tensor:
-        """`(T, B, F + 1)`. The last feature, 1 at real steps, carries the bias."""
+        """Gives `(T, B, F + 1)` steps. The last feature, 1 at real steps, carries the bias."""
         x = tf.cast(x, "float32")
         x = tf.concat([x, tf.ones(tf.concat([tf.shape(x)[:2], [1]], 0))], axis=-1)
         if self._slots is None:
@@ -118,7 +118,7 @@ class _TimeOrder:
         return tf.reshape(packed, (x.shape[1] or length, batch, x.shape[-1]))
 
     def unpacked(self, states: Tensor) -> Tensor:
-        """Padding takes its sequence's first state, which is zeros."""
+        """Gives `(B, T, units)` states. Padding gets its sequence's first state, which is zeros."""
         if self._slots is None:
             return tf.transpose(tf.reverse(states, [0]) if self._backwards else states, (1, 0, 2))
         first = tf.range(tf.shape(self._slots)[0])[:, None]

@@ -1,4 +1,4 @@
-"""Errors for graph layers' arguments: each names the argument, the expectation and the value."""
+"""Checks of the layers' arguments. Each error names the argument, the expectation and the value."""
 
 import math
 from collections.abc import Callable, Collection
@@ -50,7 +50,7 @@ def check_graph(
     edge_weights: Tensor = None,
     x_target: Tensor = None,
 ) -> None:
-    """Checks all that static shapes and dtypes can tell."""
+    """Checks a graph layer's inputs, as far as their static shapes and dtypes can tell."""
     if (adjacency is None) == (edges is None):
         received = "neither" if edges is None else "both"
         raise ValueError(f"Pass exactly one of `adjacency` and `edges`. Received: {received}")
@@ -110,7 +110,7 @@ def check_edge_range(x: Tensor, edges: Tensor, x_target: Tensor | None = None) -
     pairs = ops.reshape(ops.cast(edges, "int64"), (-1, 2))
     known = ops.all((pairs >= 0) & (pairs <= last), axis=1)
     stray = ~(known | ops.all(ops.equal(pairs, -1), axis=1))
-    return _unless(
+    return _checked(
         x,
         stray,
         "`edges` must name nodes from 0 to {}, or be (-1, -1) as padding. Received: edge {}",
@@ -119,16 +119,17 @@ def check_edge_range(x: Tensor, edges: Tensor, x_target: Tensor | None = None) -
 
 
 def check_edge_weights(x: Tensor, weights: Tensor) -> Tensor:
-    """The same for weights that cannot be shares of a node's degree or attention."""
-    is_odd = ~((weights >= 0) & ops.isfinite(weights))
+    """Raises for a negative or non-finite weight. Under XLA, `x` comes back as NaN instead."""
+    is_invalid = ~((weights >= 0) & ops.isfinite(weights))
     message = (
         "`edge_weights` must be finite and at least 0; pass signed values as `edge_features`. "
         "Received: {}"
     )
-    return _unless(x, is_odd, message, lambda: (tf.boolean_mask(weights, is_odd)[:1],))
+    return _checked(x, is_invalid, message, lambda: (tf.boolean_mask(weights, is_invalid)[:1],))
 
 
-def _unless(x: Tensor, is_wrong: Tensor, message: str, shown: Callable[[], Any]) -> Tensor:
+def _checked(x: Tensor, is_wrong: Tensor, message: str, shown: Callable[[], Any]) -> Tensor:
+    """Returns `x`, or raises `message`, filled in from `shown()`, if any of `is_wrong` is true."""
     if under_xla():
         return ops.where(ops.any(is_wrong), float("nan"), x)
     if tf.executing_eagerly():

@@ -13,7 +13,7 @@ def draw_key(seed: keras.random.SeedGenerator) -> Tensor:
 
 
 def drop_by_position(x: Tensor, positions: Tensor, rate: float, key: Tensor) -> Tensor:
-    """Decides by a keyed hash of each value's position (MurmurHash3's final mix)."""
+    """Drops values of `x` by a keyed hash of their positions (MurmurHash3's final mix)."""
     bits = tf.bitwise.bitwise_xor(tf.cast(positions, "uint32") * 0x9E3779B1 + key[0], key[1])
     for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
         bits = tf.bitwise.bitwise_xor(bits, tf.bitwise.right_shift(bits, shift)) * factor
@@ -27,7 +27,6 @@ def dropout(x: Tensor, rate: float, seed: keras.random.SeedGenerator) -> Tensor:
     key = draw_key(seed)
     positions = key[1]
     for size in tf.unstack(tf.shape(x)):
-        positions = positions[..., None] * tf.cast(size, "uint32") + tf.cast(
-            tf.range(size), "uint32"
-        )
+        indices = tf.cast(tf.range(size), "uint32")
+        positions = positions[..., None] * tf.cast(size, "uint32") + indices
     return drop_by_position(x, positions, rate, key)

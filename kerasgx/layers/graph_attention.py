@@ -13,7 +13,7 @@ Projections = dict[str, Tensor]
 
 
 def _project_all(x: Tensor, kernels: Projections) -> Projections:
-    """`x` times each kernel, in one pass over `x`."""
+    """Multiplies `x` by each kernel, in one pass over `x`."""
     sizes = [kernel.shape[-1] for kernel in kernels.values()]
     joined = project(x, ops.concatenate(list(kernels.values()), axis=-1))
     return dict(zip(kernels, tf.split(joined, sizes, axis=-1), strict=True))
@@ -54,7 +54,8 @@ class GraphAttention(MessagePassing):
             with -1. A repeated edge counts once, unless edges have features or weights.
         edge_features: The shape of `adjacency`, or of `edges` less its last axis, plus `(D,)`.
             For a sparse adjacency, a row for each stored entry.
-        edge_weights: The same without `(D,)`, at least 0. An edge counts as often as its weight.
+        edge_weights: A number of at least 0 for each edge, shaped as `edge_features` without
+            `(D,)`. An edge counts as often as its weight.
         x_target: For a bipartite graph, the features of the targets, which get the outputs. `x`
             and `mask` are then the sources', and an adjacency has a row for each target.
         return_attention_scores: Also return the attention weights, before dropout.
@@ -174,7 +175,7 @@ class GraphAttention(MessagePassing):
         return h, scores if x_target is None else of_targets(scores, sources)
 
     def _scores(self, graph: Neighbours, nodes: Projections, links: Projections) -> Tensor:
-        """The scoring rule, for both forms of input."""
+        """Scores each edge for each head, whether the graph is an adjacency or an edge list."""
         if self.attention is None:
             zeros = ops.zeros_like(graph.present, self.compute_dtype)
             return ops.repeat(zeros, self.num_heads, axis=-1)
@@ -192,7 +193,7 @@ class GraphAttention(MessagePassing):
         return {"message": kernel, "source": self._times_vectors(kernel, self.attention_kernel)}
 
     def _times_vectors(self, x: Tensor, vectors: Tensor) -> Tensor:
-        """Each head's part of `x` dotted with its vector, as one block-diagonal product."""
+        """Dots each head's part of `x` with that head's vector, as one block-diagonal product."""
         blocks = (
             ops.expand_dims(vectors, -1)
             * ops.eye(self.num_heads, dtype=self.compute_dtype)[:, None]

@@ -10,7 +10,7 @@ from kerasgx.layers.neighbours import Neighbours, Tensor
 def normalized_sum(
     graph: Neighbours, x: Tensor, weights: Tensor | None = None, edge_terms: Tensor | None = None
 ) -> Tensor:
-    """`D^-1/2 A D^-1/2 x`, where D totals the weights of incoming edges, or is 1 with none."""
+    """Gives `D^-1/2 A D^-1/2 x`. D totals the weights of a node's incoming edges, or else is 1."""
     degrees = graph.degrees()
     scale = ops.cast(ops.rsqrt(ops.where(degrees > 0, degrees, 1)), x.dtype)
     total = graph.sum_of_sources(x * scale, weights)

@@ -1,4 +1,4 @@
-"""Sparse adjacencies and bipartite graphs, in the terms of the two forms that layers work on."""
+"""Converts sparse adjacencies and bipartite graphs to edge lists and square adjacencies."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from kerasgx.layers.neighbours import EdgeScores, Tensor
 
 
 def as_tensor(matrix: Any) -> Any:
-    """A SciPy matrix as a `tf.SparseTensor` with its entries in their stored order."""
+    """Converts a SciPy matrix to a `tf.SparseTensor`, keeping the order of its stored entries."""
     if not scipy.sparse.issparse(matrix):
         return matrix
     entries = matrix.tocoo()
@@ -19,7 +19,7 @@ def as_tensor(matrix: Any) -> Any:
 
 
 def listed(adjacency: tf.SparseTensor, *values: Tensor | None) -> list[Tensor | None]:
-    """Its edges, and then these values of its stored entries, in the form of an edge list.
+    """Converts a sparse adjacency, and `values` for its stored entries, to an edge list's form.
 
     A stored zero is no edge, and becomes padding.
     """
@@ -37,7 +37,7 @@ def listed(adjacency: tf.SparseTensor, *values: Tensor | None) -> list[Tensor | 
 
 
 class Bipartite:
-    """Sources and then targets as the nodes of one graph, whose edges lead from those to these."""
+    """A bipartite graph as an ordinary one, whose nodes are the sources and then the targets."""
 
     def __init__(self, x: Tensor, x_target: Tensor) -> None:
         self._x, self._x_target = x, ops.cast(x_target, x.dtype)
@@ -45,7 +45,7 @@ class Bipartite:
         self._batch = [(0, 0)] * (len(x.shape) - 2)
 
     def nodes(self, share_features: bool) -> Tensor:
-        """Unless the two kinds share their features, each has zeros for the other's."""
+        """Stacks all nodes' features. Without `share_features`, each side has its own columns."""
         x, x_target = self._x, self._x_target
         if not share_features:
             whole = [*self._batch, (0, 0)]
@@ -61,7 +61,7 @@ class Bipartite:
         return ops.where(edges < 0, -1, edges + tf.stack([0, self._num_sources]))
 
     def square(self, matrix: Tensor | None) -> Tensor | None:
-        """An adjacency, or values for its entries, from a row a target to a row a node."""
+        """Pads an adjacency, or values for its entries, from (targets, sources) to all nodes."""
         if matrix is None:
             return None
         sides = [*self._batch, (self._num_sources, 0), (0, self._num_targets)]
@@ -69,7 +69,7 @@ class Bipartite:
 
 
 def of_targets(scores: Tensor | EdgeScores, x: Tensor) -> Tensor | EdgeScores:
-    """The attention of a `Bipartite` graph, with its targets counted from 0 again."""
+    """Numbers the targets from 0 again in a `Bipartite` graph's attention. `x` is the sources."""
     count = ops.shape(x)[-2]
     if not isinstance(scores, EdgeScores):
         return scores[..., count:, :count]

@@ -25,7 +25,7 @@ class GraphIsomorphism(MessagePassing):
 
     Call arguments:
         x, adjacency, edges, edge_features, edge_weights, mask: As for `GraphAttention`.
-        x_target: Likewise, with as many features as `x`.
+        x_target: The targets of a bipartite graph, with as many features as `x`.
 
     Raises:
         ValueError: If the shapes do not agree, an edge names no node, or an adjacency is too large.
@@ -97,14 +97,14 @@ class GraphIsomorphism(MessagePassing):
         )
         combine = graph.max if self.aggregation == "max" else graph.sum
         if self.edge_kernel is not None:
-            heard = combine(ops.relu(graph.at_sources(x) + self.edge_terms(graph) + self.edge_bias))
+            total = combine(ops.relu(graph.at_sources(x) + self.edge_terms(graph) + self.edge_bias))
         elif self.aggregation == "max":
-            heard = combine(graph.at_sources(x))
+            total = combine(graph.at_sources(x))
         else:
-            heard = graph.sum_of_sources(x)
+            total = graph.sum_of_sources(x)
         if self.aggregation == "mean":
-            heard = graph.as_mean(heard)
-        hidden = ops.matmul((1 + self.epsilon) * x + heard, self.hidden_kernel) + self.hidden_bias
+            total = graph.as_mean(total)
+        hidden = ops.matmul((1 + self.epsilon) * x + total, self.hidden_kernel) + self.hidden_bias
         return self.finish(ops.matmul(ops.relu(hidden), self.kernel), mask, x_target)
 
     def get_config(self) -> dict[str, Any]:

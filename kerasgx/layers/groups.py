@@ -14,12 +14,14 @@ MASKED_SCORE = -1e30
 
 
 def widen(x: Tensor) -> Tensor:
-    """`x` in at least float32."""
+    """Casts `x` to float32, unless it is float64."""
     return x if x.dtype == "float64" else ops.cast(x, "float32")
 
 
 @dataclass(frozen=True)
 class Axis:
+    """Groups the values that lie along one axis."""
+
     axis: int
 
     def sum(self, values: Tensor) -> Tensor:
@@ -35,7 +37,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class Segments:
-    """Rows by the group that `ids` gives each, from 0 to `count - 1`."""
+    """Groups rows by their `ids`, which run from 0 to `count - 1`."""
 
     ids: Tensor
     count: Tensor
@@ -51,7 +53,7 @@ class Segments:
         return summed(values)
 
     def max(self, values: Tensor) -> Tensor:
-        """What an empty group gets means nothing."""
+        """Gives each group's largest value. The result for an empty group means nothing."""
         return self._reduced(values, tf.math.segment_max, tf.math.unsorted_segment_max)
 
     def softmax(self, scores: Tensor) -> Tensor:
@@ -69,6 +71,6 @@ class Segments:
 
 
 def masked_softmax(scores: Tensor, mask: Tensor, groups: Axis | Segments) -> Tensor:
-    """Softmax over the entries that `mask` selects; exactly 0 elsewhere."""
+    """Takes the softmax over the entries that `mask` selects. The others get exactly 0."""
     weights = groups.softmax(ops.where(mask, widen(scores), MASKED_SCORE))
     return ops.cast(weights * ops.cast(mask, weights.dtype), scores.dtype)

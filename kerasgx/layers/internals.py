@@ -40,7 +40,7 @@ def variable_place(optimizer: keras.Optimizer, variable: Any) -> int:
 
 
 def layers_within(layer: keras.Layer) -> list[keras.Layer]:
-    """A layer's sublayers at any depth. Only a `Model` lists its own in public."""
+    """Lists a layer's sublayers at any depth. Only a `Model` has a public list of them."""
     return layer._flatten_layers(include_self=False)
 
 
@@ -74,23 +74,23 @@ def watched_operations(watch: Callable[[tf.Operation], Any]) -> Iterator[None]:
 
 
 def text_rules(layer: keras.layers.TextVectorization) -> tuple[Any, Any, Any]:
-    """How it standardises and splits, and its widths of n-grams. Its config copies functions."""
+    """Reads a layer's `standardize`, `split` and `ngrams`. `get_config` would copy functions."""
     return layer._standardize, layer._split, layer._ngrams
 
 
 def split_words(layer: keras.layers.TextVectorization, texts: tf.Tensor) -> Any:
-    """The words that it finds, before it forms n-grams. Only their ids come out in public."""
+    """Splits texts as the layer does, but forms no n-grams. Its public call gives only ids."""
     without_ngrams = SimpleNamespace(**vars(layer) | {"_ngrams": None})
     return type(layer)._preprocess(without_ngrams, texts)
 
 
 def token_ids(layer: keras.layers.TextVectorization, tokens: tf.Tensor) -> tf.Tensor:
-    """Each token's place in the vocabulary, which in most output modes it does not give."""
+    """Looks tokens up in the layer's vocabulary. Most of its output modes do not give these ids."""
     return layer._lookup_layer._lookup_dense(tokens)
 
 
 def restored_epoch(model: keras.Model) -> int:
-    """Where Keras's `BackupAndRestore` callback wants training to go on, which it leaves here."""
+    """Reads the epoch at which Keras's `BackupAndRestore` callback wants training to go on."""
     return model._initial_epoch or 0
 
 
@@ -113,7 +113,7 @@ def redirect_reads(
 
 
 def load_into_session(session: tf.compat.v1.Session, folder: str) -> Any:
-    """Loads an export as TF Serving does. The public wrapper only adds a log that this is old."""
+    """Loads an export as TF Serving does, without the public wrapper's deprecation warning."""
     return tf.compat.v1.saved_model.loader.load.__wrapped__(session, ["serve"], folder)
 
 

@@ -14,10 +14,11 @@ _UNROLLED_STEPS = 64
 
 
 def lstm_scan(steps: Tensor, kernel: Tensor, every_step: bool) -> Tensor:
-    """The hidden states `(T, B, units)` for float32 `(T, B, F)` steps, or only the last.
+    """Runs an LSTM over float32 `(T, B, F)` steps, and gives its hidden states.
 
     Args:
         kernel: `(F + units, 4 * units)`, with Keras's order of gates. There is no bias.
+        every_step: Whether to give all the states, `(T, B, units)`, or only the last.
     """
     enter, forget, candidate, leave = tf.split(kernel, 4, axis=1)
     units = enter.shape[1]
@@ -55,9 +56,10 @@ def lstm_scan(steps: Tensor, kernel: Tensor, every_step: bool) -> Tensor:
 def _back_through_time(
     states: Any, recurrent: Tensor, upstream: Tensor, every_step: bool
 ) -> tuple[Tensor, Tensor]:
-    """(the first step that the gradient reaches, the gates' gradients from there on).
+    """Returns the first step that the gradient reaches, and the gates' gradients from there on.
 
-    TensorFlow's own gradient also updates the weights' at each step, which takes most of its time.
+    TensorFlow's own gradient also adds to the weights' gradient at each step, which takes most of
+    its time.
     """
     units, length = recurrent.shape[0], tf.shape(states.h)[0]
     zeros, transposed = tf.zeros_like(states.h[0]), tf.transpose(recurrent)
@@ -75,7 +77,10 @@ def _back_through_time(
 
     d_h, d_c = zeros if every_step else upstream, zeros
     if (known := states.h.shape[0]) and known <= _UNROLLED_STEPS:
-        listed = {name: tf.unstack(x, known + (x is cells)) for name, x in by_step.items()}
+        listed = {
+            name: tf.unstack(x, known + 1 if name == "cs_prev" else known)
+            for name, x in by_step.items()
+        }
         found = [zeros] * known
         for t in reversed(range(known)):
             d_h, d_c, found[t] = back({name: x[t] for name, x in listed.items()}, d_h, d_c)

@@ -99,7 +99,7 @@ class MessagePassing(keras.layers.Layer):
             self.values_per_edge = units
 
     def edge_terms(self, graph: Neighbours) -> Tensor:
-        """What each edge's features add to its message."""
+        """Projects each edge's features to the term that they add to its message."""
         return ops.matmul(ops.cast(graph.features, self.compute_dtype), self.edge_kernel)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -156,7 +156,7 @@ class MessagePassing(keras.layers.Layer):
     ) -> tuple[Tensor, Neighbours]:
         """Checks the inputs. Returns the features, masked and dropped out, and the graph.
 
-        With `x_target`, those are of the sources and then the targets.
+        With `x_target`, the features are those of the sources and then those of the targets.
         """
         if isinstance(edge_weights, tf.SparseTensor):
             edge_weights = edge_weights.values
@@ -207,7 +207,10 @@ class MessagePassing(keras.layers.Layer):
         return self.drop(x, self.dropout, training), graph
 
     def _check_edge_features(self, are_given: bool, graph: Neighbours) -> None:
-        """A model's own `EdgeList` may bring features, which only some of its layers read."""
+        """Refuses a call whose edge features do not match what the layer was built for.
+
+        A model's own `EdgeList` may bring features, which only some of its layers read.
+        """
         are_read = self.edge_kernel is not None
         if are_given != are_read and (are_given or graph.features is None):
             built = "with" if are_read else "without"

@@ -29,7 +29,7 @@ class EdgeScores(NamedTuple):
     edges: Tensor
     """`(E, 2)` rows of (source, target); for a batch, `(E, 3)` rows of (graph, source, target)."""
     scores: Tensor
-    """`(E, heads)`."""
+    """`(E, heads)`: each head's attention weight for each edge."""
 
 
 class Neighbours(ABC):
@@ -41,7 +41,7 @@ class Neighbours(ABC):
     gates: Tensor | None = None
     """Factors of the messages, without the last axis. Explanations turn edges down by them."""
     whole_degrees: Tensor | None = None
-    """For part of a larger graph: what `degrees` gives there."""
+    """The nodes' degrees in a larger graph, if this one is a part of it."""
     _by_target: Axis | Segments
 
     def carry(self, features: Tensor | None, weights: Tensor | None, dtype: str) -> None:
@@ -77,17 +77,17 @@ class Neighbours(ABC):
         return self._per_node(self._by_target.sum(factors * messages))
 
     def sum_of_sources(self, nodes: Tensor, weights: Tensor | None = None) -> Tensor:
-        """`sum(at_sources(nodes))`, without a tensor of messages where that can be avoided."""
+        """Gives `sum(at_sources(nodes))`, where possible without a tensor of messages."""
         weights = self.strengths(nodes.dtype) if weights is None else weights
         return ops.squeeze(self.aggregate(weights, ops.expand_dims(nodes, -2)), -2)
 
     def as_mean(self, sums: Tensor) -> Tensor:
-        """Each node's sum of messages, over the total weight of its edges."""
+        """Divides each node's sum of messages by the total weight of its incoming edges."""
         degrees = self.degrees()
         return sums * ops.cast(1 / ops.where(degrees > 0, degrees, 1), sums.dtype)
 
     def max(self, messages: Tensor) -> Tensor:
-        """The same as `sum` with the largest in each unit; zeros for a node with no edges."""
+        """Each target's largest message in each unit, weighted and gated; zeros with no edges."""
         weighted = widen(self._gated(self.strengths(messages.dtype)) * messages)
         largest = self._by_target.max(ops.where(self.present, weighted, MASKED_SCORE))
         has_edges = self._by_target.sum(ops.cast(self.present, "float32")) > 0
@@ -99,20 +99,20 @@ class Neighbours(ABC):
         return weights * ops.cast(self.gates, weights.dtype)[..., None]
 
     def _per_node(self, rows: Tensor) -> Tensor:
-        """A row for each target, in the shape of the nodes."""
+        """Reshapes one row for each target to the shape of the nodes."""
         return rows
 
     @abstractmethod
     def _align(self, values: Tensor, of_added_loops: float) -> Tensor:
-        """A caller's values for each edge, as an edge tensor."""
+        """Arranges a caller's values for each edge as an edge tensor."""
 
     @abstractmethod
     def at_sources(self, nodes: Tensor) -> Tensor:
-        """For each edge, its source's row."""
+        """Gives each edge the row of `nodes` for its source."""
 
     @abstractmethod
     def at_targets(self, nodes: Tensor) -> Tensor:
-        """For each edge, its target's row."""
+        """Gives each edge the row of `nodes` for its target."""
 
     @abstractmethod
     def aggregate(self, weights: Tensor, nodes: Tensor, edge_terms: Tensor | None = None) -> Tensor:
@@ -120,7 +120,7 @@ class Neighbours(ABC):
 
     @abstractmethod
     def report(self, weights: Tensor) -> Tensor | EdgeScores:
-        """Attention weights, as a user gets them."""
+        """Puts attention weights in the form that a layer returns."""
 
 
 class Adjacency(Neighbours):
@@ -166,9 +166,9 @@ class Adjacency(Neighbours):
 class EdgeList(Neighbours):
     """A graph as (source, target) rows. A batch is treated as one graph of `B * N` nodes.
 
-    The constructor trusts its arguments: in range and, if `is_sorted`, in
-    the order of their targets. Models that check their data once build it directly and pass it as
-    `edges=`; all else goes through `from_pairs`.
+    The constructor trusts that the edges are in range and, if `is_sorted`, in the order of their
+    targets. Models that check their data once build it directly and pass it as `edges=`; all else
+    goes through `from_pairs`.
     """
 
     def __init__(

@@ -11,7 +11,7 @@ _SOFTNESS = 1.0
 
 
 def normalized(x: Tensor) -> Tensor:
-    """Each row with a root mean square below 1. The next kernel can learn any other scale."""
+    """Scales each row to a root mean square below 1. The next kernel can learn any other scale."""
     wide = widen(x)
     return ops.cast(wide * ops.rsqrt(ops.mean(wide * wide, -1, keepdims=True) + _SOFTNESS), x.dtype)
 
@@ -25,7 +25,7 @@ class ResidualBlock(MessagePassing):
     The degree is counted through the edges' gates, so an explanation credits the edges with it.
 
     Args:
-        sums: Whether to take the sum in place of the mean, which suits small degrees.
+        sums: Whether to take half the sum in place of the mean, which suits small degrees.
         hidden_dropout: Dropout rate inside the MLP.
     """
 
@@ -45,13 +45,13 @@ class ResidualBlock(MessagePassing):
     def propagate(self, x: Tensor, graph: Neighbours, training: bool | None) -> Tensor:
         own = normalized(x)
         if self.edge_kernel is None:
-            heard = graph.sum_of_sources(own)
+            total = graph.sum_of_sources(own)
         else:
-            heard = graph.sum(ops.silu(graph.at_sources(own) + self.edge_terms(graph)))
+            total = graph.sum(ops.silu(graph.at_sources(own) + self.edge_terms(graph)))
         degrees = graph.sum(ops.ones_like(graph.present, "float32"))
         hidden = ops.silu(
             ops.matmul(own, self.own_kernel)
-            + ops.matmul(heard / 2 if self.sums else graph.as_mean(heard), self.heard_kernel)
+            + ops.matmul(total / 2 if self.sums else graph.as_mean(total), self.heard_kernel)
             + ops.cast(ops.log1p(degrees), x.dtype) * self.degree_kernel[0]
             + self.hidden_bias
         )

@@ -56,7 +56,7 @@ class SeqSelfAttention(keras_self_attention.SeqSelfAttention):
         query_at, key_at = self._blocks(length, whole)
 
         def pick(sequences: Tensor, positions: Tensor) -> Tensor:
-            """`(B, T, ...)` as `(B * blocks, positions, ...)`; zeros outside the sequence."""
+            """Cuts `(B, T, ...)` into `(B * blocks, positions, ...)`, with zeros past the ends."""
             if self.attention_width is None:
                 return sequences
             padding = [(0, 0), (1, 1)] + [(0, 0)] * (len(sequences.shape) - 2)

@@ -1,7 +1,7 @@
 """Mostly-zero node features, in a form that XLA multiplies quickly.
 
 Each row's entries are cut into slices of equal width. A slice's products are summed in one fused,
-parallel loop, so only one row a slice, and not one an entry, goes through XLA's serial scatter.
+parallel loop, so XLA's serial scatter gets one row for each slice instead of one for each entry.
 """
 
 from dataclasses import dataclass, replace
@@ -18,12 +18,14 @@ _WIDTH = 8
 
 
 class Slices(NamedTuple):
+    """A sparse matrix, with each row's entries cut into slices of equal width."""
+
     rows: Tensor
-    """`(slices,)`."""
+    """`(slices,)`: the row that each slice belongs to."""
     columns: Tensor
-    """`(width, slices)`."""
+    """`(width, slices)`: the column of each entry."""
     values: Tensor
-    """`(width, slices)`, padded with zeros."""
+    """`(width, slices)`: the value of each entry, padded with zeros."""
 
     @classmethod
     def from_csr(cls, matrix: Any, dtype: str = "float32") -> Slices:

@@ -19,7 +19,10 @@ _NEVER = -1e9
 
 @tf.custom_gradient
 def _gelu_for_gradients(x: Tensor) -> tuple[Tensor, Any]:
-    """GELU and its gradient in half the time. Alone, TensorFlow's own fuses with the product."""
+    """Computes GELU and its gradient in half the time that TensorFlow's own GELU takes.
+
+    Where no gradient is needed, TensorFlow's is used, because it fuses with the matrix product.
+    """
     below = tf.cast(0.5 * tf.math.erf(tf.cast(x, "float32") * 0.5**0.5) + 0.5, x.dtype)
 
     def gradient(slopes: Tensor) -> Tensor:
@@ -45,7 +48,7 @@ class Packing(NamedTuple):
         return cls(tf.cast(tf.where(real), "int32"), tf.where(real, bias, _NEVER))
 
     def rounded(self) -> Packing:
-        """The same with a few spare tokens at the end, to which nothing attends.
+        """Adds a few spare tokens at the end, to which nothing attends, to round the sizes up.
 
         oneDNN compiles and keeps kernels for each shape, which takes 10 MB. This leaves few shapes.
         """
@@ -56,12 +59,12 @@ class Packing(NamedTuple):
         return Packing(tf.concat([self.places, spare], 0), bias)
 
     def padded(self, packed: Tensor) -> Tensor:
-        """`(sequences, longest, width)`, with zeros for padding."""
+        """Unpacks `(tokens, width)` to `(sequences, longest, width)`, with zeros for padding."""
         sequences, longest = tf.unstack(tf.shape(self.key_bias))
         return tf.scatter_nd(self.places, packed, (sequences, longest, packed.shape[-1]))
 
     def packed(self, padded: Tensor) -> Tensor:
-        """The real tokens of `(sequences, longest, ...)`."""
+        """Gathers the real tokens of `(sequences, longest, ...)` as `(tokens, ...)`."""
         return tf.gather_nd(padded, self.places)
 
 
@@ -116,7 +119,7 @@ class Block(Weights):
         self.output_norm = Norm(width, sizes.epsilon)
 
     def step(self, x: Tensor, packing: Packing, precision: str, for_gradients: bool) -> Tensor:
-        """The next states."""
+        """Runs the block on packed states, with its matrix products in `precision`."""
         width, (sequences, longest) = x.shape[-1], tf.unstack(tf.shape(packing.key_bias))
         size = width // self._heads
         joined = packing.padded(self.query_key_value.call(tf.cast(x, precision)))
@@ -150,8 +153,8 @@ class Transformer(keras.layers.Layer):
         width, inner_width: The size of a state, and of each block's perceptron.
         num_layers, num_heads: How many blocks there are, and heads in each.
         activation: `"gelu"`, `"gelu_tanh"` or `"relu"`.
-        epsilon: Of the layer norms.
-        initializer: Of the tables and kernels.
+        epsilon: What the layer norms add to the variance.
+        initializer: The initializer of the tables and kernels.
 
     Example:
         >>> layer = gx.layers.Transformer(100, 16, 8, 32, num_layers=2, num_heads=2)

@@ -21,7 +21,7 @@ def averaging_momentum(steps_per_epoch: float) -> float:
 
 
 class Answering:
-    """The half of a preset that chooses its task. `Model` supplies the attributes."""
+    """A mixin that chooses a preset's task. `Model` supplies the attributes declared here."""
 
     task: Task
     schema: Schema
@@ -48,7 +48,7 @@ class Classifier(Answering):
     """A model of classes. Given a list of labels for each example, it is multi-label."""
 
     regressor_name: ClassVar[str]
-    """The preset to suggest for labels that are quantities."""
+    """An error suggests this preset if the labels look like quantities."""
 
     @classmethod
     def find_task(cls, labels: Labels, unseen: Labels = ()) -> Task:
@@ -110,7 +110,7 @@ class Regressor(Answering):
 
     @classmethod
     def find_task(cls, labels: Labels, unseen: Labels = ()) -> Task:
-        """The regression on these targets."""
+        """Returns a regression task with the names and the scale of these targets."""
         return Regression.find(labels)
 
     @property

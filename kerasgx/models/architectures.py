@@ -37,6 +37,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "mlp": {"later_weight_decay": 5e-4},
 }
 
+# Each of these options applies only to the architectures listed. Any other applies to all.
 _ONLY_IN = {
     "num_heads": ("gat", "gatv2"),
     "output_heads": ("gat", "gatv2"),
@@ -60,7 +61,7 @@ def options_of(name: str) -> set[str]:
 def preset(
     name: str, defaults: dict[str, Any], options: dict[str, Any], edge_values: int
 ) -> Architecture:
-    """The named architecture, with a model's own `defaults` and then a user's `options`."""
+    """Returns the named architecture, overruled by `defaults` and then by a user's `options`."""
     check_choice("architecture", name, PRESETS)
     known = options_of(name)
     if unknown := sorted(options.keys() - known):

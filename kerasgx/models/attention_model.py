@@ -1,4 +1,4 @@
-"""A text model with its attention laid open."""
+"""A wrapper that returns a text model's attention together with its predictions."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -34,7 +34,7 @@ class AttentionModel(keras.Model):
         return model.task.predictions(outputs), windows.join(attended), windows.join_pairs(scores)
 
     def predict(self, x: Iterable[str], *, verbose: int = 0) -> tuple[np.ndarray, ...]:
-        """The three outputs for raw texts."""
+        """Returns the predictions, and the attention layer's output and scores, for raw texts."""
         graphs = self.model.schema.read(x)
         count, length = len(graphs), max([1, *map(len, graphs)])
         if count * length**2 > MAX_DENSE_VALUES:

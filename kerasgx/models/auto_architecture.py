@@ -13,7 +13,7 @@ from kerasgx.graphs.features import is_mostly_zeros
 from kerasgx.training.trials import trial_loss
 
 _FEWEST_TO_JUDGE, _ENOUGH_TO_JUDGE = 15, 50
-_SHARES = (0.1, 1 / 3)
+_HELD_OUT_RANGE = (0.1, 1 / 3)
 _EPOCHS, _PATIENCE = 200, 15
 # Past this many nodes and edges, a trial samples neighbours and takes only some labelled nodes.
 _SAMPLED_FROM, _MOST_NODES, _FANOUT, _SAMPLED_EPOCHS = 1_000_000, 4_000, 5, 8
@@ -48,8 +48,8 @@ def choose_architecture(
     residual = Candidate("residual", _FOR_WORDS if is_mostly_zeros(graphs[0].features) else {})
     candidates = [one for one in (_SMOOTHING, residual, _FEATURES_ALONE) if takes(one.name)]
     labelled = int(np.count_nonzero(node_weights(graphs, "train")))
-    # Of few labels, the usual tenth would be too few to tell the candidates apart.
-    share = float(np.clip(_ENOUGH_TO_JUDGE / max(labelled, 1), *_SHARES))
+    # With few labels, holding out the usual tenth would not tell the candidates apart.
+    share = float(np.clip(_ENOUGH_TO_JUDGE / max(labelled, 1), *_HELD_OUT_RANGE))
     held_out = np.count_nonzero(node_weights(graphs, "validation")) or share * labelled
     if len(candidates) < 2 or held_out < _FEWEST_TO_JUDGE:
         # Most graphs link nodes that are alike, but only a deeper network can read edges well.
@@ -61,7 +61,7 @@ def choose_architecture(
     data = _with_fewer_labels(graphs) if is_sampled else graphs
 
     def untrained(candidate: Candidate) -> Any:
-        # Consistency doubles a step's work, and only adds to a lead.
+        # Trials go without the consistency loss, which would double the work of a step.
         model = build(candidate._replace(defaults=candidate.defaults | {"consistency": 0.0}))
         model.jit_compile = size > _COMPILED_FROM
         return model
@@ -84,7 +84,7 @@ def choose_architecture(
 
 
 def _with_fewer_labels(graphs: Sequence[Graph]) -> list[Graph]:
-    """One graph with a sample of its training and validation nodes, or the first few of many."""
+    """Shrinks a trial: one graph keeps a sample of its labels, and a list its first few graphs."""
     if len(graphs) > 1:
         labelled = [graph for graph in graphs if node_weights([graph], "train").any()]
         sizes = np.cumsum([graph.num_nodes + len(graph.edges) for graph in labelled])

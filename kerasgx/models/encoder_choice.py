@@ -19,13 +19,14 @@ from kerasgx.training.probe import Probe
 AUTO = "auto"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ENGLISH = ("intfloat/e5-small-v2", "sentence-transformers/all-MiniLM-L6-v2")
-"""The first is the better at opinions, and the second at topics and intents, in half the time."""
+"""E5 is better at opinions. MiniLM is better at topics and intents, and takes half the time."""
 
 EncoderName = PathLike | None
 """A name on the model hub, a folder, `"auto"` to go by the language, or None for no encoder."""
 
 _FEWEST_TO_CHOOSE, _MOST_TO_CHOOSE, _PIECES_TO_CHOOSE = 24, 1_000, 50_000
-_START = 128
+# Encoders are compared on this many pieces from the start of each text.
+_FIRST_PIECES = 128
 # Attention takes a growing share of the time in longer windows.
 _LONGEST_WINDOW = 256
 
@@ -50,7 +51,7 @@ def usual_window(published: Published) -> int:
 def best_encoder(
     names: tuple[PathLike, ...], texts: list[str], task: Task, targets: np.ndarray
 ) -> Published:
-    """The one on whose frozen vectors a linear model does best in cross-validation."""
+    """Returns the encoder on whose frozen vectors a linear model does best in cross-validation."""
     keys, weights = text_keys(texts), task.example_weights(targets, None)
     rows = np.argsort(keys)
     rows = rows[weights[rows] > 0][:_MOST_TO_CHOOSE]
@@ -71,7 +72,7 @@ def best_encoder(
 
 def _starts(published: Published, texts: list[str]) -> list[dict[str, np.ndarray]]:
     encodings = published.subwords.tokenizer.encode_batch(texts, add_special_tokens=False)
-    return [{"pieces": np.array(one.ids[:_START], np.int32)} for one in encodings]
+    return [{"pieces": np.array(one.ids[:_FIRST_PIECES], np.int32)} for one in encodings]
 
 
 def _frozen_vectors(published: Published, texts: list[str]) -> np.ndarray:

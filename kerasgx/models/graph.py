@@ -90,7 +90,7 @@ class GraphModel(Answering, Model):
                 small graphs: four layers of 64, no dropout, jumping knowledge. The architecture is
                 `"residual"` if the edges have features or weights, and otherwise `"sage"`.
             pooling: A method of `GraphPooling`, or `"mixed"` for the mean, the sum and the largest.
-                By default a residual classifier takes that, and any other model the sum.
+                The default is `"mixed"` for a residual classifier, and otherwise `"sum"`.
             task: By default it is found from the labels.
 
         Returns:
@@ -122,9 +122,10 @@ class GraphModel(Answering, Model):
             defaults |= {"epochs": epochs, "patience": epochs}
         shape = preset(architecture, defaults, options, edge_values)
         sizes = [graph.num_nodes for graph in graphs]
-        is_amount = isinstance(task, Regression)
-        pooling = pooling or ("mixed" if architecture == "residual" and not is_amount else "sum")
-        splits_sum = pooling == "mixed" or (pooling == "sum" and is_amount)
+        is_regression = isinstance(task, Regression)
+        usual_pooling = "mixed" if architecture == "residual" and not is_regression else "sum"
+        pooling = pooling or usual_pooling
+        splits_sum = pooling == "mixed" or (pooling == "sum" and is_regression)
         usual_size = [fmean(sizes), max(pstdev(sizes), 1.0)] if splits_sum else None
         model = cls(task, schema.reaching(shape), asdict(shape), pooling, usual_size)
         return model.prepare(optimizer_for(shape), targets)

@@ -71,10 +71,11 @@ class LinkPredictor(Model):
     def __init__(
         self, task: Task, schema: LinkSchema, settings: dict[str, Any], **kwargs: Any
     ) -> None:
-        own = LinkSettings(**settings)
-        parts = LinkEncoder(schema), LinkNetwork(own, schema), Recipe(own.epochs, own.patience)
-        super().__init__(task, schema, *parts, {"settings": settings}, **kwargs)
-        self.settings, self._runner = own, _Runner(self.encoder, self.network)
+        checked = LinkSettings(**settings)
+        encoder, network = LinkEncoder(schema), LinkNetwork(checked, schema)
+        recipe = Recipe(checked.epochs, checked.patience)
+        super().__init__(task, schema, encoder, network, recipe, {"settings": settings}, **kwargs)
+        self.settings, self._runner = checked, _Runner(self.encoder, self.network)
 
     @classmethod
     def from_data(
@@ -115,12 +116,12 @@ class LinkPredictor(Model):
 
         features = schema.scaling(schema.features_of(data.graph))
         are_words = is_mostly_zeros(features) and np.prod(features.shape) <= _MOST_PLAIN_VALUES
-        usual: dict[str, Any] = {"plain_share": _PLAIN_SHARE * bool(are_words)}
+        usual: dict[str, Any] = {"plain_share": _PLAIN_SHARE if are_words else 0.0}
 
         def build(with_vectors: bool) -> Any:
             settings = LinkSettings(**usual | (_WITH_OWN_VECTORS if with_vectors else {}) | options)
-            own = replace(schema, known_nodes=node_names(graph) if with_vectors else ())
-            model = cls(Linking(), own.reaching(settings), asdict(settings))
+            with_nodes = replace(schema, known_nodes=node_names(graph) if with_vectors else ())
+            model = cls(Linking(), with_nodes.reaching(settings), asdict(settings))
             _start_from(features, model.network)
             optimizer = keras.optimizers.Adam(settings.learning_rate, epsilon=1e-8)
             optimizer.build(model.trainable_variables)
@@ -140,7 +141,7 @@ class LinkPredictor(Model):
         return LinkFeed(self.schema, self.settings, pairs, self._runner)
 
     def fitting(self, split: Split, batching: Batching) -> Fitting:
-        """How the model learns from these links."""
+        """Returns the object that trains the model on these links."""
         return LinkFitting(self, self._steps, split, batching)
 
     def fit(  # type: ignore[override]
@@ -190,13 +191,13 @@ class LinkPredictor(Model):
         All edges of the graph carry messages, so pass it without the links that you test on.
 
         Args:
-            graph: That of training, or a later state of it.
+            graph: The graph that the model was trained on, or a later state of it.
             pairs: Rows of two nodes, by id if the graph has ids and otherwise by position.
         """
         return self.task.shaped(self.predict_rows(Pairs.by_id(one_graph(graph), pairs)))
 
     def predict_on_batch(self, graph: Graph, pairs: PairsById) -> np.ndarray:  # type: ignore[override]
-        """What `predict` gives, under Keras's name."""
+        """Calls `predict`. Keras expects a method of this name."""
         return self.predict(graph, pairs)
 
     def top_k(
@@ -240,7 +241,7 @@ class LinkPredictor(Model):
             columns = np.flatnonzero(mask)[rows], ranks + 1, best[rows, ranks], scores[rows, ranks]
             found.append(columns)
         rows, ranks, best, scores = map(np.concatenate, zip(*found, strict=True))
-        outputs = self.calibration([np.stack([0 * scores, scores], axis=1)])
+        outputs = self.calibration([np.stack([np.zeros_like(scores), scores], axis=1)])
         ids = np.fromiter(graph.node_ids, object) if graph.node_ids else everyone
         table = {"node": ids[asked[rows]], "rank": ranks, "candidate": ids[best]}
         table["probability"] = self.task.shaped(self.task.predictions(outputs).numpy())
@@ -251,7 +252,10 @@ class LinkPredictor(Model):
         return self._runner(self.schema.graph(graph))
 
     def test_pairs(self, graph: Graph, test: PairsById) -> tuple[Pairs, list[str]]:
-        """Test links and as many random pairs, in a graph without those links; and labels."""
+        """Returns the test links and as many random pairs, with a label for each.
+
+        The graph that comes with the pairs lacks the test links.
+        """
         graph = self.schema.graph(graph)
         is_item = self.schema.is_item(graph)
         linked = links.distinct_links(links.pair_positions(graph, test), graph, is_item)
@@ -269,7 +273,7 @@ class LinkPredictor(Model):
         Args:
             graph: With or without the test links.
             test: Links that the model was not trained on.
-            k: For the recall.
+            k: How many of each node's likeliest links count for the recall.
             return_dict: As in Keras.
 
         Returns:
@@ -287,12 +291,12 @@ class LinkPredictor(Model):
     def test_on_batch(  # type: ignore[override]
         self, graph: Graph, test: PairsById, return_dict: bool = False
     ) -> list[float] | Figures:
-        """What `evaluate` gives, under Keras's name."""
+        """Calls `evaluate`. Keras expects a method of this name."""
         return self.evaluate(graph, test, return_dict=return_dict)
 
 
 class _Runner:
-    """Gives the vectors of all nodes. A graph's tensors are kept for as long as it lives."""
+    """Computes the vectors of all nodes. It caches a graph's tensors while that graph exists."""
 
     def __init__(self, encoder: LinkEncoder, network: LinkNetwork) -> None:
         self._schema = encoder.schema
@@ -337,7 +341,10 @@ def _for_training(schema: LinkSchema, graph: Graph, given: Any, share: float | N
 
 
 def _start_from(features: Features, network: LinkNetwork) -> None:
-    """First weights that keep how alike the nodes' features are; for words, under TF-IDF."""
+    """Initialises the projection so that nodes with similar features get similar vectors.
+
+    Sparse features are taken for words, and are weighted by TF-IDF first.
+    """
     from sklearn.utils.extmath import randomized_svd
 
     if network.projection is None:

@@ -106,7 +106,7 @@ class Model(keras.Model):
         raise NotImplementedError
 
     def fitting(self, split: Split, batching: Batching) -> Fitting:
-        """How the model learns from these examples."""
+        """Returns the object that trains the model on these examples."""
         return Fitting(self, self._steps, split, batching)
 
     def parts(self, encoded: Any) -> list[tf.Tensor]:
@@ -249,9 +249,9 @@ class Model(keras.Model):
             print(self.schema.summary())
         size = _checked_size(batch_size) or recipe.batch_size
         fitting = self.fitting(split, Batching(size, shuffle, fanout, agreed_rng(self)))
-        usual = fitting.usual_schedule()
-        epochs = usual[0] if epochs is None else epochs
-        patience = usual[1] if patience == "auto" else patience
+        usual_epochs, usual_patience = fitting.usual_schedule()
+        epochs = usual_epochs if epochs is None else epochs
+        patience = usual_patience if patience == "auto" else patience
         fitting.run(
             Schedule(epochs, patience, callbacks, initial_epoch, verbose), checkpoint, calibrate
         )
@@ -353,7 +353,7 @@ class Model(keras.Model):
         client: Client | None = None,
         verbose: int | str = 0,
     ) -> np.ndarray:
-        """The same as one `(examples, outputs)` array, whatever the task and the inputs."""
+        """Returns the predictions as one `(examples, outputs)` array, for any task and input."""
         if client is not None and len(items := self.schema.divisible(x)):
             work = partial(Model.predict_rows, batch_size=batch_size)
             return np.concatenate(cluster.with_model(client, self, work, items))
@@ -371,7 +371,10 @@ class Model(keras.Model):
         class_weight: ClassWeight = None,
         return_dict: bool = False,
     ) -> list[float] | Figures | float:
-        """One step of the network on raw examples, as in Keras. It calibrates nothing."""
+        """Takes one training step on raw examples, as in Keras. It calibrates nothing.
+
+        Texts that are too long to share one batch take several steps.
+        """
         examples = labelled(self.task, self.feed(x), y, "train", sample_weight, class_weight)
         batches = examples.feed.single_batch(examples.rows)
         epochs = Epochs(self, self._steps, batches, examples.targets, examples.weights)
@@ -385,11 +388,11 @@ class Model(keras.Model):
         sample_weight: Weights = None,
         return_dict: bool = False,
     ) -> list[float] | Figures | float:
-        """What `evaluate` gives, under Keras's name."""
+        """Calls `evaluate`. Keras expects a method of this name."""
         return self.evaluate(x, y, sample_weight=sample_weight, return_dict=return_dict)
 
     def predict_on_batch(self, x: Inputs) -> np.ndarray | list[np.ndarray]:
-        """What `predict` gives, under Keras's name."""
+        """Calls `predict`. Keras expects a method of this name."""
         return self.predict(x)
 
     def save(self, filepath: PathLike, overwrite: bool = True, **kwargs: Any) -> None:
@@ -399,7 +402,7 @@ class Model(keras.Model):
     def save_weights(
         self, filepath: PathLike, overwrite: bool = True, max_shard_size: float | None = None
     ) -> None:
-        """Writes the weights with the same care, unless they are cut into several files."""
+        """Writes the weights. If that fails, an earlier file stays whole, but shards may not."""
         if max_shard_size is None:
             self._write(super().save_weights, filepath, overwrite)
         else:
@@ -458,7 +461,7 @@ class Model(keras.Model):
         return cls.schema_class.from_config(config)
 
     def load_own_variables(self, store: Any) -> None:
-        """Keras calls this before it loads any layer, so it can be told where they used to be."""
+        """Points Keras to where format 1 stored each layer. Keras calls this before loading any."""
         if self._may_read_format_1 and migration.is_of_format_1(store):
             migration.read_weights_of_format_1(self, store)
         self._may_read_format_1 = False
@@ -477,7 +480,7 @@ def _as_keras_does(figures: Figures, return_dict: bool) -> list[float] | Figures
 
 
 def _without_names(config: Any) -> Any:
-    """Keras numbers the names of models and optimizers by how many a process has made."""
+    """Drops each `name` from a config, as Keras numbers names by how many a process has made."""
     if not isinstance(config, dict):
         return config
     return {key: _without_names(value) for key, value in config.items() if key != "name"}

@@ -96,11 +96,11 @@ class NodeModel(Answering, Model):
         def build(candidate: Candidate, form: str = "edges") -> Any:
             defaults = candidate.defaults | of_task
             shape = preset(candidate.name, defaults, options, schema.edge_scaling.num_values)
-            own = schema
+            scaled = schema
             if shape.name == "residual" and normalize == "auto" and schema.scaling.method == "rows":
-                # Rows that sum to 1 are tiny beside what its blocks add to them.
-                own = replace(schema, scaling=FeatureScaling.fitted(features, "largest"))
-            model = cls(task, own.reaching(shape), asdict(shape), form)
+                # Rows that sum to 1 are tiny beside what the residual blocks add to them.
+                scaled = replace(schema, scaling=FeatureScaling.fitted(features, "largest"))
+            model = cls(task, scaled.reaching(shape), asdict(shape), form)
             return model.prepare(optimizer_for(shape), targets)
 
         if architecture is not None:
@@ -114,7 +114,10 @@ class NodeModel(Answering, Model):
 
 
 def _without_competing_classes(has_sparse_features: bool) -> dict[str, Any]:
-    """Changes to the papers' settings, which are for picking one class from a bag of words."""
+    """Returns the settings for a multi-label or regression task.
+
+    They overrule those of the papers, which pick one class from a bag of words.
+    """
     if has_sparse_features:
         return {"consistency": 0.0, "weight_decay": 5e-5, "later_weight_decay": 5e-5}
     # Dropping half of a few measurements leaves noise, which shrinks every prediction.

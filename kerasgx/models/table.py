@@ -138,17 +138,17 @@ class TableModel(Answering, Model):
                 `pd.Categorical` stays a category, and keeps any order. Any value may be missing.
             labels: One label or target a row.
             text: The columns to read as texts. Any others that hold free text are left out.
-            encoder, language: For those, as for `TextClassifier`. With no encoder, nothing is
-                downloaded, and n-grams read them alone.
+            encoder, language: How the text columns are read, as for `TextClassifier`. With no
+                encoder, nothing is downloaded, and n-grams alone read them.
             types: The kind of some columns: `"number"`, `"date"`, `"time"` or `"category"`, or to
                 leave one out `"identifier"` or `"text"`. `"number-comma"`, `"number-point"`,
                 `"date-dmy"`, `"date-mdy"` and `"date-ymd"` also settle its notation.
             architecture: `"ensemble"`, or `"mlp"` for a plain network whose weights can be read.
                 The default is the ensemble, unless you pass `units`, `l1` or `ordinal`.
-            learning_rate: Of the AdamW optimizer.
+            learning_rate: The learning rate of the AdamW optimizer.
             min_examples: How many rows must have a category for the model to keep it.
             task: By default it is found from the labels.
-            schema: That of another model, whose kinds and notations are then kept.
+            schema: The schema of another model, whose kinds and notations are then kept.
             **options: `units`, the size of each hidden layer; `dropout`, its rate after each; `l1`,
                 a penalty that drives needless weights to zero; and `ordinal`, `"steps"` to give an
                 ordered category a feature for each step up or `"rank"` to make it one number. For
@@ -223,7 +223,7 @@ class TableModel(Answering, Model):
         return TextTableFeed(self.schema, self.encoder.columns, table, texts)
 
     def fitting(self, split: Split, batching: Batching) -> Fitting:
-        """How the model learns from these examples."""
+        """Returns the object that trains the model on these examples."""
         if not isinstance(self.encoder, TextColumnsEncoder):
             return super().fitting(split, batching)
         texts = TextsAlone(self, self.encoder, self._text_parts, len(split.training))
@@ -246,10 +246,8 @@ class TableModel(Answering, Model):
 
     def dense_stack(self) -> tuple[keras.Sequential, list[str]]:
         """Dense layers from the plain features to the outputs, and what they leave out."""
-        notes, columns = (
-            ["Without the text columns"] if self.schema.texts else [],
-            _columns_of(self),
-        )
+        notes = ["Without the text columns"] if self.schema.texts else []
+        columns = _columns_of(self)
         if isinstance(self.network, ConstantNetwork):
             raise ValueError("This model has only text columns, and so no dense layers to show.")
         if isinstance(self.network, DenseNetwork):
@@ -276,7 +274,10 @@ class TableModel(Answering, Model):
 
 
 def _columns_of(model: TableModel) -> ColumnEncoder:
-    """It is no property, because Keras would save the layer under that name."""
+    """Returns the encoder of the columns that are not texts.
+
+    It is a function, because Keras would save the layer under the name of a property.
+    """
     encoder = model.encoder
     return encoder.columns if isinstance(encoder, TextColumnsEncoder) else encoder
 
@@ -299,7 +300,7 @@ def _left_out(schema: TableSchema, types: Mapping[str, str]) -> list[str]:
 
 
 def _sizes_for(num_rows: int, schema: TableSchema) -> dict[str, Any]:
-    """Few rows cannot shape a fine curve, and many columns leave less room for each."""
+    """Sizes the ensemble. Few rows get coarser curves, and many columns smaller embeddings."""
     return {
         "units": (96, 96),
         "pieces": int(np.clip(num_rows // 100, 2, 128)),

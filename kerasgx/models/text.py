@@ -1,4 +1,4 @@
-"""What the two kinds of text model share."""
+"""The base class and the settings that the text models share."""
 
 from __future__ import annotations
 
@@ -63,14 +63,14 @@ class WordSettings:
     """Which words a model learns. Each is an option of `from_data`."""
 
     features: Collection[str] = FEATURES
-    """Pretrained `"vectors"`, and learned embeddings of `"words"` and of their `"kanji"`."""
+    """A token may get pretrained `"vectors"`, and learned embeddings of `"words"` and `"kanji"`."""
     min_count: int = 4
     """How often a word that has a vector must occur to get an embedding too."""
     min_examples: int = MIN_EXAMPLES
     """How many different texts must have a word, kanji or n-gram for the model to keep it."""
 
     def learn(self, schema: TextSchema, texts: list[str]) -> tuple[TextSchema, list[TextGraph]]:
-        """The schema with the vocabulary of these texts, and the texts as read, without copies."""
+        """Returns the schema with these texts' vocabulary, and each distinct text as parsed."""
         graphs = schema.read(texts)
         # A text that occurs twice is still one example, and makes none of its words common.
         firsts = np.sort(np.unique(text_keys(texts), return_index=True)[1])
@@ -89,7 +89,7 @@ class PretrainedWords:
     """
 
     def __init__(self, encoder: EncoderName, schema: TextSchema, graphs: list[TextGraph]) -> None:
-        """It gives the schema the encoder's tokenizer."""
+        """Opens the encoder, if one is named, and puts its tokenizer into `schema`."""
         self._published, self._sample = None, graphs[:: max(1, len(graphs) // _SAMPLE)]
         self.settings: dict[str, Any] = {}
         if not is_none(encoder):
@@ -126,7 +126,7 @@ class TextModel(Answering, Model):
         pretrained: PretrainedWords,
         optimizer: keras.Optimizer | None = None,
     ) -> Self:
-        """Takes the parser's word vectors and any encoder's weights, compiles, and returns."""
+        """Loads the word vectors and any encoder's weights, and returns the compiled model."""
         pretrained.fill(self.encoder)
         if self.encoder.embedding.has_vectors:
             self.encoder.embedding.set_vectors(self.schema.parser.vectors)

@@ -57,7 +57,7 @@ _RECIPES = {
 
 
 class TextAttentionModel(TextModel):
-    """The outputs are the network's and the linear model's, times the two `shares`."""
+    """Adds up an attention network and a linear model of n-grams, each weighted by its share."""
 
     def __init__(
         self,
@@ -69,10 +69,8 @@ class TextAttentionModel(TextModel):
         reader: dict[str, Any] | None = None,
         **options: Any,
     ) -> None:
-        tokens, shape = (
-            take_settings(TokenSettings, options),
-            take_settings(SequenceSettings, options),
-        )
+        tokens = take_settings(TokenSettings, options)
+        shape = take_settings(SequenceSettings, options)
         dtype, num_outputs = options.get("dtype"), len(task.names)
         ngrams = NgramScores(num_ngrams, num_outputs, schema.spec.unspaced) if num_ngrams else None
         encoder = TokenEncoder(
@@ -171,7 +169,7 @@ class TextAttentionClassifier(Classifier, TextAttentionModel):
 
 @keras.saving.register_keras_serializable(package="kerasgx")
 class TextAttentionRegressor(Regressor, TextAttentionModel):
-    """Predicts numbers from texts of any length, by the same network. Make one with `from_data`.
+    """Predicts numbers from texts of any length, with no parser. Make one with `from_data`.
 
     Example:
         >>> texts, stars = ["a good film", "a bad film"], [4.5, 1.0]

@@ -41,7 +41,7 @@ _ASSUMED_EXPERIENCE = 1_000
 
 
 class DefaultTextModel(TextAttentionModel):
-    """With no pretrained encoder, it is the attention model that it derives from."""
+    """A pretrained transformer beside n-grams. With no encoder, it is a `TextAttentionModel`."""
 
     def __init__(
         self, task: Task, schema: TextSchema, *, parts: dict[str, Any] | None = None, **options: Any
@@ -162,20 +162,23 @@ class DefaultTextModel(TextAttentionModel):
         )
 
     def sentence_vectors(self, x: str | Iterable[str]) -> np.ndarray:
-        """What the encoder makes of each text, before the last layer. The model must have one."""
+        """Returns each text's vector before the last layer. The model must have an encoder."""
         if self._parts is None:
             raise ValueError("A model without an encoder has no vectors of whole texts.")
         feed = self.feed(x)
         return self._steps.vectors(feed.batches(np.arange(len(feed))), len(feed), lambda **_: None)
 
     def fitting(self, split: Split, batching: Batching) -> Fitting:
-        """How the model learns from these examples."""
+        """Returns the object that trains the model on these examples."""
         kind = Tuning if isinstance(self.network, PooledNetwork) else Fitting
         return kind(self, self._steps, split, batching)
 
 
 def _published_task(published: Published, count: int) -> Task:
-    """As `transformers` does, it takes a lone output for a regression unless the config differs."""
+    """Reads a published model's task from its config.
+
+    As in `transformers`, a single output is a regression unless the config says multi-label.
+    """
     given = published.config.get("id2label") or {}
     names = tuple(given.get(str(index), f"LABEL_{index}") for index in range(count))
     if len(set(names)) < count:
@@ -203,7 +206,7 @@ class TextClassifier(Classifier, DefaultTextModel):
 
 @keras.saving.register_keras_serializable(package="kerasgx")
 class TextRegressor(Regressor, DefaultTextModel):
-    """Predicts numbers from texts, in the same way. Make one with `from_data`.
+    """Predicts numbers from texts in any language. Make one with `from_data`.
 
     Example:
         >>> texts, stars = ["a good film", "a bad film"], [4.5, 1.0]

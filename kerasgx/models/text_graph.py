@@ -41,10 +41,8 @@ class TextGraphModel(TextModel):
         reader: dict[str, Any] | None = None,
         **options: Any,
     ) -> None:
-        tokens, shape = (
-            take_settings(TokenSettings, options),
-            take_settings(TokenGraphSettings, options),
-        )
+        tokens = take_settings(TokenSettings, options)
+        shape = take_settings(TokenGraphSettings, options)
         dtype = options.get("dtype")
         encoder = TokenEncoder(schema, tokens.units, tokens.word_dropout, None, reader, dtype=dtype)
         num_relations = len(schema.vocabulary.relations) if schema.uses_relations else None
@@ -81,7 +79,7 @@ class TextGraphModel(TextModel):
                 tokens' features. By default there is none, and nothing is downloaded.
             graph, num_neighbors: The graph rule, as for `gx.text.to_graphs`.
             use_relations: Whether the layers see each edge's relation, such as a dependency label.
-            learning_rate: Of the AdamW optimizer.
+            learning_rate: The learning rate of the AdamW optimizer.
             task: By default it is found from the labels.
             **options: The fields of `WordSettings`, `TokenSettings` and `TokenGraphSettings`,
                 which docs/text.md lists.
@@ -125,7 +123,7 @@ class TextGraphClassifier(Classifier, TextGraphModel):
 
 @keras.saving.register_keras_serializable(package="kerasgx")
 class TextGraphRegressor(Regressor, TextGraphModel):
-    """Predicts numbers from sentences, by the same network. Make one with `from_data`.
+    """Predicts numbers by attention along sentences' dependency trees. Make one with `from_data`.
 
     Example:
         >>> texts, stars = ["朝食は最高だった。", "部屋は狭かった。"], [4.5, 2.0]

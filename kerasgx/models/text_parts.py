@@ -1,4 +1,4 @@
-"""What reads whole texts in a `TextClassifier`, and the text columns in a table model."""
+"""The transformer and the n-grams that read a `TextClassifier`'s texts, or a table's."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -34,13 +34,13 @@ _MANY_TEXTS, _LEAST_SHARE = 2_000, 0.3
 
 @dataclass(frozen=True)
 class TextParts:
-    """The sizes of a pretrained transformer and of a linear model of n-grams. Either may lack."""
+    """Describes a pretrained transformer and a linear model of n-grams. Either may be absent."""
 
     num_ngrams: int = 0
     reader: dict[str, Any] | None = None
-    """The fields of a `ReaderSettings`."""
+    """This holds the fields of the transformer's `ReaderSettings`, if there is a transformer."""
     activation: str | None = None
-    """That of a published classifier's head."""
+    """A published classifier has this activation in the hidden layer of its head."""
 
     def layers(
         self, schema: TextSchema, task: Task, num_columns: int | None = None, dtype: Any = None
@@ -67,7 +67,7 @@ class TextParts:
         return shares if self.num_ngrams else (1.0,)
 
     def optimizer(self, num_texts: int, learning_rate: float | None = None) -> TuningAdam:
-        """What tunes the transformer. By default a wide one, or few texts, get a lower rate."""
+        """Returns the transformer's optimizer. Few texts or wide layers lower the default rate."""
         if learning_rate is None:
             width = self.reader["sizes"]["width"] if self.reader else _USUAL_WIDTH
             by_texts = float(np.clip(num_texts / _MANY_TEXTS, _LEAST_SHARE, 1))
@@ -99,7 +99,10 @@ def learn_texts(
     min_examples: int | None,
     window: int | None = None,
 ) -> Learned:
-    """Chooses the encoder, and the n-grams that `min_examples` texts have. None keeps none."""
+    """Chooses the encoder and the n-grams for these texts.
+
+    An n-gram is kept if `min_examples` texts have it. With `min_examples=None`, none is kept.
+    """
     joined = list(map("\n".join, zip(*columns, strict=True)))
     schema, published, reader = TextSchema(parser.spec, loaded_parser=parser), None, None
     if not is_none(encoder):

@@ -12,7 +12,7 @@ from kerasgx.training.tuning import Tuning
 
 
 class TextsAlone(Model):
-    """It shares the table model's layers and loss, and has an optimizer of its own."""
+    """Trains a table model's text layers, with that model's loss and a separate optimizer."""
 
     def __init__(
         self, table: Model, encoder: TextColumnsEncoder, parts: TextParts, count: int
@@ -27,5 +27,5 @@ class TextsAlone(Model):
         self._kind = Fitting if parts.reader is None else Tuning
 
     def fitting(self, split: Split, batching: Batching) -> Fitting:
-        """How the model learns from these examples."""
+        """Returns the object that trains the model on these examples."""
         return self._kind(self, self._steps, split, batching)

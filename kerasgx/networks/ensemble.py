@@ -13,7 +13,7 @@ from kerasgx.networks.network import Network
 
 
 class EnsembleNetwork(Network):
-    """Members that differ only in a scale for each input and in their last layer.
+    """An ensemble whose members differ only in a scale for each input and in their last layer.
 
     In training it gives `(examples, members, outputs)`, so that each learns from its own mistakes.
     Otherwise it gives their mean.
@@ -67,7 +67,7 @@ class EnsembleNetwork(Network):
         return tf.tensordot(states, heads, 2) / self.members + self.bias.value
 
     def first_member(self, embedding: np.ndarray) -> keras.Sequential:
-        """Its layers as a plain stack, behind a matrix that stands for the encoder."""
+        """Returns the first member as a plain stack. The matrix `embedding` is its encoder."""
         pairs = [[layer.kernel.numpy(), layer.bias.numpy()] for layer in self.hidden]
         pairs.append([self.heads.numpy()[0], self.bias.numpy()])
         pairs[0][0] = embedding * self.scales.numpy()[0] @ pairs[0][0]

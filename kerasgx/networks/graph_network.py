@@ -17,7 +17,7 @@ from kerasgx.networks.architecture import Architecture
 
 
 class GraphNetwork(keras.layers.Layer):
-    """Node features in; raw outputs out or, with `num_outputs=None`, hidden features."""
+    """Turns node features into raw outputs or, with `num_outputs=None`, into hidden features."""
 
     def __init__(
         self, architecture: Architecture, num_features: int, num_outputs: int | None, **kwargs: Any
@@ -31,7 +31,7 @@ class GraphNetwork(keras.layers.Layer):
 
         a = architecture
         # In most papers the last of the layers gives the outputs.
-        plain = (
+        last_gives_outputs = (
             num_outputs is not None
             and not a.jumping_knowledge
             and a.name not in ("gcnii", "residual")
@@ -41,16 +41,18 @@ class GraphNetwork(keras.layers.Layer):
         elif a.name == "residual":
             options = self._shared(first=True) | {"dropout": a.input_dropout}
             self._add(self.hidden, NodeProjection(a.units, **options))
-        for _ in range(a.num_layers - 1 if plain else a.num_layers):
+        for _ in range(a.num_layers - 1 if last_gives_outputs else a.num_layers):
             self._add(self.hidden, self._layer(a.units, last=False))
-        if a.steps and not plain:
+        if a.steps and not last_gives_outputs:
             self._add(self.hidden, self._page_rank())
         if a.jumping_knowledge == "concat":
             self.output_units = sum(layer.output_units for layer in self.hidden)
         if num_outputs is not None:
-            last = self._layer(num_outputs, last=True) if plain else self._projection(num_outputs)
-            self._add(self.head, last)
-        if a.steps and plain:
+            if last_gives_outputs:
+                self._add(self.head, self._layer(num_outputs, last=True))
+            else:
+                self._add(self.head, self._projection(num_outputs))
+        if a.steps and last_gives_outputs:
             self._add(self.head, self._page_rank())
         self.built = True
 
@@ -108,7 +110,7 @@ class GraphNetwork(keras.layers.Layer):
         )
 
     def call(self, x: Tensor, training: bool | None = None, **graph: Any) -> Tensor:
-        """`graph` is `edges`, or `adjacency` and `mask`."""
+        """Runs all layers. `graph` holds either `edges`, or `adjacency` and `mask`."""
         states: list[Tensor] = []
         for layer in self.hidden:
             extra = {"initial": states[0]} if isinstance(layer, IdentityConvolution) else {}

@@ -34,7 +34,7 @@ class _Readout(Network):
 
 
 class NodeNetwork(_Readout):
-    """Gives the outputs of the nodes in `rows`."""
+    """Passes messages, and gives the outputs of the nodes that the input's `rows` ask for."""
 
     def __init__(
         self, architecture: Architecture, num_features: int, num_outputs: int, **kwargs: Any
@@ -80,7 +80,9 @@ class PooledNetwork(_Readout):
         self.hidden = keras.layers.Dense(_HEAD_UNITS, activation=activation, dtype="float32")
         self.usual_size = usual_size and tuple(usual_size)
         self.pool.build((None, self.stack.output_units))
-        parts = 1 + bool(usual_size) + self._is_mixed
+        parts = 2 if usual_size else 1
+        if self._is_mixed:
+            parts += 1
         self.hidden.build((None, self.stack.output_units * parts))
         self.head = small_head(_HEAD_UNITS, num_outputs)
         self.built = True

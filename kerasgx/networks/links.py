@@ -41,7 +41,7 @@ class LinkSettings:
     plain_share: float = 0.0
     """How much the cosine of the smoothed features themselves counts, beside the learned one."""
     hidden_share: float = 0.3
-    """A step learns this share of the links and hides them; with 0, all links and hides none."""
+    """A step hides this share of the links and learns them. With 0 it learns all, hiding none."""
     rivals: int = 512
     """How many random nodes a step ranks each link against, memory allowing."""
     learning_rate: float = 0.005
@@ -63,7 +63,7 @@ class LinkSettings:
 
     @property
     def hops(self) -> int:
-        """Smoothing also reads the degree of the farthest nodes."""
+        """How many edges away a node has influence. Smoothing reads the farthest nodes' degrees."""
         return self.steps + 1
 
 
@@ -89,10 +89,8 @@ class LinkNetwork(Network):
         if count := schema.edge_scaling.num_values:
             self.edge_kernel = self.add_weight((count, 1), "zeros", name="edge")
         if settings.plain_share and schema.reads_features:
-            size, share = (
-                schema.scaling.num_features,
-                keras.initializers.Constant(settings.plain_share),
-            )
+            size = schema.scaling.num_features
+            share = keras.initializers.Constant(settings.plain_share)
             self.feature_factors = self.add_weight((size,), "ones", trainable=False, name="factors")
             self.plain_share = self.add_weight((), share, trainable=False, name="plain_share")
         self.built = True
@@ -117,8 +115,8 @@ class LinkNetwork(Network):
         if self.plain_share is None or encoded.rivals is not None:
             return learned
         x, steps = encoded.graph.features, min(settings.steps, _PLAIN_STEPS)
-        own = (x.dense() if isinstance(x, SparseFeatures) else x) * self.feature_factors
-        plain = self._unit(own, edges, weights, steps, _PLAIN_TELEPORT)
+        weighted = (x.dense() if isinstance(x, SparseFeatures) else x) * self.feature_factors
+        plain = self._unit(weighted, edges, weights, steps, _PLAIN_TELEPORT)
         return ops.concatenate([learned, ops.sqrt(ops.abs(self.plain_share)) * plain], axis=1)
 
     def _unit(
@@ -130,7 +128,7 @@ class LinkNetwork(Network):
         teleport: float,
         slices: Slices | None = None,
     ) -> tf.Tensor:
-        """The rows smoothed, and brought to one length."""
+        """Smooths the nodes' vectors over the edges, and scales them all to the same length."""
 
         def smoothed(graph: EdgeList) -> tf.Tensor:
             h, spread = own, partial(normalized_sum, graph, weights=weights)

@@ -13,11 +13,13 @@ from kerasgx.pretrained.precision import training_precision
 
 
 class PooledNetwork(Network):
-    """A text's vector is the mean of its states. Those of a table's columns stand side by side.
+    """Averages a transformer's states over each text, and gives the outputs by a linear layer.
+
+    The vectors of a table's text columns are concatenated.
 
     Args:
-        activation: That of a published classifier's hidden layer. Such a model takes each window's
-            first state through that layer instead, and a text's outputs are its windows' mean.
+        activation: The activation of a published classifier's hidden layer. Such a model takes each
+            window's first state through that layer, and averages over a text's windows.
     """
 
     def __init__(
@@ -54,7 +56,7 @@ class PooledNetwork(Network):
         return tf.reshape(vectors, (-1, self.size))
 
     def outputs(self, vectors: tf.Tensor | np.ndarray) -> tf.Tensor:
-        """The last layer alone."""
+        """Applies only the last layer, to vectors that `vectors` has given."""
         return self.head(vectors - self.centre.value)
 
     def call(self, encoded: Tensors, training: bool = False) -> tf.Tensor:

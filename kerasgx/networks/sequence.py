@@ -20,11 +20,11 @@ class SequenceSettings:
     window: int = 64
     """The most tokens that attention and the LSTM see at once. A longer text is read in pieces."""
     order: str = "lstm-first"
-    """Or `"attention-first"`."""
+    """The order of the two layers is `"lstm-first"` or `"attention-first"`."""
     attention_type: str = "multiplicative"
-    """Or `"additive"`, as for `SeqSelfAttention`."""
+    """Attention is `"multiplicative"` or `"additive"`, as in `SeqSelfAttention`."""
     lstm_units: int | None = None
-    """The size of each direction. By default half of a token's features."""
+    """Each direction of the LSTM has this size. The default is half of a token's features."""
     residual: bool = True
     """Whether each layer's input is added to its output."""
     pooling: str = "attention"
@@ -43,7 +43,7 @@ class SequenceSettings:
 
 
 class Inside(NamedTuple):
-    """One pass, with what the attention layer gave for each piece of each text."""
+    """Holds the outputs of one pass, and what the attention layer gave for each window."""
 
     outputs: tf.Tensor
     attended: tf.Tensor

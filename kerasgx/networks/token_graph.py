@@ -27,7 +27,7 @@ class TokenGraphSettings:
     attention: str | None = "gat"
     residual: bool = True
     self_loops: bool = False
-    """This and the two before it are as for `GraphAttention`."""
+    """`attention`, `residual` and `self_loops` are passed to each `GraphAttention`."""
     lstm: bool = False
     """Whether an LSTM runs before the graph layers, with its output added to the features."""
     bidirectional: bool = True

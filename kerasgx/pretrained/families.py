@@ -9,7 +9,7 @@ class Family(NamedTuple):
     sizes: dict[str, str]
     """The key in config.json for each argument of `Transformer`."""
     block: str
-    """What the names of block number {} start with."""
+    """The prefix of a block's weights, with `{}` for the block's number."""
     parts: tuple[str, ...]
     """A block's query, key, value, attention output and norm, two dense layers and last norm."""
     head: tuple[str, str, str]
@@ -77,4 +77,4 @@ ACTIVATIONS = {
     "gelu_pytorch_tanh": "gelu_tanh",
     "relu": "relu",
 }
-"""`Transformer`'s name for each of the hub's."""
+"""`Transformer`'s name for each of the hub's activations."""

@@ -27,7 +27,7 @@ class ModelFiles:
 
     @property
     def short_name(self) -> str:
-        """What a saved model records. A folder's whole path would tell of the user's machine."""
+        """The name that a saved model records. A whole path would tell of the user's machine."""
         return self.name if self._folder is None else self._folder.resolve().name
 
     def find(self, file: str) -> Path | None:
@@ -79,13 +79,13 @@ class ModelFiles:
         return Path(hub.hf_hub_download(self.name, file))
 
     def need(self, file: str, why: str = "") -> Path:
-        """The same for a file without which the model is refused."""
+        """Finds a file without which the model is refused. `why` is added to that error."""
         if (path := self.find(file)) is None:
             raise ValueError(f"The encoder {self.name!r} has no {file}. {why}".strip())
         return path
 
     def settings(self, file: str) -> dict[str, Any]:
-        """The contents of a JSON file; none if it is absent."""
+        """Reads a JSON file of the model. An absent file gives an empty dict."""
         if (path := self.find(file)) is None:
             return {}
         try:

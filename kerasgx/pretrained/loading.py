@@ -1,4 +1,4 @@
-"""`gx.pretrained.load_encoder`."""
+"""Loading a published encoder as a Keras layer and a tokenizer."""
 
 from __future__ import annotations
 

@@ -21,7 +21,10 @@ _OLD_ENDINGS = {"gamma": "weight", "beta": "bias"}
 
 
 class Published:
-    """Refuses a model that `Transformer` would not run as its authors' code does."""
+    """A published model's sizes, tokenizer and weights.
+
+    It refuses a model that `Transformer` would not run as its authors' code does.
+    """
 
     def __init__(self, name: PathLike) -> None:
         self._files = files = ModelFiles(name)
@@ -64,13 +67,13 @@ class Published:
 
     @cached_property
     def window(self) -> int:
-        """The longest sequence that it was trained on."""
+        """The longest sequence that the model was trained on."""
         trained_on = self._files.settings("sentence_bert_config.json").get("max_seq_length")
         return min(trained_on or self.sizes["max_length"], self.sizes["max_length"])
 
     @cached_property
     def subwords(self) -> Subwords:
-        """Its tokenizer."""
+        """The model's tokenizer, from `tokenizer.json` or else from `vocab.txt`."""
         from tokenizers import BertWordPieceTokenizer
 
         if (path := self._files.find("tokenizer.json")) is not None:
@@ -97,7 +100,7 @@ class Published:
         return subwords
 
     def _open(self) -> Any:
-        """The weights. What was read stays in memory for as long as the file is open."""
+        """Opens the weights. What was read stays in memory for as long as the file is open."""
         from safetensors import SafetensorError, safe_open
 
         why = "Other formats are pickles, which can run code, or are cut into shards."
@@ -108,7 +111,7 @@ class Published:
 
     @cached_property
     def _names(self) -> dict[str, str]:
-        """Each name in the file, by a form that has no prefix."""
+        """Maps each weight's name, without its family's prefix, to its name in the file."""
         names = {}
         for name in self._open().keys():  # noqa: SIM118 (It is no mapping.)
             stem, _, ending = re.sub(r"^(bert|distilbert|roberta)\.", "", name).rpartition(".")
@@ -131,7 +134,7 @@ class Published:
         return [np.concatenate(kernels).T, np.concatenate(biases)]
 
     def load_into(self, transformer: Transformer) -> None:
-        """Gives a `Transformer` these weights. One of fewer layers gets the first."""
+        """Loads the weights into a `Transformer`. One with fewer layers gets the first ones."""
         tokens = transformer.tokens.value
         self._check_shape(self._stored(_TOKENS).get_shape(), tokens)
         # A few rows at a time: a multilingual table has 400 MB, and each copy of it would count.

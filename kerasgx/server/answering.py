@@ -55,7 +55,7 @@ def _option(name: str) -> Iterator[None]:
 
 @contextmanager
 def _forgetting(version: Version) -> Iterator[None]:
-    """A parser remembers texts, which would fill the memory with what users sent."""
+    """Clears the parser's cache afterwards, which would otherwise fill up with callers' texts."""
     try:
         yield
     finally:
@@ -72,7 +72,7 @@ def _by_job(jobs: Sequence[Job], items: Sequence[Any]) -> list[list[Any]]:
 
 
 def predict(source: Source, jobs: Sequence[Job]) -> list[list[Fields]]:
-    """For each instance, the fields that `kerasgx predict` writes."""
+    """Gives each instance of each job the fields that `kerasgx predict` writes."""
     served = source.served
 
     def work(version: Version) -> list[list[Fields]]:
@@ -80,15 +80,16 @@ def predict(source: Source, jobs: Sequence[Job]) -> list[list[Fields]]:
         with _forgetting(version):
             instances = reader.read([*chain(*(job.instances for job in jobs))], to_explain=False)
             pairs = list(zip(instances, reader.predict(version, instances), strict=True))
-        for job, own in zip(jobs, _by_job(jobs, pairs), strict=True):
-            least = job.request.threshold
+        for job, mine in zip(jobs, _by_job(jobs, pairs), strict=True):
+            threshold = job.request.threshold
             with _option("threshold"):
-                least = by_spelling(least, version.task) if isinstance(least, Mapping) else least
-                predictions = np.concatenate([rows for _, rows in own])
-                columns = version.task.fields(predictions, version.rule, least)
+                if isinstance(threshold, Mapping):
+                    threshold = by_spelling(threshold, version.task)
+                predictions = np.concatenate([rows for _, rows in mine])
+                columns = version.task.fields(predictions, version.rule, threshold)
             rows = (dict(zip(columns, x, strict=True)) for x in zip(*columns.values(), strict=True))
             answers.append(
-                [_with_notes(reader.answer(one, [*islice(rows, len(x))]), one) for one, x in own]
+                [_with_notes(reader.answer(one, [*islice(rows, len(x))]), one) for one, x in mine]
             )
         return answers
 
@@ -106,7 +107,7 @@ def _target_and_steps(version: Version, request: Explain) -> tuple[Any, int]:
 
 
 def explain(source: Source, jobs: Sequence[Job]) -> list[list[Fields]]:
-    """For each instance, the fields that `kerasgx explain --json` writes."""
+    """Gives each instance of each job the fields that `kerasgx explain --json` writes."""
     served, requests = source.served, [job.request for job in jobs for _ in job.instances]
 
     def work(version: Version) -> list[list[Fields]]:

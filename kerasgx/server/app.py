@@ -58,9 +58,9 @@ def _failure(error: Exception) -> Response:
     if isinstance(error, _StatusError):
         return _json({"error": str(error)}, error.status)
     if isinstance(error, ServingError):
-        is_passing = isinstance(error, BusyError | NoAnswerError | NotLoadedError)
-        return _json({"error": str(error)}, 503 if is_passing else 502)
-    # Only where it happened: its message may quote what the user sent.
+        is_temporary = isinstance(error, BusyError | NoAnswerError | NotLoadedError)
+        return _json({"error": str(error)}, 503 if is_temporary else 502)
+    # The log gets the traceback without the message, which may quote what the user sent.
     frames = "".join(traceback.format_tb(error.__traceback__))
     log.error("A fault in kerasgx: %s\n%s", type(error).__name__, frames)
     return _json({"error": "This is a fault in kerasgx, and not in the request."}, 500)
@@ -181,7 +181,7 @@ def create_app(source: Source, access: Access) -> FastAPI:
         return Response((files / "page.js").read_bytes(), media_type="text/javascript")
 
     def document(request: Request) -> Response:
-        """Columns and their categories are shown only to those who may ask the model."""
+        """Serves the OpenAPI document. Only authorised callers see the columns and categories."""
         try:
             _check_access(request, access)
             about = openapi.about(source.served, access.max_bytes)

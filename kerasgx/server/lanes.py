@@ -31,7 +31,7 @@ class Job:
 
 
 Work = Callable[[Sequence[Job]], list[list[Fields]]]
-"""Gives each job an answer for each of its instances, or fails as a whole."""
+"""A function that answers every instance of each job, or fails as a whole."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Capacity:
 
     batch_instances: int
     batch_bytes: int
-    """A request's size stands for its work, which is not known until it has been read."""
+    """The most bytes in a batch. Size stands for work, which is unknown until a request is read."""
     requests: int
     held_bytes: int
     threads: int = 1
@@ -56,13 +56,13 @@ class _Waiting:
 
 
 class Lane:
-    """Some threads, and the jobs that wait for them. What gathered during a batch is the next.
+    """A queue of jobs with its own threads. Jobs that arrive during a batch form the next one.
 
-    No job waits for company, so a lone request is answered at once. All but the work itself happens
-    in the event loop, and so needs no lock.
+    No job waits for a batch to fill, so a lone request is answered at once. All but the work itself
+    happens in the event loop, and so needs no lock.
 
     Args:
-        times: Gives a factor on the size of a batch, for the model that is served now.
+        times: Returns the factor by which a batch may be larger, for the model that is served now.
     """
 
     def __init__(
@@ -94,7 +94,7 @@ class Lane:
             self._requests, self._bytes = self._requests - 1, self._bytes - held
 
     async def answer(self, instances: list[Any], request: Any, size: int) -> list[Fields]:
-        """A large request queues for a part at a time, so that others get their turns."""
+        """Answers a request. A large one queues a part at a time, so that others get turns."""
         each, (most, most_bytes) = size / len(instances), self._largest_batch()
         count = max(1, min(most, int(most_bytes / each)))
         answers, loop = [], asyncio.get_running_loop()
@@ -144,15 +144,15 @@ def _settled(work: Work, jobs: Sequence[Job]) -> list[list[Fields] | Exception]:
         with progress.hidden():
             return [*work(jobs)] if len(jobs) > 1 else [_alone(work, jobs[0])]
     except Exception as error:
-        is_the_backend_s = isinstance(error, ServingError) and not isinstance(error, RefusedError)
-        if len(jobs) == 1 or is_the_backend_s:
+        backend_failed = isinstance(error, ServingError) and not isinstance(error, RefusedError)
+        if len(jobs) == 1 or backend_failed:
             return [error] * len(jobs)
     middle = len(jobs) // 2
     return _settled(work, jobs[:middle]) + _settled(work, jobs[middle:])
 
 
 def _alone(work: Work, job: Job) -> list[Fields]:
-    """Halves a job likewise, to name its first bad instance."""
+    """Answers one job. If that fails, the job is halved until its first bad instance is found."""
     try:
         return work([job])[0]
     except OptionError:

@@ -23,7 +23,7 @@ def _content(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def operation(form: type[pydantic.BaseModel], key: str) -> dict[str, Any]:
-    """A route reads its body itself, to stop at the limit, and so must describe it itself."""
+    """Describes a route for OpenAPI. FastAPI cannot, as the route reads its body to limit it."""
     answers = {
         "type": "object",
         "properties": {key: {"type": "array", "items": {"type": "object"}}},
@@ -40,13 +40,17 @@ def about(served: Served, max_bytes: int) -> dict[str, Any]:
     """The answer of `GET /model`."""
     version = served.latest.version
     reader = served.reader(version)
-    own = {"max_bytes": max_bytes, "max_predicted": MAX_PREDICTED, "max_explained": MAX_EXPLAINED}
+    server_limits = {
+        "max_bytes": max_bytes,
+        "max_predicted": MAX_PREDICTED,
+        "max_explained": MAX_EXPLAINED,
+    }
     return {
         "kind": version.schema.kind,
         "task": version.task.name,
         version.task.names_as: list(version.task.names),
         "export_id": version.export_id,
-        "limits": version.limits | own,
+        "limits": version.limits | server_limits,
         "instance": reader.json_schema(),
         "sample": reader.sample(),
     }

@@ -20,7 +20,7 @@ _SHUTDOWN_SECONDS = 30
 
 
 def serve(source: Source, host: str, port: int, token: str | None, max_bytes: int) -> None:
-    """Takes the port first, so that one in use is refused before the model is loaded."""
+    """Runs the server until it is stopped. A port in use is refused before the model is loaded."""
     _log_to_standard_error()
     # A warning may quote what a user sent. Callers get theirs as `notes`.
     warnings.simplefilter("ignore")

@@ -8,6 +8,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from kerasgx import progress
+from kerasgx.attribution.integral import FIRST_STEPS
+from kerasgx.attribution.results.explanation import PREDICTED
 from kerasgx.graphs import Graph
 from kerasgx.runs import folder as run_folder
 from kerasgx.runs.link_files import saved_graph
@@ -18,23 +20,23 @@ from kerasgx.serving.transports import Transport, connect
 from kerasgx.serving.versions import Latest, Version
 
 _POLL_SECONDS, _BACKEND_SECONDS = 1.0, 30.0
-_ROWS_HERE, _ROWS_THERE = 256, 32
+_LOCAL_BATCH_SIZE, _BACKEND_BATCH_SIZE = 256, 32
 log = logging.getLogger("kerasgx.server")
 
 
 @dataclass
 class Served:
-    """A model that answers. A batch keeps the one that it started with."""
+    """A loaded model. A running batch keeps using it, even if a newer one has replaced it."""
 
     latest: Latest
     graph: Graph | None = None
-    """For links: that of training."""
+    """The training graph of a model of links, in which a pair that brings no graph is scored."""
     kind: str = ""
-    """That of the last version that read an instance."""
+    """The kind of input of the last version for which a reader was made."""
     _readers: dict[Version, Instances] = field(default_factory=dict)
 
     def reader(self, version: Version) -> Instances:
-        """What reads instances for this version."""
+        """The reader of JSON instances for this version. Only the last one made is kept."""
         if (reader := self._readers.get(version)) is None:
             reader = instances_for(version.schema, version.limits["max_values"], self.graph)
             self._readers, self.kind = {version: reader}, version.schema.kind
@@ -47,7 +49,7 @@ class Served:
         reader.predict(version, reader.read([reader.sample()], to_explain=False))
         if explains:
             [instance] = reader.read([reader.sample()], to_explain=True)
-            version.explain(version.schema.read([instance.example]), -1, 8)
+            version.explain(version.schema.read([instance.example]), PREDICTED, FIRST_STEPS)
 
 
 class Source:
@@ -55,7 +57,8 @@ class Source:
 
     Args:
         model: The model's name at the backend.
-        max_tokens: The limit of a run's model, in the place of an export's.
+        max_tokens: The most tokens in a text, for a run folder or a `.keras` file. An export keeps
+            the limit that it was made with.
     """
 
     def __init__(
@@ -122,7 +125,7 @@ class Source:
         self.fault = fault
 
     def _files(self) -> Any:
-        """Something that differs once the model has been replaced."""
+        """The path, time and size of the model's file, which change when it is replaced."""
         if (path := self._path) is None:
             return None
         try:
@@ -134,7 +137,7 @@ class Source:
     def _load(self) -> None:
         self._stamp = self._files()
         with progress.hidden():
-            rows = _ROWS_THERE if self._backend else _ROWS_HERE
+            rows = _BACKEND_BATCH_SIZE if self._backend else _LOCAL_BATCH_SIZE
             served = Served(Latest(self._backend or self._local(), rows), self._graph())
             served.warm_up(explains=self._backend is None)
         self._served, self.fault = served, None
@@ -166,7 +169,11 @@ def _newest_export(path: Path) -> Path | None:
 
 
 def _connected(address: str, model: str | None, path: Path | None) -> Transport:
-    """The name is `model`, or is in the address, or is the folder's, or is Docker's default."""
+    """Connects to a backend.
+
+    The model's name there is `model`, or else is in the address, or else is the folder's name, or
+    else is the default of TF Serving's Docker image.
+    """
     address, _, in_address = address.partition("/v1/models/")
     name = model or unquote(in_address.removesuffix(":predict").strip("/"))
     if not name and path is not None:

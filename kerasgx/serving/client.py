@@ -38,7 +38,7 @@ class Client:
         address: Such as `"http://localhost:8501"` for REST, or `"grpc://localhost:8500"`.
             `https://` and `grpcs://` use TLS.
         model: Its name on the server.
-        version: By default the latest.
+        version: The number of the version to call. By default it is the latest.
         timeout: Seconds to wait for each answer.
         batch_size: The most examples in one request, unless the server takes fewer.
         parser: The spaCy pipeline, if the model was trained with a customised one.
@@ -68,8 +68,8 @@ class Client:
         self._transport = (
             connect(address, model, version, timeout) if isinstance(address, str) else address
         )
-        own_parser = None if parser is None else get_parser(parser)
-        self._latest = Latest(self._transport, batch_size, own_parser)
+        given_parser = None if parser is None else get_parser(parser)
+        self._latest = Latest(self._transport, batch_size, given_parser)
 
     @property
     def class_names(self) -> list[Label]:
@@ -103,7 +103,7 @@ class Client:
         return served.schema.arrange(lower, inputs), served.schema.arrange(upper, inputs)
 
     def predict_rows(self, inputs: Inputs) -> np.ndarray:
-        """The same as one `(examples, outputs)` array, whatever the task and the inputs."""
+        """The predictions as one `(examples, outputs)` array, whatever the task and the inputs."""
         return self._predicted(inputs)[1]
 
     def _predicted(self, inputs: Inputs) -> tuple[Version, np.ndarray]:
@@ -122,7 +122,10 @@ class Client:
         pair: Any = None,
         max_steps: int | None = None,
     ) -> Explanation | list[Explanation]:
-        """As `gx.explain`, by integrated gradients. `max_steps` defaults to the export's limit."""
+        """Explains predictions by integrated gradients, as `gx.explain` does.
+
+        `max_steps` defaults to the export's limit.
+        """
 
         def explain(served: Version) -> Explanation | list[Explanation]:
             asked = served.schema.examples_to_explain(inputs, node_or_pair(node, pair))
@@ -135,7 +138,7 @@ class Client:
         return self._latest.do(explain)
 
     def attention_maps(self, text: str) -> AttentionMaps:
-        """As `gx.attention_maps`, for a text model."""
+        """A text model's attention on one text, as `gx.attention_maps` gives it."""
 
         def maps(served: Version) -> AttentionMaps:
             if not (isinstance(served.schema, TextSchema) and isinstance(text, str)):

@@ -28,7 +28,7 @@ _templates = jinja2.Environment(
 def write_companions(
     folder: Path, base: Path, plan: Plan, samples: Mapping[str, Arrays], schema: Schema | None
 ) -> None:
-    """The files that do not name the version. `samples` holds a request for each signature."""
+    """Writes the files that do not name the version. `samples` has a request for each signature."""
     name, extra = served_name(base), folder / "assets.extra"
     extra.mkdir()
     (extra / "kerasgx.json").write_text(plan.description, "utf-8")
@@ -57,7 +57,12 @@ def write_readme(
     outputs: Mapping[str, list[str]],
     schema: Schema | None,
 ) -> None:
-    """`published` is where the folder will be, and `outputs` has each signature's."""
+    """Writes an export's README.txt.
+
+    Args:
+        published: Where the folder will be once it has its version's number.
+        outputs: The names of each signature's outputs.
+    """
     name, told, signatures = served_name(published.parent), dict[str, Input](), []
     for title, signature in plan.signatures.items():
         again = [key for key, one in signature.inputs.items() if told.get(key) == one]
@@ -81,10 +86,10 @@ def write_readme(
 
 
 def _spacy_model(schema: Schema) -> str | None:
-    """The one that the gateway needs and that kerasgx does not install."""
+    """The spaCy model that the gateway must download because kerasgx does not install it."""
     spec = getattr(getattr(schema, "of_texts", schema), "spec", None)
-    is_spacy_s = spec and re.fullmatch(r"[a-z]+_core_[a-z_]+", spec.package or "")
-    return spec.package if spec and is_spacy_s else None
+    is_from_spacy = spec and re.fullmatch(r"[a-z]+_core_[a-z_]+", spec.package or "")
+    return spec.package if spec and is_from_spacy else None
 
 
 def _render(folder: Path, file: str, **values: Any) -> None:

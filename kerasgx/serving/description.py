@@ -21,7 +21,7 @@ EXPORT_ID, ERROR = "export_id", "error"
 ID_ONLY = -1
 """The `row` for which `describe` leaves out the description, which may have megabytes."""
 OF_FEATURES = "_of_features"
-"""Ends the name of a signature that takes a `Graph`'s features where the usual takes columns."""
+"""The suffix of a signature that takes a `Graph`'s features in the place of a file's columns."""
 
 
 def served_name(base: Path) -> str:
@@ -38,7 +38,7 @@ class Description:
     rule: Rule
 
     def as_json(self) -> dict[str, Any]:
-        """Plain values, from which `from_json` makes it again."""
+        """The description as plain values, which `from_json` reads."""
         return {
             "kind": self.schema.kind,
             self.task.names_as: list(self.task.names),
@@ -49,7 +49,7 @@ class Description:
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Description:
-        """Reads this protocol and the earlier one."""
+        """Reads a description in the current protocol or in protocol 1."""
         if values["protocol"] > PROTOCOL:
             raise ServingError("This model was exported by a newer kerasgx. Upgrade kerasgx.")
         if values["kind"] == OWN_MODEL:
@@ -64,7 +64,7 @@ class Description:
 
 
 def _upgraded(old: dict[str, Any]) -> dict[str, Any]:
-    """Protocol 1 had classifiers only, and each kind's schema among its other keys."""
+    """Converts from protocol 1, which has only classifiers and no key of its own for the schema."""
     graph = old.get("graph", {})
     schema = old | graph | {"uses_relations": "dependencies" in old["inputs"]}
     schema["scaling"] = {"num_features": graph.get("num_features")}

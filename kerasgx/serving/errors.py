@@ -16,7 +16,7 @@ class ServingError(OSError):
 
 
 class NoAnswerError(ServingError):
-    """Nothing came back."""
+    """The server could not be reached, or did not answer in time."""
 
 
 class BusyError(ServingError):
@@ -33,7 +33,7 @@ class NotLoadedError(ServingError):
 
 
 class RefusedError(ServingError):
-    """The request was at fault."""
+    """The server refused a request because of a mistake in it."""
 
     def __init__(self, reason: str) -> None:
         super().__init__(f"The server refused the request: {reason}")
@@ -49,7 +49,7 @@ class TooManyRowsError(RefusedError):
 
 
 def error_from(message: str, is_bad_request: bool = True) -> ServingError:
-    """The error that a message of TF Serving stands for. Of a failed check, only what it says."""
+    """The error that a message of TF Serving stands for. A failed assertion keeps only its text."""
     if said := re.search(r"assertion failed: \[(.*?)\]\s*(?:$|\[\[)", message, re.MULTILINE):
         return RefusedError(said[1])
     if "batch scheduling queue" in message:

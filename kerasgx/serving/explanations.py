@@ -40,7 +40,7 @@ def of_row_with_texts(schema: Schema, task: Task, row: RowWithTexts, answer: Arr
 
 
 def of_graph(schema: GraphSchema, task: Task, sent: Part, answer: Arrays) -> Explanation:
-    # A ring of nodes was sent only for the degrees of those inside it.
+    # The outermost nodes that were sent only give the others their degrees, and get no scores.
     reach = schema.reach(sent.graph, sent.focus, schema.rounds)
     nodes = np.searchsorted(sent.reach.nodes, reach.nodes)
     edges = np.searchsorted(sent.reach.edge_rows, reach.edge_rows)

@@ -1,4 +1,4 @@
-"""`gx.serving.export`."""
+"""Writes a model as a SavedModel for TF Serving, checks it, and gives it a version's number."""
 
 import tempfile
 from collections.abc import Callable
@@ -90,8 +90,8 @@ def export(
         check_operations(draft)
         with closing(InSession(draft)) as session:
             outputs = {name: list(session.call(name, one)) for name, one in samples.items()}
-            for served, own in compare(session):
-                _check_equal(served, own, model.compute_dtype)
+            for served, expected in compare(session):
+                _check_equal(served, expected, model.compute_dtype)
         return _publish(draft, base, lambda to: write_readme(draft, to, plan, outputs, schema))
 
 
@@ -101,7 +101,7 @@ def _traced(model: Any, plan: Plan) -> tuple[tf.Module, dict[str, Any]]:
         name: tf.function(plan.function(name), [one.spec], autograph=False).get_concrete_function()
         for name, one in plan.signatures.items()
     }
-    # Only what the signatures use: no optimizer, and none of Keras's own functions.
+    # Only what the signatures use is saved: no optimizer, and none of Keras's own functions.
     root = tf.Module()
     root.weights = list({id(v): v for one in traced.values() for v in one.variables}.values())
     root.tables = [*_lookup_tables(model), *plan.signatures["serving_default"].tables]
@@ -119,11 +119,12 @@ def _lookup_tables(model: keras.Model) -> list[Any]:
     return tables
 
 
-def _check_equal(served: np.ndarray, own: Any, dtype: str) -> None:
+def _check_equal(served: np.ndarray, expected: Any, dtype: str) -> None:
     tolerance = 1e-2 if dtype in ("float16", "bfloat16") else 1e-4
-    if served.dtype != object and not np.allclose(served, own, tolerance, tolerance):
+    if served.dtype != object and not np.allclose(served, expected, tolerance, tolerance):
+        gap = np.abs(served - expected).max()
         raise ValueError(
-            f"The export's outputs differ from the model's by {np.abs(served - own).max():.2g}. "
+            f"The export's outputs differ from the model's by {gap:.2g}. "
             "Does the model draw random numbers outside training?"
         )
 

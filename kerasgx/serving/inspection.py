@@ -20,6 +20,7 @@ _UNSERVABLE = {
 
 
 def check_operations(folder: Path) -> None:
+    """Refuses an export that has an operation which the stock TF Serving cannot run."""
     saved = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
     graph = saved.meta_graphs[0].graph_def
     functions = graph.library.function
@@ -47,16 +48,16 @@ class InSession:
         self._signatures, self._calls = meta.signature_def, dict[str, Any]()
 
     def call(self, signature: str, inputs: Arrays) -> Arrays:
-        own = self._signatures[signature]
-        names, output_names = sorted(own.inputs), sorted(own.outputs)
+        declared = self._signatures[signature]
+        names, output_names = sorted(declared.inputs), sorted(declared.outputs)
         if sorted(inputs) != names:
             raise RefusedError(f"The inputs must be {names}")
         for name in names:
-            if (dtype := tf.as_dtype(own.inputs[name].dtype)) != inputs[name].dtype:
+            if (dtype := tf.as_dtype(declared.inputs[name].dtype)) != inputs[name].dtype:
                 raise RefusedError(f"{name} must be of the type {dtype.name}")
         if signature not in self._calls:
-            feeds = [own.inputs[name].name for name in names]
-            fetches = [own.outputs[name].name for name in output_names]
+            feeds = [declared.inputs[name].name for name in names]
+            fetches = [declared.outputs[name].name for name in output_names]
             self._calls[signature] = unchecked_call(self._session, feeds, fetches)
         try:
             outputs = self._calls[signature](*(inputs[name] for name in names))

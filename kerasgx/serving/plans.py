@@ -14,6 +14,7 @@ import tensorflow as tf
 from kerasgx.attribution.any_model.gradients import chosen
 from kerasgx.attribution.any_model.job import Job, ensure_built
 from kerasgx.attribution.any_model.model_inputs import ModelInputs
+from kerasgx.attribution.integral import FIRST_STEPS
 from kerasgx.graphs.schema import GraphSchema
 from kerasgx.kinds import part
 from kerasgx.models import Model
@@ -38,7 +39,7 @@ _JOINED_ROWS, _JOINED_TEXTS = 256, 32
 _SAMPLE_ROWS, _CHECKED_ROWS = 8, 32
 
 Compare = Callable[[Transport], Iterable[tuple[np.ndarray, Any]]]
-"""Gives pairs of served and local outputs."""
+"""A function that calls an export, and pairs each of its outputs with the model's."""
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,13 @@ class Plan:
 
     @cached_property
     def signatures(self) -> dict[str, Signature]:
-        """The model's, and `describe`."""
+        """All signatures of the export: those of the model, and `describe`."""
         row = Input((None,), "int32", f"Any integer, or {ID_ONLY} for `{EXPORT_ID}` alone.")
         return self.of_model | {"describe": Signature({"row": row}, self._describe)}
 
     @property
     def _most_descriptions(self) -> int:
-        """Each row gets a copy, which with a tokenizer in it has megabytes."""
+        """The most rows that `describe` takes. Each gets a copy, which may have megabytes."""
         return max(_DESCRIBED_CHARACTERS // len(self.description), _JOINED_TEXTS)
 
     def _describe(self, request: Request) -> Request:
@@ -97,13 +98,13 @@ class Plan:
         return max(1, int(min(usual, self._most_descriptions, self.limits.max_values // of_a_row)))
 
     def function(self, name: str) -> Callable[[Request], Request]:
-        """All that a signature computes."""
+        """The function that is exported as this signature, with its checks and the export's id."""
         signature = self.signatures[name]
 
         def function(request: Request) -> Request:
             outputs = guarded(signature, self.limits, request)
-            # It lets a client notice a new version. With it there are also always two outputs, and
-            # REST drops the name of a lone one. Where the inputs are one whole, its single row
+            # The id lets a client notice a new version. It also makes sure of two outputs, as
+            # REST drops the name of a lone one. Where the inputs are one whole, the id's single row
             # makes a batching server fail, which would otherwise join two callers' graphs.
             rows = tf.shape(next(iter(request.values())))[:1] if signature.has_rows else [1]
             return outputs | {EXPORT_ID: tf.fill(rows, self.export_id)}
@@ -117,7 +118,7 @@ class Plan:
         sample = {name: x[rows] for name, x in sample.items()} if has_rows else sample
         zeros = np.zeros(len(next(iter(sample.values()))) if has_rows else 1, np.int32)
         more = {"node": zeros, "pair": np.stack([zeros, zeros], 1), "target": zeros - 1}
-        given = more | {"max_steps": zeros + 8} | sample
+        given = more | {"max_steps": zeros + FIRST_STEPS} | sample
         requests = {
             name: {key: given[key] for key in x.inputs} for name, x in self.of_model.items()
         }
@@ -167,7 +168,7 @@ def _with_columns(sample: Arrays, columns: GraphColumns) -> Arrays:
 def plan_for_own(
     model: keras.Model, example: Any, limits: Limits, options: dict[str, Any]
 ) -> tuple[Plan, Arrays, Compare]:
-    """The plan, sample and check for any other model. `options` are for its explanations."""
+    """The plan, sample and check for a user's own model. `options` are for its explanations."""
     given = own.made_up_example(model) if example is None else example
     inputs = ModelInputs.read(model, given, "example", by_rows=not own.has_graph_layers(model))
     ensure_built(model, inputs)

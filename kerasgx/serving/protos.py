@@ -60,12 +60,12 @@ def _classes() -> dict[str, Any]:
 
 
 def decoded(array: np.ndarray) -> np.ndarray:
-    """TensorFlow's bytes as `str`."""
+    """The array with TensorFlow's byte strings as `str`. An array of numbers is left as it is."""
     return np.vectorize(bytes.decode, [object])(array) if array.dtype == object else array
 
 
 def predict_request(model: str, signature: str, inputs: Arrays, version: int | None = None) -> Any:
-    """A `PredictRequest`."""
+    """The `PredictRequest` message for one call of a signature."""
     request = _classes()["PredictRequest"](model_spec={"name": model, "signature": signature})
     if version is not None:
         request.model_spec.version.value = version

@@ -16,7 +16,7 @@ class Transport(Protocol):
     """A way to reach an export."""
 
     def call(self, signature: str, inputs: Arrays) -> Arrays:
-        """The outputs by name; strings are `str`."""
+        """Runs a signature, and returns its outputs by name. Strings come as `str`."""
 
     def close(self) -> None:
         """Frees the connection."""

@@ -18,7 +18,7 @@ from kerasgx.text.schema import TextSchema
 
 
 class _ReplacedError(ServingError):
-    """Another version answered."""
+    """The answer came from another version than the one that the request was made for."""
 
 
 def _describe(transport: Transport, row: int) -> Arrays:
@@ -26,7 +26,7 @@ def _describe(transport: Transport, row: int) -> Arrays:
 
 
 class Version:
-    """What the server has now. Its methods take examples that its `schema` has read."""
+    """One version of a served model. Its methods take examples that its `schema` has read."""
 
     def __init__(self, transport: Transport, batch_size: int, parser: Parser | None) -> None:
         answer = _describe(transport, 0)
@@ -41,13 +41,16 @@ class Version:
             self.schema.loaded_parser = parser
 
     def predict_rows(self, read: Sequence[Any]) -> np.ndarray:
-        """`(predictions, outputs)`."""
+        """The predictions for these examples, as one `(predictions, outputs)` array."""
         rows = [answer[self.task.served_as] for answer in self.answers("serving_default", read)]
         joined = self.schema.collect(rows, read) if rows else np.zeros(0)
         return joined.astype(self.task.dtype).reshape(-1, len(self.task.names))
 
     def explain(self, read: Sequence[Any], targets: Any, max_steps: Any) -> list[Explanation]:
-        """`targets` are indices. They and `max_steps` are one for all, or one for each example."""
+        """Explains each example by integrated gradients.
+
+        `targets` are indices. They and `max_steps` are one for all, or one for each example.
+        """
         given = {"target": targets, "max_steps": max_steps}
         extra = {name: np.broadcast_to(x, len(read)).astype(np.int32) for name, x in given.items()}
         pairs = zip(read, self.answers("explain", read, extra), strict=True)

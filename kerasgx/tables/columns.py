@@ -89,7 +89,7 @@ class Measure(Column):
 
     mean: float = 0.0
     bounds: Sequence[float] | None = None
-    """A value beyond them counts as if it lay on them, so that one slip cannot sway the rest."""
+    """The lowest and highest value. Others are clipped, so that one slip cannot sway the rest."""
 
     def learned(self, values: np.ndarray, limits: Limits) -> Self:
         known = values[~np.isnan(values)]
@@ -168,7 +168,7 @@ class DateColumn(Measure):
     """Dates, with or without times, as seconds since 1970."""
 
     order: str | None = None
-    """Of day, month and year, if training had to know it."""
+    """The order of day, month and year, if training had to know it."""
     offset: float | None = None
     """The seconds by which the clock of training's time zone is ahead of UTC, if it named one."""
     parts: Sequence[str] = ()
@@ -251,7 +251,7 @@ def category_key(name: str) -> str:
 
 @dataclass(frozen=True)
 class CategoryColumn(Column):
-    """Names, each in its commonest spelling."""
+    """A column of categories, each of which goes by its commonest spelling."""
 
     categories: Sequence[str] = ()
     ordered: bool = False
@@ -262,7 +262,7 @@ class CategoryColumn(Column):
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        """The category for each of their own names, and for each key."""
+        """Maps each category's name, and its `category_key`, to that category."""
         by_key = {category_key(name): name for name in reversed(self.categories)}
         if any(set(by_key) == set(pair) for pair in zip(*_SAME_FLAGS, strict=True)):
             for flags in _SAME_FLAGS:
@@ -313,7 +313,7 @@ def column_from_config(config: Mapping[str, Any]) -> Column:
 
 
 def _upgraded(old: Mapping[str, Any]) -> dict[str, Any]:
-    """Format 1 had numbers and categories only, and read 5% as 5."""
+    """Upgrades a config of format 1, which had only numbers and categories, and read 5% as 5."""
     shared = {"name": old["name"], "has_missing": old["has_missing"]}
     if old["categories"] is None:
         return shared | {"kind": "number", "notation": {"percent": 1}}

@@ -76,7 +76,7 @@ def _with_named_month(day: str) -> str | None:
 
 
 def _in_full(year: str) -> str:
-    """Two digits are from 1950 to 2049, as in Excel."""
+    """The year in four digits. Two digits stand for a year from 1950 to 2049."""
     return year if len(year) == 4 else ("19" if year >= "50" else "20") + year
 
 
@@ -164,7 +164,7 @@ class DateCells:
         return np.fmax.reduce(self.values, axis=1) > np.fmin.reduce(self.values, axis=1)
 
     def likely_orders(self) -> list[str]:
-        """Those in which the most cells are dates. Only one is left if the cells decide."""
+        """The orders in which the most cells are dates. Only one is left if the cells decide."""
         counts = (~np.isnan(self.values)).sum(axis=0)
         best = np.flatnonzero(counts == counts.max())
         # Days that are taken for years are spread over three decades.
@@ -175,13 +175,13 @@ class DateCells:
         """The seconds, with NaN for a cell that is no date.
 
         Args:
-            order: It settles only the cells that could be read in two ways.
-            offset: That of the clock on which a cell that names its zone is read.
+            order: One of `ORDERS`, which settles only the cells that could be read in two ways.
+            offset: The offset from UTC of the clock on which a cell that names its zone is read.
         """
         seconds = np.where(self.is_ambiguous, np.nan, np.fmax.reduce(self.values, axis=1))
         if order is not None:
-            own = self.values[:, ORDERS.index(order)]
-            seconds = np.where(np.isnan(own), seconds, own)
+            in_order = self.values[:, ORDERS.index(order)]
+            seconds = np.where(np.isnan(in_order), seconds, in_order)
         return seconds if offset is None else seconds + np.nan_to_num(offset - self.offsets)
 
 

@@ -29,9 +29,9 @@ class Signal:
     name: str
     column: int
     part: str = "value"
-    """Or `"missing"`, or a part of the calendar."""
+    """What it tells of its column: `"value"`, `"missing"`, or a part of the calendar."""
     names: Sequence[str] | None = None
-    """If it is a code from 1: what each code stands for."""
+    """What each code stands for, if the signal is a code that counts from 1."""
     ordered: bool = False
 
 
@@ -76,10 +76,10 @@ class Features:
         return [one.categories for one in self.columns if isinstance(one, CategoryColumn)]
 
     def signals_of(self, numbers: Any, codes: Sequence[Any], is_empty: Any, backend: Any) -> Any:
-        """`(rows, signals)`.
+        """Computes the signals of each row, with the shape `(rows, signals)`.
 
         Args:
-            numbers: Those of the schema's arrays.
+            numbers: The array of that name from `TableSchema.to_arrays`.
             codes: For each categorical column, its floats from 1, with 0 for an unknown name.
             is_empty: Which of the schema's categories are missing.
             backend: NumPy for arrays, or TensorFlow for tensors.
@@ -109,7 +109,7 @@ class Features:
         return backend.stack(values, axis=1) if values else numbers
 
     def signals_of_arrays(self, arrays: Arrays) -> np.ndarray:
-        """The same from the schema's arrays."""
+        """Computes the signals of each row from the arrays of `TableSchema.to_arrays`."""
         names = arrays["categories"]
         codes = [
             pd.Index(known, object).get_indexer(names[:, position]) + 1.0
@@ -128,36 +128,38 @@ class Features:
         """Each feature's mean and scale. A flag's scale is 1, lest a rare one be blown up."""
         means, scales = np.zeros(len(self.all)), np.ones(len(self.all))
         for index, values in enumerate(signals.T):
-            own, known = np.flatnonzero(self.sources == index), values[~np.isnan(values)]
-            if not (len(own) and len(known)):
+            features, known = np.flatnonzero(self.sources == index), values[~np.isnan(values)]
+            if not (len(features) and len(known)):
                 continue
-            if self.all[own[0]].code is None:
-                means[own] = known.mean()
-                scales[own] = spread_of(known) if self.is_measure[own[0]] else 1
+            if self.all[features[0]].code is None:
+                means[features] = known.mean()
+                scales[features] = spread_of(known) if self.is_measure[features[0]] else 1
             else:
-                codes = self._first[own].astype(int)
+                codes = self._first[features].astype(int)
                 shares = np.bincount(known.astype(int), minlength=codes[-1] + 1) / len(known)
                 from_here = np.cumsum(shares[::-1])[::-1]
-                means[own] = (from_here if self.all[own[0]].is_step else shares)[codes]
+                means[features] = (from_here if self.all[features[0]].is_step else shares)[codes]
         return means, scales
 
     def sparse(self, signals: np.ndarray, fills: np.ndarray) -> sparse.csr_array:
         """All features, with a missing number at its entry of `fills` and any other value at 0."""
         blocks = [sparse.csr_array((len(signals), 0))]
         for index, values in enumerate(signals.T):
-            own = np.flatnonzero(self.sources == index)
-            if len(own) and self._last[own[0]] == 1:
+            features = np.flatnonzero(self.sources == index)
+            is_one_hot = len(features) > 0 and self._last[features[0]] == 1
+            if is_one_hot:
                 rows = np.flatnonzero(values > 0)
                 ones = np.ones(len(rows)), tuple(np.array([rows, values[rows] - 1], np.int32))
-                blocks.append(sparse.csr_array(ones, (len(values), len(own))))
+                blocks.append(sparse.csr_array(ones, (len(values), len(features))))
             else:
-                block, fill = self.of(values[:, None], np, own), fills[own] * self.is_measure[own]
+                block = self.of(values[:, None], np, features)
+                fill = np.where(self.is_measure[features], fills[features], 0.0)
                 blocks.append(sparse.csr_array(np.where(np.isnan(block), fill, block)))
         return sparse.hstack(blocks, "csr", signals.dtype)
 
 
 def spread_of(values: np.ndarray) -> float:
-    """The standard deviation, or 1 if there is none. Rounding alone gives equal values one."""
+    """The standard deviation, or 1 for equal values, to which rounding may give a tiny one."""
     spread = float(values.std())
     return spread if spread and np.ptp(values) else 1.0
 

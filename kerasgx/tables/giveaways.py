@@ -10,7 +10,7 @@ _EXPLAINED = 0.95
 
 
 def giveaways(table: pd.DataFrame, task: Task, targets: np.ndarray) -> list[str]:
-    """A sentence for each such column of a typed table."""
+    """A warning for each column of a typed table that gives the label away by itself."""
     return [
         f"Column {name!r} alone gives the label away. If it is not known before the label is, "
         "leave it out (--ignore), or the test will flatter the model."
@@ -19,7 +19,7 @@ def giveaways(table: pd.DataFrame, task: Task, targets: np.ndarray) -> list[str]
 
 
 def giveaway_columns(table: pd.DataFrame, task: Task, targets: np.ndarray) -> list[str]:
-    """Their names."""
+    """The names of the columns of a typed table that give the label away by themselves."""
     if len(table) < _FEWEST_ROWS or table.shape[1] < 2:
         return []
     # Shuffled, so that in a sorted file equal values do not stand in the order of their labels.

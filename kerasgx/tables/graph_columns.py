@@ -25,11 +25,11 @@ _OTHER_INPUTS = (
 
 @dataclass(frozen=True)
 class NodeFeatures:
-    """The columns of a file of nodes, which are read and encoded as a table's are."""
+    """The columns of a file of nodes or of edges, which are read and encoded as a table's are."""
 
     schema: TableSchema
     ids: Sequence[str] = ()
-    """If there is no column: the nodes that each have a feature of their own."""
+    """The nodes that each have a feature of their own, because no column gives one."""
     fills: Sequence[float] = ()
     """For each feature, what a missing value counts as."""
 
@@ -41,7 +41,9 @@ class NodeFeatures:
         ids: Sequence[str] = (),
         most: int = MAX_ONE_HOT,
     ) -> Self:
-        """With no usable column, each of `ids` gets a feature, or else all nodes share one.
+        """Learns the encoding of a table's columns.
+
+        With no usable column, each of `ids` gets a feature, or else all nodes share one.
 
         Args:
             most: How many categories a column may keep.
@@ -55,7 +57,10 @@ class NodeFeatures:
 
     @property
     def normalize(self) -> str:
-        """Categories make features sparse, but amounts beside them are not counts of words."""
+        """The `normalize` option that suits these features.
+
+        Categories make features sparse, but amounts beside them are not counts of words.
+        """
         columns = self.schema.columns
         are_counts = all(one.kind == "number" and not one.has_missing for one in columns)
         are_flags = all(one.kind == "category" for one in columns)
@@ -115,7 +120,7 @@ class GraphColumns:
     node_id: str | None
     directed: bool
     ends: Sequence[str]
-    """For links: the columns that named their two nodes."""
+    """The columns that named the two nodes of each link, if the model predicts links."""
     prefixes: Sequence[str]
     """What tells a user from an item that has the same id."""
 
@@ -143,13 +148,16 @@ class GraphColumns:
 
     @property
     def replaced(self) -> list[str]:
-        """The inputs of an export in whose place they stand."""
+        """The inputs of an export that these columns replace."""
         of_nodes = ["features"] if self.nodes.schema.columns else []
         return of_nodes + (["edge_features", "edge_weights"] if self.edges.schema.columns else [])
 
 
 def raw_columns(schema: GraphSchema) -> GraphColumns | None:
-    """The columns that an export takes as they are, if any. Links need ids, and so the gateway."""
+    """The columns that an export takes as they are, if any.
+
+    A model of links takes none, because it needs the nodes' ids, which only the server reads.
+    """
     if schema.columns is None or schema.kind == "link":
         return None
     columns = GraphColumns.from_config(schema.columns)

@@ -51,7 +51,7 @@ class Findings:
 
 
 def checked_kind(name: str, kind: str) -> str:
-    """A kind as a user typed it, in its own spelling."""
+    """The entry of `KINDS` that a user means by `kind`. Any other word is refused."""
     kind = {"id": IDENTIFIER, "datetime": "date"}.get(kind.lower(), kind.lower())
     if kind not in KINDS:
         raise ValueError(f"The type of {name!r} must be one of {', '.join(KINDS)}. Got {kind!r}.")
@@ -179,7 +179,7 @@ class _Finder:
     def _unless_codes(
         self, column: NumberColumn, numbers: np.ndarray, counters_are_ids: bool
     ) -> Column | str:
-        """Whole numbers may be dates such as 20250103, codes or identifiers, and not amounts."""
+        """The column as it is, unless its whole numbers are dates (20250103), codes or ids."""
         if not len(numbers) or not np.isfinite(numbers).all() or (numbers % 1).any():
             return column
         may_be_dates = 1900_00_00 < numbers.min() <= numbers.max() < 2100_00_00
@@ -215,7 +215,7 @@ class _Finder:
 
 
 def _kind_of_measure(numbers: NumberCells) -> str | None:
-    """Number, date or time, if most of the cells are one."""
+    """The kind `"number"`, `"date"` or `"time"` if most of the cells are of it, and else None."""
     cells, is_number = numbers.cells, ~np.isnan(Notation.of(numbers, ".").read(numbers))
     if _are_mostly(cells, is_number, numbers.is_blank):
         return "number"
@@ -235,7 +235,7 @@ def _several_units(numbers: NumberCells) -> list[str]:
 def _are_mostly(cells: pd.Series, is_read: np.ndarray, is_blank: np.ndarray) -> bool:
     """Whether the cells that cannot be read are slips and remarks, and not values of their own.
 
-    They are values among 2, 4 and "more", and among Titanic's tickets.
+    Among 2, 4 and "more" the word is a value of its own, and so is "PC 17599" among ticket numbers.
     """
     odd, count = cells[~is_read & ~is_blank], is_read.sum()
     if not count or len(odd) <= count / 9:

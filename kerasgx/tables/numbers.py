@@ -80,7 +80,7 @@ def _take_apart(cell: str) -> _Parts:
 
 
 def _in_plain_digits(digits: str) -> str:
-    """1億2千万 as 1.2e+08."""
+    """Rewrites digits with Japanese multipliers: 1億2千万 becomes 1.2e+08."""
     total = section = 0.0
     try:
         for number, mark in re.findall(r"([^兆億万千百]*)(.?)", digits.replace(",", "")):
@@ -109,7 +109,7 @@ class NumberCells:
     """Cells, each read by itself in both notations.
 
     Attributes:
-        values: By decimal mark; NaN where a cell is no number in that notation.
+        values: The numbers by decimal mark, with NaN where a cell is none in that notation.
         units: What stands before or after each number.
         is_blank: Whether each cell is empty or says "missing".
     """
@@ -177,7 +177,7 @@ class Notation:
     """How one column writes its numbers. With it, a cell's value depends on that cell alone."""
 
     decimal: str = "."
-    """It settles only the cells that could be read in two ways."""
+    """The decimal mark, which settles only the cells that could be read in two ways."""
     unit: str = ""
     percent: float = 0.01
     """What 1% is worth: 1 in a column that counts in percentage points."""
@@ -190,7 +190,7 @@ class Notation:
         counts = pd.Series(cells.units[cells.is_number & (cells.units != "")]).value_counts()
         unit = str(counts.index[0]) if len(counts) else ""
         # A slip such as 1O has no unit, and nor has "5more" beside 2, 3 and 4.
-        is_usual = len(counts) and counts.iloc[0] > cells.is_number.sum() / 2
+        is_usual = len(counts) > 0 and counts.iloc[0] > cells.is_number.sum() / 2
         if not (is_usual or cells.cells[cells.units == unit].nunique() >= _VALUES_FOR_A_UNIT):
             unit = ""
         sizes = np.abs(cells.values[decimal][cells.units == unit])
@@ -201,14 +201,14 @@ class Notation:
 
     @classmethod
     def of_sizes(cls, sizes: np.ndarray, decimal: str, unit: str = "") -> Self:
-        """For numbers without percent signs, whose magnitudes tell what a later 5% would mean."""
+        """The notation of numbers without percent signs. Their sizes tell what a later 5% means."""
         are_fractions = not len(sizes) or np.quantile(sizes, 0.8) <= 1
         return cls(decimal, unit, 0.01 if are_fractions else 1.0)
 
     def read(self, cells: NumberCells) -> np.ndarray:
         """The values, with NaN for a cell that is blank, no number, or in another unit."""
-        own, other = cells.values[self.decimal], cells.values[other_mark(self.decimal)]
-        values = np.where(np.isnan(own), other, own)
+        usual, other = cells.values[self.decimal], cells.values[other_mark(self.decimal)]
+        values = np.where(np.isnan(usual), other, usual)
         codes, units = pd.factorize(cells.units)
         divisors = np.array([self._divisor(unit) for unit in units], float)
         if self.largest_bare is not None:

@@ -30,10 +30,10 @@ from kerasgx.tables.rows import Table, as_table, is_one_row
 Row = dict[str, float | str | datetime.datetime | datetime.timedelta | None]
 """A number, a date, a time, a category's name or None, by column."""
 Listener = Callable[[Column, pd.Series, Problems], None]
-"""Hears of a column, its values as they were given, and those that a user should know of."""
+"""A function that is called with a column, its values as they were given, and their problems."""
 
 MAX_CATEGORIES, MAX_ONE_HOT = 50_000, 2_000
-"""A column keeps its commonest categories: so many with a vector each, or with a feature each."""
+"""How many of its commonest categories a column keeps if they are embedded, and if one-hot."""
 _USUAL_LIMITS = Limits(MIN_EXAMPLES, MAX_CATEGORIES)
 # In a request over REST, an object with the key b64 is taken for a string. TensorFlow passes a
 # signature's inputs to a method as Python's keyword arguments.
@@ -68,7 +68,7 @@ def refuse_unreadable(
 
 
 def warn_of(column: Column, values: pd.Series, problems: Problems) -> None:
-    """The listener for tables in Python."""
+    """Warns once of a column's problems, or refuses it. It is the `Listener` of Python's calls."""
     refuse_unreadable(column, values, problems, _UNREADABLE_FROM if column.has_missing else 1)
     remarks = []
     for remark, mask in problems.items():
@@ -86,7 +86,7 @@ class TableSchema(Schema):
     Later tables are read through it. Their columns are found by name, and others are passed over.
 
     Attributes:
-        columns: Those that the model learns from.
+        columns: The columns that the model learns from.
         left_out: The kind of each other column that training had.
         doubts: A sentence for each column that training could have read in another way.
         texts: The names of the columns that it reads as texts, which are not among `columns`.
@@ -137,12 +137,15 @@ class TableSchema(Schema):
         return values
 
     def to_arrays(self, table: pd.DataFrame, listener: Listener | None = warn_of) -> Arrays:
-        """`numbers`, in which NaN is missing, and `categories`, in which "" is; one row a row."""
+        """The table as two arrays: `numbers`, where NaN is missing, and `categories`, where "" is.
+
+        Each has a row for each of the table's.
+        """
         arrays = {}
         for name, kind, dtype in (("numbers", Measure, float), ("categories", CategoryColumn, "O")):
-            own = [column for column in self.columns if isinstance(column, kind)]
-            arrays[name] = np.empty((len(table), len(own)), dtype, order="F")
-            for position, column in enumerate(own):
+            of_kind = [column for column in self.columns if isinstance(column, kind)]
+            arrays[name] = np.empty((len(table), len(of_kind)), dtype, order="F")
+            for position, column in enumerate(of_kind):
                 arrays[name][:, position] = self._read(table, column, listener)
         return arrays
 
@@ -159,7 +162,7 @@ class TableSchema(Schema):
     def rows_of(self, values: Sequence[np.ndarray]) -> list[Row]:
         """The rows of the values that each column has read."""
         names = [column.name for column in self.columns]
-        columns = [one.typed(own).tolist() for one, own in zip(self.columns, values, strict=True)]
+        columns = [one.typed(read).tolist() for one, read in zip(self.columns, values, strict=True)]
         return [
             # Only NaN and NaT differ from themselves.
             {
@@ -196,13 +199,13 @@ class TableSchema(Schema):
         return pd.DataFrame({one.name: one.typed(two_values(one)) for one in self.columns})
 
     def why_nothing(self) -> str:
-        """For an error: what became of the columns, if none gives a feature."""
+        """Says why no column gives a feature, for an error message."""
         reasons = [f"{name!r} is taken for {kind}" for name, kind in self.left_out.items()]
         reasons += [f"no value of {column.name!r} occurs twice" for column in self.columns]
         return ", ".join(reasons[:5])
 
     def summary(self, texts: Sequence[str] = ()) -> str:
-        """`texts` names columns that the model is yet to take as texts."""
+        """A table of how each column is read. `texts` names those that are yet to become texts."""
         rows = [(one.name, one.kind, one.describe()) for one in self.columns]
         if len(rows) > _COLUMNS_SHOWN:
             special = [row for row in rows if row[1:] != ("number", "")][:_COLUMNS_SHOWN]

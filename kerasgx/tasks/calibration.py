@@ -15,7 +15,7 @@ thresholds or intervals.
 """
 
 Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
-"""Calibrated outputs -> their total log loss, and its gradient."""
+"""A function that gives the total log loss of calibrated outputs, and its gradient."""
 
 FEWEST_HELD_OUT = 5
 # Weights of the penalties that decide when the examples are few.
@@ -36,7 +36,7 @@ class HeldOut:
     frequencies: np.ndarray
     """The weighted mean of `Task.as_matrix` over the training examples."""
     counts: np.ndarray
-    """Its plain sum."""
+    """The unweighted sum of `Task.as_matrix` over the training examples."""
 
     def steady_weights(self) -> np.ndarray:
         """`(examples, 1)`: the weights, but smaller where the outputs lie far beyond all others.
@@ -60,7 +60,7 @@ def plain_rule(shares: Sequence[float] | np.ndarray, num_outputs: int) -> Rule:
 
 
 def calibrated(parts: Any, rule: Mapping[str, Any]) -> Any:
-    """The outputs of all parts as one. They and the rule may be arrays or tensors."""
+    """Mixes the outputs of all parts into one. They and the rule may be arrays or tensors."""
     total = sum(rule["shares"][index] * part for index, part in enumerate(parts))
     return total * rule["scale"] + rule["shift"]
 
@@ -71,7 +71,7 @@ def fit_rule(held_out: HeldOut, loss: Loss, shifts: np.ndarray, scale_each: bool
     With one part this is temperature scaling (Guo et al., 2017).
 
     Args:
-        shifts: Rows of which the shift is a weighted sum, each as large as it is likely to be.
+        shifts: Rows of which the shift is a weighted sum. Each has the size of a likely shift.
         scale_each: Whether each output gets a factor of its own.
     """
     from scipy.optimize import minimize

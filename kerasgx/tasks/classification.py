@@ -41,7 +41,7 @@ class Classification(Task):
     """
 
     positive: int = -1
-    """Of two classes, the one that a bare threshold is for: a clear minority, or else the last."""
+    """The index of the class that a bare threshold is for: a clear minority of two, or else -1."""
 
     name = "classification"
     loss = "sparse_categorical_crossentropy"
@@ -153,7 +153,7 @@ class Classification(Task):
         """Each example's class as an index, or `UNDECIDED`.
 
         A class with a threshold is chosen if, and only if, its probability reaches it. A bare
-        number is for the `positive` of two classes, and for all of more.
+        number is for the `positive` class if there are two, and else for every class.
         """
         ranks = predictions * rule["boosts"]
         if threshold is None:
@@ -276,7 +276,7 @@ class Classification(Task):
     def confidences(
         self, targets: np.ndarray, predictions: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Those of the most probable class."""
+        """The probability of each example's most probable class, and whether that class is true."""
         return predictions.max(axis=1), predictions.argmax(axis=1) == targets
 
     def usual_thresholds(self, rule: Rule) -> np.ndarray | None:
@@ -356,7 +356,7 @@ def _best_boosts(
 
 
 def probability_columns(names: tuple[Label, ...], predictions: np.ndarray) -> dict[str, list[Any]]:
-    """A field for each class or label."""
+    """Gives a field named `probability_<name>` for each class or label."""
     columns = zip(names, predictions.T.tolist(), strict=True)
     return {f"probability_{name}": column for name, column in columns}
 

@@ -1,7 +1,7 @@
 """Prediction intervals from held-out errors: normalised split conformal (Lei et al., 2018).
 
 An error is divided by the typical error at its prediction, which is a straight line with a floor.
-So a dear house gets a wider interval than a cheap one. All values here are standardised.
+So an expensive house gets a wider interval than a cheap one. All values here are standardised.
 """
 
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ def unknown(num_targets: int) -> Rule:
 
 
 def fit(outputs: np.ndarray, targets: np.ndarray) -> Rule:
-    """The entries of the rule, for `(examples, targets)` with NaN for a missing target."""
+    """Fits the rule's entries to `(examples, targets)` arrays, with NaN for a missing target."""
     rule = unknown(targets.shape[1])
     for index, (predicted, truth) in enumerate(zip(outputs.T, targets.T, strict=True)):
         known = np.isfinite(truth)
@@ -33,7 +33,7 @@ def fit(outputs: np.ndarray, targets: np.ndarray) -> Rule:
             errors = np.abs(predicted - truth)[known]
             line = rule["typical_error"][:, index] = _line(predicted[known], errors)
             relative = errors / _typical_error(predicted[known], line, np)
-            # This rank, coverage times (n + 1), is the one that new examples are as likely to miss.
+            # Weibull's rank, coverage times (n + 1), is the one that covers new examples as asked.
             rule["quantiles"][:, index] = np.quantile(relative, _COVERAGES, method="weibull")
     return rule
 

@@ -27,7 +27,7 @@ def plain_value(label: Any) -> Any:
 
 
 def as_list(labels: Labels, count: int | None = None) -> list[Any]:
-    """One item an example. A table gives its rows or, if it has one column, its cells."""
+    """Lists each example's label. A table gives its rows or, if it has one column, its cells."""
     if labels is None or isinstance(labels, str):
         raise TypeError(f"`labels` must hold one label an example. Received: {labels!r}")
     if len(getattr(labels, "shape", ())) == 2:
@@ -55,7 +55,7 @@ def check_label(label: Any, position: int) -> None:
 
 
 def sorted_names(labels: Iterable[Label]) -> tuple[Label, ...]:
-    """Each label once, in order."""
+    """Sorts the distinct labels, and refuses a mixture of strings and numbers."""
     names = set(labels)
     if len({isinstance(label, str) for label in names}) > 1:
         raise ValueError(
@@ -94,7 +94,7 @@ def weights_by_class(
 def thresholds_by_index(
     threshold: float | Mapping[Label, float], names: Sequence[Label], usual: Iterable[int]
 ) -> dict[int, float]:
-    """Checked thresholds. A bare number is for the outputs at the positions `usual`."""
+    """Checks thresholds, and keys them by output. A bare number is for the outputs in `usual`."""
     if isinstance(threshold, Mapping):
         found = dict(zip(to_indices(threshold, names).tolist(), threshold.values(), strict=True))
     else:
@@ -111,7 +111,7 @@ def are_class_ids(distinct: np.ndarray, count: int) -> bool:
 
 
 def are_quantities(numbers: np.ndarray) -> bool:
-    """Whether numbers cannot be meant as classes. Stars, half stars and codes can."""
+    """Whether numbers are too varied to be meant as classes, unlike ratings and codes."""
     distinct = np.unique(numbers)
     if (distinct % 0.5).any():
         return len(distinct) > 2

@@ -39,7 +39,7 @@ class Linking(Classification):
         return outputs
 
     def calibrate(self, held_out: HeldOut) -> Rule:
-        """Training only ranks pairs, so both the slope and the offset come from here."""
+        """Fits both the slope and the offset of the log-odds, because training only ranks pairs."""
         from sklearn.linear_model import LogisticRegression
 
         scores, count = np.diff(held_out.parts[0]), np.array(len(held_out.targets), float)

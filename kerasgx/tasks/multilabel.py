@@ -99,7 +99,7 @@ class MultiLabel(Task):
         return [keras.metrics.AUC(name="auc")]
 
     def initial_bias(self, targets: np.ndarray) -> np.ndarray:
-        """Each label's log-odds, or the first epochs would go on learning that labels are rare."""
+        """Each label's log-odds, so that the first epochs need not learn that labels are rare."""
         counts = targets.sum(axis=0)
         return np.log((counts + 1) / (len(targets) - counts + 1))
 

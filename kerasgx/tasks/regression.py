@@ -68,7 +68,7 @@ class Regression(Task):
     def find(
         cls, labels: Labels, unseen: Labels = (), names: Sequence[Label] | None = None
     ) -> Self:
-        """`names` default to those of a Series or of a DataFrame's columns."""
+        """Finds the task for these targets. `names` default to a Series's or DataFrame's own."""
         values = _as_numbers(labels)
         names = tuple(names or _names_of(labels, values.shape[1]))
         if len(empty := np.flatnonzero(np.isnan(values).all(axis=0))):
@@ -89,7 +89,7 @@ class Regression(Task):
         return ((values - self.means) / self.spreads).astype(np.float32)
 
     def decode(self, targets: np.ndarray) -> list[Any]:
-        """To the digits that float32 has kept."""
+        """Gives the targets in their own units, rounded to the digits that float32 has kept."""
         columns = [own.round(self._decimals(i, 6)) for i, own in enumerate(self.values(targets).T)]
         return list(self.shaped(np.stack(columns, axis=1)).tolist())
 
@@ -97,7 +97,7 @@ class Regression(Task):
         return np.nan_to_num(targets)
 
     def strata(self, targets: np.ndarray) -> np.ndarray:
-        """One stratum, because held-out errors must be a plain random sample for the intervals."""
+        """Gives one stratum, because the intervals need a plain random sample of errors."""
         return np.zeros(len(targets), int)
 
     def example_weights(self, targets: np.ndarray, class_weight: ClassWeight) -> np.ndarray:
@@ -106,7 +106,7 @@ class Regression(Task):
         return np.isfinite(targets).any(axis=1).astype(float)
 
     def validation_share(self, count: int) -> float:
-        """Up to a fifth, because intervals need more held-out examples than probabilities do."""
+        """Holds out up to a fifth, because intervals need more examples than probabilities do."""
         return float(np.clip(2 * self.enough_held_out / count, 0.1, 0.2))
 
     def metrics(self) -> list[str | keras.Metric]:
@@ -128,7 +128,7 @@ class Regression(Task):
         return filled, outputs, weights
 
     def for_metrics(self, targets: tf.Tensor, outputs: tf.Tensor, weights: tf.Tensor) -> Scored:
-        """One row for each value, in its own unit. A missing one has no weight."""
+        """Gives one row for each value, in its target's unit. A missing value has no weight."""
         import tensorflow as tf
 
         filled, _, _ = self.for_loss(targets, outputs, weights)
@@ -195,7 +195,7 @@ class Regression(Task):
     def known_interval(
         self, predictions: np.ndarray, rule: Rule, coverage: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The same in the shape that `predict` gives, or an error if nothing was held out."""
+        """Gives the `interval` in the shape of `predict`, and raises if nothing was held out."""
         if not rule["held_out"]:
             raise ValueError("Intervals come from held-out examples. Fit with validation data.")
         lower, upper = self.interval(predictions, rule, coverage)
@@ -229,7 +229,7 @@ class Regression(Task):
         return f"{{:.{self._decimals(position // len(_HEADINGS), 7)}f}}".format
 
     def score(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> dict[str, Any]:
-        """With several targets, each figure is the mean of theirs."""
+        """Gives the RMSE, MAE, R² and coverage, each as the mean over the targets."""
         rows = self.details(targets, predictions, rule)["targets"]
         figures = {}
         for key in ("rmse", "mae", "r2", "coverage"):
@@ -256,7 +256,7 @@ class Regression(Task):
         ]
 
     def values(self, targets: np.ndarray) -> np.ndarray:
-        """Encoded targets in their own units again."""
+        """Turns encoded targets back into their own units."""
         return targets.astype(float) * self.spreads + self.means
 
     @classmethod
@@ -278,7 +278,7 @@ class Regression(Task):
         return f"{line}\nThe 90% intervals hold {metrics['test_coverage']:.1%} of the test values."
 
     def verdict(self, prediction: np.ndarray, rule: Rule, target: Any = None) -> Verdict:
-        """A value outside its interval counts as a mistake."""
+        """Words each prediction and its interval. A true value outside that is a mistake."""
         lower, upper = self.interval(prediction, rule)
         parts = []
         for name, value, low, high in zip(self.names, prediction, lower, upper, strict=True):
@@ -323,7 +323,7 @@ class Regression(Task):
         )
 
     def _errors(self, targets: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        """In standard deviations of each target, and 0 where it is missing."""
+        """Gives the errors in standard deviations of each target, and 0 for a missing target."""
         return np.nan_to_num((predictions - self.means) / self.spreads - targets)
 
     def guess(self, targets: np.ndarray) -> np.ndarray:
@@ -338,7 +338,7 @@ class Regression(Task):
         return t"off by {self.word(self.names[0], mean * self.spreads[0])}"
 
     def doubts(self, targets: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        """0.8 is an error of six times the median, which is four standard deviations."""
+        """Rates errors from 0 to 1. One of six times the median (4 standard deviations) is 0.8."""
         errors = np.abs(self._errors(targets, predictions))
         usual = [np.median(own[own > 0]) if own.any() else 1 for own in errors.T]
         ratios = (errors / usual).max(axis=1) ** 2
@@ -364,7 +364,7 @@ class Regression(Task):
         return None
 
     def explained(self, outputs: tf.Tensor) -> tf.Tensor:
-        """The prediction less the training mean, which would cost float32 its precision."""
+        """The prediction less the training mean. Adding the mean would cost float32 its digits."""
         return outputs * np.array(self.spreads, np.float32)
 
     def choose(self, explained: tf.Tensor, rule: Mapping[str, tf.Tensor]) -> tf.Tensor:
@@ -414,12 +414,12 @@ class Regression(Task):
 
 
 def significant(value: float) -> str:
-    """Four digits of a figure, or all before its decimal point."""
+    """Writes a figure with four significant digits, or with all those before its decimal point."""
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
 def _as_numbers(labels: Labels, count: int | None = None) -> np.ndarray:
-    """`(examples, targets)`, with NaN for what is missing."""
+    """Reads labels as an `(examples, targets)` array, with NaN for what is missing."""
     import pandas as pd
 
     rows = given.as_list(labels, count)

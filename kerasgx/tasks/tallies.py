@@ -18,17 +18,17 @@ class Tally(NamedTuple):
     """One model's figure on some examples."""
 
     key: str
-    """Its name in metrics.json, after the prefix."""
+    """The figure's name in metrics.json, after the prefix."""
     parts: Any
-    """`(examples, k)`, dense or sparse."""
+    """What each example adds to the figure, as a dense or sparse `(examples, k)` matrix."""
     of_means: Callable[[np.ndarray], np.ndarray]
-    """The figure, for each row of `k` means of those parts."""
+    """Computes the figure for each row of `k` means of the `parts`."""
     in_words: Callable[[str], Phrase]
-    """What the figure means, for one as `written`."""
+    """Says what the figure means, given the text that `written` makes of it."""
     written: Callable[[float], str] = "{:.1%}".format
     lower_is_better: bool = False
     is_share: bool = False
-    """Whether it is the plain share of examples that are right."""
+    """Whether the figure is the plain share of examples that are right."""
 
     @property
     def value(self) -> float:
@@ -37,18 +37,18 @@ class Tally(NamedTuple):
 
 
 def first(means: np.ndarray) -> np.ndarray:
-    """For a figure that is itself the mean."""
+    """Takes the first column of means, for a figure that is itself a mean."""
     return means[:, 0]
 
 
 def mean_f1(means: np.ndarray) -> np.ndarray:
-    """From each class's hits, and then each one's count plus its predictions."""
+    """Computes the mean F1 from each class's hits, followed by its true plus predicted count."""
     hits, sizes = np.split(means, 2, axis=1)
     return (2 * hits / np.maximum(sizes, 1e-12)).sum(axis=1) / np.maximum((sizes > 0).sum(1), 1)
 
 
 def _draws(count: int) -> Iterator[tuple[int, int]]:
-    """Shapes of random matrices. A large test needs fewer draws, as its margins are tiny."""
+    """Gives the shapes of the random draws. A large test needs fewer, as its margins are tiny."""
     total, rows = int(np.clip(_DRAWN_VALUES // count, 200, _DRAWS)), _VALUES_AT_ONCE // count or 1
     return ((min(rows, total - start), count) for start in range(0, total, rows))
 
@@ -70,7 +70,7 @@ def interval(tally: Tally) -> tuple[float, float]:
 
 
 def compare(ours: Tally, theirs: Tally) -> str:
-    """`"better"`, `"worse"` or `"same"`, by swapping the two models' answers at random."""
+    """Says if `ours` is `"better"`, `"worse"` or the `"same"`, by a paired permutation test."""
     count, rng, gaps = ours.parts.shape[0], np.random.default_rng(0), []
     means = [np.asarray(tally.parts.mean(axis=0)).reshape(1, -1) for tally in (ours, theirs)]
     changes = (theirs.parts - ours.parts) / count

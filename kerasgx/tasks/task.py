@@ -80,7 +80,7 @@ class Task(ABC):
     usual_shares: ClassVar[tuple[float, float]]
     """The factors of a network's outputs and a linear model's, until held-out data sets them."""
     pretrained_shares: ClassVar[tuple[float, float]]
-    """The same where the network is a pretrained transformer."""
+    """The `usual_shares` for a network that is a pretrained transformer."""
     enough_held_out: ClassVar[int] = 200
     """How many held-out examples calibration needs."""
     judged_by: ClassVar[str] = "log_loss"
@@ -105,11 +105,11 @@ class Task(ABC):
 
     @abstractmethod
     def as_matrix(self, targets: np.ndarray) -> np.ndarray:
-        """One column an output, which is above 0 where the example has the class or much of it."""
+        """Gives a column for each output, above 0 where an example has the class or much of it."""
 
     @abstractmethod
     def strata(self, targets: np.ndarray) -> np.ndarray:
-        """A number for each example, of which every side of a split should have its share."""
+        """Gives each example a stratum. Every side of a split should have its share of each."""
 
     @abstractmethod
     def example_weights(self, targets: np.ndarray, class_weight: ClassWeight) -> np.ndarray:
@@ -134,7 +134,7 @@ class Task(ABC):
         """What `predict` gives for these outputs, with a column for each."""
 
     def bounded(self, outputs: np.ndarray) -> np.ndarray:
-        """Outputs whose loss has a bound, so that one huge graph or text cannot stop training."""
+        """Bounds the outputs' loss, so that one huge graph or text cannot stop training early."""
         return outputs
 
     def for_loss(self, targets: tf.Tensor, outputs: tf.Tensor, weights: tf.Tensor) -> Scored:
@@ -181,7 +181,7 @@ class Task(ABC):
         weights: np.ndarray,
         learned: tuple[np.ndarray, np.ndarray],
     ) -> HeldOut:
-        """Held-out examples for `calibrate`. `learned` is the training targets and weights."""
+        """Gathers examples for `calibrate`. `learned` is the training targets and weights."""
         matrix = self.as_matrix(learned[0])
         frequencies = np.average(matrix, axis=0, weights=learned[1])
         shares = np.array(self.usual_shares if len(parts) > 1 else [1.0])
@@ -204,7 +204,7 @@ class Task(ABC):
         raise TypeError(f"This model's task is {self.name}, which has no intervals.")
 
     def shaped(self, predictions: np.ndarray) -> np.ndarray:
-        """`(examples, outputs)` in the shape that `predict` promises."""
+        """Gives `(examples, outputs)` predictions the shape that `predict` promises."""
         return predictions
 
     @abstractmethod
@@ -220,7 +220,7 @@ class Task(ABC):
     def columns(
         self, predictions: np.ndarray, rule: Rule, threshold: Threshold = None
     ) -> dict[str, list[str]]:
-        """The same as the cells that `kerasgx predict` adds to a file."""
+        """Writes the `fields` as the cells that `kerasgx predict` adds to a file."""
         fields = self.fields(predictions, rule, threshold).items()
         writers = (self.cell_writer(name, position) for position, (name, _) in enumerate(fields))
         return {
@@ -240,7 +240,7 @@ class Task(ABC):
 
     @abstractmethod
     def details(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> dict[str, Any]:
-        """What metrics.json says besides, about each class, label or target."""
+        """What metrics.json says about each class, label or target."""
 
     def to_plot(
         self, targets: np.ndarray, predictions: np.ndarray
@@ -278,20 +278,23 @@ class Task(ABC):
         """How wrong each answer is: 0 if it is right, and about 1 if it is plainly wrong."""
 
     def word_misses(self, mean: float) -> Phrase:
-        """A mean of those."""
+        """Words the mean of some examples' `misses`."""
         return t"{mean:.0%} wrong"
 
     def doubts(self, targets: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        """From 0 to 1: how strongly each prediction speaks against its example's label."""
+        """Rates, from 0 to 1, how strongly each prediction speaks against its example's label."""
         return self._doubts_by_label(targets, predictions).max(axis=1)
 
     def _doubts_by_label(self, targets: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-        """Among many labels a right one often has a low probability, so its odds count for more."""
+        """Rates the doubt about each label of each example, from 0 to 1.
+
+        Among many labels a right one often has a low probability, so its odds count for more.
+        """
         lacks, has = 1 - predictions.astype(float), max(len(self.names) - 1, 1) * predictions
         return np.where(self.as_matrix(targets) > 0, lacks / (lacks + has), predictions)
 
     def word_doubt(self, target: np.ndarray, prediction: np.ndarray, rule: Rule) -> Phrase:
-        """The same for one example."""
+        """Words why one example's label is in doubt."""
         has = self.as_matrix(target[None])[0]
         index = int(self._doubts_by_label(target[None], prediction[None]).argmax())
         name, value = self.names[index], prediction[index]
@@ -304,7 +307,7 @@ class Task(ABC):
         return [plain_value(label) for label in self.labels(predictions, self.default_rule())]
 
     def as_cell(self, label: Any) -> str:
-        """One of those as a file has it."""
+        """Writes a label from `decode` or `suggestions` as a file's cell."""
         return self.cell_writer("prediction", 0)(label)
 
     def word_target(self, target: np.ndarray) -> str:
@@ -337,9 +340,9 @@ class Task(ABC):
     explained_as: ClassVar[str] = "log_odds"
     """The output of an export that holds what `explained` gives."""
     sides: ClassVar[tuple[Phrase, Phrase] | None] = None
-    """What a positive and a negative score mean, if not for and against a class."""
+    """What a positive and a negative score mean, unless they are for and against a class."""
     against_is_negative: ClassVar[bool] = False
-    """Whether an overview keeps the sign of what pushes down."""
+    """Whether an overview keeps the minus sign of the scores that lower an output."""
     measured: ClassVar[Phrase] = t"probability of the explained class"
     """What `support` gives, in words."""
 
@@ -362,7 +365,7 @@ class Task(ABC):
 
     @property
     def absolute_tolerance(self) -> float:
-        """By how much scores may always miss their total. It is less in a very small unit."""
+        """How far scores may always miss their total. It is less for a target with a tiny unit."""
         return 1e-4 * min(1.0, float(self.output_units.min()))
 
     def from_explained(self, explained: np.ndarray) -> np.ndarray:
@@ -398,7 +401,7 @@ class Task(ABC):
         return t"log-odds"
 
     def before(self, value: float, delta: float) -> float | None:
-        """The prediction at the baseline, for one that lies `delta` above it, if that is known."""
+        """The prediction at the baseline, if that can be told from `value` and its `delta`."""
         from scipy.special import expit, logit
 
         return float(expit(logit(value) - delta)) if 0 < value < 1 else None

@@ -119,7 +119,8 @@ def to_graphs(
                 parser.vectors(parsed.words), num_neighbors
             )
         else:
-            sources, targets, relations = _preceding_links(len(parsed), num_neighbors * bool(graph))
+            count = num_neighbors if graph == "static" else 0
+            sources, targets, relations = _preceding_links(len(parsed), count)
         edges = np.stack([sources, targets], axis=1).astype(np.int32)
         return TextGraph(**vars(parsed), edges=edges, relations=tuple(relations))
 
@@ -144,7 +145,10 @@ def _preceding_links(length: int, count: int) -> Links:
 
 
 def _similar_links(vectors: np.ndarray, count: int) -> Links:
-    """By cosine; of equally near tokens the earliest. A token without a vector has no edges."""
+    """Links each token to the `count` nearest by cosine, and of equally near ones the earliest.
+
+    A token without a vector has no edges.
+    """
     known = np.flatnonzero(vectors.any(axis=1))
     count = max(0, min(count, len(known) - 1))
     # Comparing distinct vectors only makes ties exact, and long texts cheap.

@@ -18,7 +18,7 @@ _HANGUL = "\u1100-\u11ff\u3130-\u318f\uac00-\ud7af"
 # Thai, Lao, Burmese and Khmer.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 _LATIN = "a-zA-Z\u00c0-\u024f\u1e00-\u1eff"
-_SAMPLE, _ITS_START = 2_000, 500
+_SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 2_000, 500
 
 _CHINESE_GRAMMAR = re.compile("[的了是很也吗嗎这這们們没沒]")
 _ENGLISH = frozenset(
@@ -55,8 +55,9 @@ def _is_japanese(han: str) -> bool:
 
 
 def guess_language(texts: Sequence[str]) -> str:
-    """`"ja"`, `"zh"`, `"ko"`, `"th"`, `"en"`, or `OTHER`."""
-    texts = [text[:_ITS_START] for text in texts[:: max(1, len(texts) // _SAMPLE)] if text.strip()]
+    """Guesses the texts' language: `"ja"`, `"zh"`, `"ko"`, `"th"`, `"en"`, or else `OTHER`."""
+    step = max(1, len(texts) // _SAMPLE_TEXTS)
+    texts = [text[:_SAMPLE_CHARACTERS] for text in texts[::step] if text.strip()]
     for language, script in (("ja", _KANA), ("ko", _HANGUL), ("th", _UNSPACED)):
         if _share_with(texts, script) > 0.1:
             return language
@@ -73,7 +74,7 @@ def guess_language(texts: Sequence[str]) -> str:
 
 
 def warn_of_other_scripts(texts: Sequence[str]) -> None:
-    """For a model of English, which can make nothing of them."""
+    """Warns of texts that are mostly not in Latin letters, which a model of English cannot read."""
     if found := [text for text in texts if is_mostly_not_latin(text)]:
         warnings.warn(
             f"{ONLY_ENGLISH}, such as {found[0][:30]!r}. "

@@ -1,4 +1,4 @@
-"""Texts in; tokens, spans and heads out."""
+"""Parsing texts into tokens, with their spans and heads."""
 
 from __future__ import annotations
 
@@ -126,9 +126,9 @@ class Parser:
             results = {text: self._parsed.get(text) for text in texts}
             new = [text for text, parsed in results.items() if parsed is None]
             known = {text: parsed for text, parsed in results.items() if parsed is not None}
-            slow = sum(map(len, new)) >= _PROGRESS_FROM_CHARACTERS * (
-                1 if self.nlp.pipe_names else 50
-            )
+            # A bare tokenizer is much faster than a pipeline, so its bar needs more text.
+            speed = 1 if self.nlp.pipe_names else 50
+            slow = sum(map(len, new)) >= speed * _PROGRESS_FROM_CHARACTERS
             if client is None:
                 found = progress.collect(self._run(new), "Parsing", len(new), slow)
             else:
@@ -149,14 +149,14 @@ class Parser:
         pieces = [split_into_pieces(text) for text in texts]
         if sudachi.is_plain_japanese(self.nlp):
             tokens = self._sudachi(list(chain(*pieces)))
-            for text, own in zip(texts, pieces, strict=True):
-                yield _unparsed(text, list(chain(*islice(tokens, len(own)))))
+            for text, its_pieces in zip(texts, pieces, strict=True):
+                yield _unparsed(text, list(chain(*islice(tokens, len(its_pieces)))))
             return
         # Batches of a fixed number of characters keep memory flat, however long the texts are.
         batches = in_groups(chain(*pieces), _BATCH_CHARACTERS)
         docs = (doc for batch in batches for doc in self.nlp.pipe([text for _, text in batch]))
-        for text, own in zip(texts, pieces, strict=True):
-            yield _join(text, [(offset, next(docs)) for offset, _ in own])
+        for text, its_pieces in zip(texts, pieces, strict=True):
+            yield _join(text, [(offset, next(docs)) for offset, _ in its_pieces])
 
 
 def _unparsed(text: str, tokens: list[sudachi.Token]) -> ParsedText:

@@ -12,7 +12,7 @@ _BREAKS = [re.compile(r"[。！？\n]|[.!?]\s"), re.compile(r"[\s、,]")]
 
 
 Piece = tuple[int, str]
-"""(offset, text)."""
+"""A part of a text, as its offset in the whole and its characters."""
 
 
 def split_into_pieces(text: str, offset: int = 0) -> list[Piece]:
@@ -31,7 +31,7 @@ def split_into_pieces(text: str, offset: int = 0) -> list[Piece]:
 
 
 def _best_cut(text: str) -> int:
-    """Near the middle: after a sentence if possible, else after a word."""
+    """Where to cut a text near its middle: after a sentence if possible, and else after a word."""
     middle = len(text) // 2
     for pattern in _BREAKS:
         if found := pattern.search(text, middle, middle + middle // 2):

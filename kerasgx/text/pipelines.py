@@ -33,7 +33,7 @@ class PipelineSpec:
     components: tuple[str, ...]
     split_mode: str | None
     tokenizer_checksum: str | None
-    """Shows whether a user changed the tokenizer; None where we loaded it ourselves."""
+    """A checksum that shows whether a user changed the tokenizer; None if we loaded it."""
     versions: tuple[str, ...]
 
     @property
@@ -81,7 +81,9 @@ def choose(
             f"Dependency graphs need a spaCy model for {language!r}. "
             f"Run: python -m spacy download {_PACKAGES[language][0]}"
         )
-    components = _SYNTAX * syntax + (_SPLITTER,) * (split_mode in ("A", "B"))
+    components: tuple[str, ...] = _SYNTAX if syntax else ()
+    if split_mode in ("A", "B"):
+        components += (_SPLITTER,)
     split_mode = split_mode or ("C" if language == "ja" else None)
     return PipelineSpec(
         language, package, components, split_mode, None, _versions(language, package)
@@ -152,5 +154,7 @@ def build(spec: PipelineSpec) -> Language:
 
 
 def _versions(language: str, package: str | None) -> tuple[str, ...]:
-    names = [package or "spacy"] + ["sudachidict_core"] * (language == "ja")
+    names = [package or "spacy"]
+    if language == "ja":
+        names.append("sudachidict_core")
     return tuple(f"{name} {metadata.version(name)}" for name in names)

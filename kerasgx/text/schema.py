@@ -18,7 +18,7 @@ from kerasgx.text.subwords import Subwords
 from kerasgx.text.vocabulary import Vocabulary
 
 BATCH_SIZE = 128
-# Explaining so many takes some seconds, during which Ctrl-C must wait.
+# Explaining this many pieces takes some seconds, during which Ctrl-C must wait.
 _PIECES_AT_ONCE = 512
 _SENTENCES = {"ja": "部屋は狭いが、朝食は最高だった。"}
 _OTHERWISE = "The room was small, but breakfast was wonderful."
@@ -97,7 +97,7 @@ class TextSchema(Schema):
         return self.batches_of(self.to_arrays(graphs))
 
     def batches_of(self, arrays: Sequence[Arrays]) -> Batches:
-        """The same from each text's arrays."""
+        """Padded batches of texts of similar length, from the arrays that `to_arrays` gave."""
         for rows in self.buckets(list(map(length_of, arrays))):
             yield rows, pad([arrays[row] for row in rows])
 
@@ -140,7 +140,7 @@ class TextSchema(Schema):
         self.parser.forget()
 
     def describe(self) -> dict[str, Any]:
-        """Words are looked up inside the export, so a client needs no vocabulary."""
+        """The config without the vocabulary, because an export looks words up by itself."""
         reader = {
             "parser": asdict(self.spec),
             "graph": self.graph,

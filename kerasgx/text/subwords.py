@@ -81,7 +81,10 @@ class Subwords:
 
 
 def _covered_words(pieces: np.ndarray, words: np.ndarray) -> np.ndarray:
-    """By their spans. A piece between words, such as a space, goes with the next or the last."""
+    """The first and the last word that each piece covers, found from the spans of both.
+
+    A piece between words, such as a space, goes with the next word, or at the end with the last.
+    """
     first = np.minimum(np.searchsorted(words[:, 1], pieces[:, 0], "right"), len(words) - 1)
     last = np.maximum(np.searchsorted(words[:, 0], pieces[:, 1], "left") - 1, first)
     return np.stack([first, last], axis=1).astype(np.int32)

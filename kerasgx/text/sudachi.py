@@ -15,7 +15,7 @@ _GROUP_CHARACTERS = 10_000
 _THREADS = min(4, os.cpu_count() or 1)
 
 Token = tuple[int, int, str]
-"""(start, end, normalised form)."""
+"""A token's start and end in its text, and its normalised form."""
 
 
 def is_plain_japanese(nlp: Any) -> bool:
@@ -53,7 +53,7 @@ class Sudachi:
         return (_tokens(self._spacy.tokenizer, *piece) for piece in pieces)
 
     def _on_threads(self, groups: list[list[Piece]]) -> Iterator[list[Token]]:
-        """Sudachi lets go of the GIL."""
+        """Tokenizes the groups on several threads, which pays because Sudachi releases the GIL."""
         idle = self._idle
 
         def split(pieces: list[Piece]) -> list[list[Token]]:
@@ -67,7 +67,10 @@ class Sudachi:
 
 
 def _tokens(tokenizer: Any, offset: int, text: str) -> list[Token]:
-    """As in spaCy, a run of white space is one token, less a lone space that follows a word."""
+    """The tokens of one piece of a text.
+
+    As in spaCy, a run of white space is one token, less a lone space that follows a word.
+    """
     tokens: list[Token] = []
     start, word_end, follows_word = offset, offset, False
     for morpheme in tokenizer.tokenize(text):
@@ -79,6 +82,8 @@ def _tokens(tokenizer: Any, offset: int, text: str) -> list[Token]:
             tokens.append((start, end, morpheme.normalized_form()))
             word_end, follows_word = end, True
         elif surface and follows_word:
-            word_end, follows_word = word_end + (surface == " "), False
+            if surface == " ":
+                word_end += 1
+            follows_word = False
         start = end
     return tokens

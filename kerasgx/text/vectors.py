@@ -34,11 +34,11 @@ class WordVectors:
         return map(self._strings.__getitem__, self._spelled)
 
     def rows(self) -> np.ndarray:
-        """Of `table`, one for each of `words`."""
+        """The row of `table` for each of `words`."""
         return np.fromiter(map(self._rows.__getitem__, self._spelled), np.int64)
 
     def __call__(self, words: Iterable[str]) -> np.ndarray:
-        """Zeros for a word that has no vector."""
+        """The vector of each word, which is zeros if it has none."""
         rows = np.array([self._rows.get(self._strings[word], -1) for word in words], int)
         vectors = np.zeros((len(rows), self.table.shape[1]), np.float32)
         vectors[rows >= 0] = self.table[rows[rows >= 0]]

@@ -37,8 +37,8 @@ class Vocabulary:
         """The vocabulary of texts, given with and without copies. `WordSettings` has the rest."""
         if not features or not set(features) <= set(FEATURES):
             raise ValueError(f"`features` must be some of {list(FEATURES)}. Received: {features=}")
-        has_vector = parser.vectors if "vectors" in features else ()
-        if not has_vector and "words" not in features:
+        vectors = parser.vectors if "vectors" in features else ()
+        if not vectors and "words" not in features:
             raise ValueError(
                 f"`features` must include 'words' unless there are vectors. Received: {features=}"
             )
@@ -51,13 +51,13 @@ class Vocabulary:
         words = [
             word
             for word, count in counts.most_common()
-            if texts_with[word] >= min_examples and (count >= min_count or word not in has_vector)
+            if texts_with[word] >= min_examples and (count >= min_count or word not in vectors)
         ]
         common = "".join(one for one, count in characters.items() if count >= min_examples)
         return cls(
             words[:MAX_WORDS] if "words" in features else [],
             sorted(re.findall(f"[{KANJI_RANGE}]", common)) if "kanji" in features else [],
             sorted({relation for graph in graphs for relation in graph.relations}),
-            parser.vectors.table.shape if has_vector else (0, 0),
-            len(has_vector),
+            parser.vectors.table.shape if vectors else (0, 0),
+            len(vectors),
         )

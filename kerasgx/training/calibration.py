@@ -48,15 +48,16 @@ class Calibration(keras.layers.Layer):
         return {name: np.array(entry.numpy()) for name, entry in self.entries.items()}
 
     def assign(self, rule: Rule) -> None:
-        """Sets some of the entries, or all."""
+        """Sets the entries that `rule` names, and leaves the others."""
         for name, value in rule.items():
             self.entries[name].assign(np.asarray(value, np.float32))
 
     def update(self, earlier: Rule, found: Rule, steps: int) -> None:
-        """Takes the rule `found` after this many more steps of training.
+        """Stores the rule that was `found` after `steps` more steps of training.
 
         A handful of new examples must not undo what hundreds showed before. So if they are too few,
-        the `earlier` rule counts too: by its examples, and the less the more the model has changed.
+        the `earlier` rule is mixed in. Its weight grows with the examples behind it, and shrinks
+        with the share of all training steps that came after it.
         """
         total_steps, count = earlier["steps"] + steps, found["held_out"]
         unchanged = (earlier["steps"] / total_steps) ** 2 if total_steps else 1

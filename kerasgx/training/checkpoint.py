@@ -23,7 +23,7 @@ def steps_taken(model: keras.Model) -> int:
 
 
 def is_new(model: keras.Model) -> bool:
-    """Whether it has learned nothing yet. Otherwise it may know any example."""
+    """Whether the model has learned nothing yet. One that has learned may know any example."""
     return not (steps_taken(model) or model.calibration.rule()["steps"])
 
 
@@ -51,11 +51,11 @@ class Checkpoint(keras.callbacks.Callback):
 
     @property
     def _writes(self) -> bool:
-        """Of several workers, only the first does."""
+        """Whether this process writes the file. Of several workers, only the first does."""
         return bool(getattr(self.model.distribute_strategy.extended, "should_checkpoint", True))
 
     def restore(self, stopper: keras.callbacks.EarlyStopping | None) -> int:
-        """Returns how many epochs are done; 0 if there is nothing to go on from.
+        """Loads the saved state, and returns how many epochs are done, or 0 to start afresh.
 
         Raises:
             ValueError: If the file is not a checkpoint, or is that of another, unfinished job.
@@ -88,7 +88,7 @@ class Checkpoint(keras.callbacks.Callback):
         return int(state["epoch"])
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        # Not at an epoch's end, when the averaged weights are swapped in.
+        # Saving at an epoch's end would store the averaged weights, which are swapped in then.
         start = time.monotonic()
         if not (self._writes and self.model.history.epoch) or start < self._next_save:
             return

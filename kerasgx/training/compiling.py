@@ -10,9 +10,9 @@ import tensorflow as tf
 
 from kerasgx.tracing import Traced
 
-# Compiling takes some seconds. It then saves about what these many input values cost, and in each
-# call as much again as the second figure. The rule counts and does not time, so that a seed gives
-# the same result on a busy machine.
+# Compiling takes some seconds. That pays once the first figure of input values has gone through,
+# where each call counts for its own values plus the second figure. The rule counts and does not
+# time, so that a seed gives the same result on a busy machine.
 _WORTH_COMPILING, _OF_A_CALL = 35_000_000, 16_000
 _PRODUCTS_A_VALUE = 200
 _LARGE = 1_000_000
@@ -20,7 +20,7 @@ _LARGE = 1_000_000
 
 
 def expect(function: Callable[[Any], Any], calls: int) -> None:
-    """Tells a function how many calls start with the next, if it is one that cares."""
+    """Tells a `Frugal` function how many calls are coming. Any other function is left alone."""
     if isinstance(function, Frugal):
         function.expected = calls
 
@@ -29,8 +29,9 @@ class Frugal:
     """A function that runs as a plain graph until enough work on one shape is done or expected.
 
     Args:
-        spec: That of the plain graph, or None for a graph for each shape.
-        products: How many multiplications a call makes, where its input is small beside that.
+        spec: The input specs of the plain graph, or None to trace a graph for each shape.
+        products: How many multiplications a call makes. It counts if the input's size understates
+            the work.
     """
 
     def __init__(self, function: Callable[[Any], Any], spec: Any, products: float = 0) -> None:

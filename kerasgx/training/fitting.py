@@ -76,7 +76,7 @@ class Fitting:
         return self._train(schedule, keeper, folds, calibrate)
 
     def learn_held_out(self, folds: list[np.ndarray]) -> None:
-        """Solves again from all examples, once the held-out ones have done their job."""
+        """Fits the n-grams again to all examples, once calibration is done with those held out."""
         if self._solver and self._split.held_out and (self._split.validation or folds):
             self._solver.solve_with_held_out()
 
@@ -112,7 +112,7 @@ class Fitting:
         return np.array(shares if model.calibration.num_parts > 1 else [1.0])
 
     def _start(self) -> None:
-        """Solves what is solved rather than trained."""
+        """Fits the linear parts, which a solver finds directly, before the epochs begin."""
         if self._solver:
             if self._solver.is_first:
                 self._use_usual_shares()
@@ -123,7 +123,7 @@ class Fitting:
         self._model.calibration.assign(self._earlier_rule)
 
     def _solve(self, weights: np.ndarray) -> None:
-        """The same for a fold."""
+        """Fits the linear parts for one fold, whose examples have `weights` of 0."""
         if self._solver:
             self._solver.solve(weights)
 
@@ -154,7 +154,10 @@ class Fitting:
         return found
 
     def _fold_outputs(self, fold: np.ndarray, steps: int) -> np.ndarray:
-        """A fold is left out by giving it no weight, so the batches keep their compiled sizes."""
+        """Trains without a fold, and returns the raw outputs for it.
+
+        The fold is left out by giving it no weight, so the batches keep their compiled sizes.
+        """
         training = self._split.training
         self._epochs(np.where(fold, 0, training.weights)).run_silently(steps)
         return self._steps.outputs(self._everything, len(training))[fold]

@@ -44,7 +44,7 @@ class Labelled:
         return Labelled(self.feed, self.rows[mask], self.targets[mask], self.weights[mask])
 
     def joined(self, other: Labelled) -> Labelled:
-        """These rows, and then some more of the same feed."""
+        """Returns these rows followed by those of `other`, which must be of the same feed."""
         pairs = (
             (self.rows, other.rows),
             (self.targets, other.targets),
@@ -84,7 +84,7 @@ def labelled(
 
 
 def grouped(feed: Feed, groups: Groups) -> Feed:
-    """The feed, whose rows of one group now stay on one side of every split."""
+    """Sets `feed.groups`, so that each group stays on one side of a split. Returns the feed."""
     if groups is not None:
         feed.groups = np.array(list(groups), object)
         if feed.groups.shape != (len(feed),):
@@ -113,7 +113,7 @@ class Split(NamedTuple):
     held_out: bool
     """Whether the validation examples were taken from those that were given for training."""
     calibrates: bool
-    """False if the user asked for no validation at all."""
+    """Whether examples may be held out to calibrate by. `validation_split=0` forbids that."""
 
     def folds(self, task: Task) -> Iterator[np.ndarray]:
         """Masks of training examples to hold out in turn, until calibration has enough."""

@@ -23,20 +23,21 @@ class NgramSolver:
         self._ngrams, self._task, self._earlier = ngrams, task, ngrams.kept()
         self._texts = split.training.joined(split.validation) if split.held_out else split.training
         self._present = ngrams.presence(self._texts.feed.batches(self._texts.rows))
-        # If every known n-gram is in two of these texts, they were chosen by that rule.
+        # If every n-gram here occurs in `MIN_EXAMPLES` texts, that limit must have chosen them.
+        # Otherwise the count of the rarest one stands for the limit.
         counts = self._present.sum(axis=0)
         self._fewest_texts = min(counts[counts > 0].min(initial=MIN_EXAMPLES), MIN_EXAMPLES)
 
     def solve(self, weights: np.ndarray) -> NgramWeights:
-        """Sets the model's weights from the first texts, with one of `weights` each."""
+        """Fits the n-gram weights to the first `len(weights)` texts. A weight of 0 skips a text."""
         rows = np.flatnonzero(weights)
         present, targets = self._present[rows], self._texts.targets[rows]
         weights = weights[rows] / weights[rows].mean()
         earlier, count = self._earlier, self._earlier.num_texts + len(rows)
         ratios = _log_count_ratios(present, self._task.as_matrix(targets) > 0)
         if not earlier.num_texts:
-            # An n-gram that one of these texts shares only with a held-out one would flatter that.
-            ratios *= present.sum(axis=0) >= self._fewest_texts
+            # An n-gram that is kept only thanks to a held-out text would flatter its score.
+            ratios[present.sum(axis=0) < self._fewest_texts] = 0
         scale = (earlier.num_texts * earlier.scale + len(rows) * ratios) / count
         features = normalize((present * scale).tocsr())
         if not earlier.num_texts:
@@ -63,7 +64,7 @@ class NgramSolver:
         self._ngrams.keep(self.solve(weights))
 
     def solve_with_held_out(self) -> None:
-        """The same from all texts, once the held-out ones have done their job."""
+        """Fits the n-gram weights to all texts, including those that were held out."""
         self.solve(self._texts.weights)
 
 

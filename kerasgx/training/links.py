@@ -18,7 +18,7 @@ class LinkFitting(Fitting):
     """Epochs are judged by how held-out links rank. The random pairs are for calibration alone."""
 
     def folds(self) -> list[np.ndarray]:
-        """None: a fold's links would go on carrying messages."""
+        """Returns no folds, because a fold's links would go on carrying messages."""
         return []
 
     def learn(
@@ -28,7 +28,7 @@ class LinkFitting(Fitting):
         folds: list[np.ndarray],
         calibrate: bool,
     ) -> tuple[list[Found], int]:
-        """Afterwards the plain part goes, if validation pairs do clearly better without it."""
+        """Trains, and then sets `plain_share` to 0 if that clearly helps on validation pairs."""
         found, steps = super().learn(schedule, keeper, folds, calibrate)
         share = self._model.network.plain_share
         if share is None or not found or not (usual := float(share.numpy())):

@@ -35,7 +35,7 @@ _RATE_CALLBACKS = (keras.callbacks.LearningRateScheduler, keras.callbacks.Reduce
 
 @dataclass(frozen=True)
 class Schedule:
-    """How long `fit` trains, and who hears of it. The fields are its arguments."""
+    """Holds the arguments of `fit` that say how long it trains and how it reports."""
 
     epochs: int
     patience: int | None
@@ -61,7 +61,7 @@ def score(
     examples: Labelled,
     hooks: keras.callbacks.CallbackList,
 ) -> Figures:
-    """The loss and metrics of `(examples, outputs)`."""
+    """Returns the loss and the metrics for `outputs`, which has a row for each example."""
     scorer = steps.scorer(examples.targets)
     model.reset_metrics()
     hooks.on_test_batch_begin(0)
@@ -71,7 +71,7 @@ def score(
 
 
 class Epochs:
-    """Passes over the training batches."""
+    """Runs a model's training step over the batches, one epoch after another."""
 
     def __init__(
         self,
@@ -92,7 +92,7 @@ class Epochs:
             yield step if is_ready else tf.nest.map_structure(tf.constant, step)
 
     def run_one(self, hooks: keras.callbacks.CallbackList) -> Figures:
-        """One epoch, or less if a callback sets `stop_training`."""
+        """Runs one epoch, or less if a callback sets `stop_training`."""
         self._model.reset_metrics()
         figures: Figures = {}
         steps = ahead(self._steps()) if len(self._batches) > 1 else self._steps()
@@ -106,7 +106,7 @@ class Epochs:
         return figures
 
     def run_silently(self, num_steps: int, show_bar: bool = False) -> None:
-        """This many steps, with no callbacks and no validation."""
+        """Trains for `num_steps` steps, with no callbacks and no validation."""
         count = len(self._batches)
         expect(self._train, num_steps)
         steps = (step for _ in range(num_steps) for step in self._steps())
@@ -124,13 +124,13 @@ class Epochs:
 
     @contextmanager
     def _annealed(self, callbacks: Iterable[Any]) -> Iterator[Callable[[int, int], None]]:
-        """Gives a function of an epoch and their number, which sets the learning rate for it."""
+        """Yields `anneal(epoch, epochs)`, which sets the learning rate for that epoch."""
         optimizer = getattr(self._model.optimizer, "inner_optimizer", self._model.optimizer)
         rate = optimizer.learning_rate
-        is_the_users = not isinstance(rate, keras.Variable) or any(
+        user_sets_rate = not isinstance(rate, keras.Variable) or any(
             isinstance(callback, _RATE_CALLBACKS) for callback in callbacks
         )
-        if is_the_users or not self._model.recipe.anneals:
+        if user_sets_rate or not self._model.recipe.anneals:
             yield lambda epoch, epochs: None
             return
         peak = float(rate.numpy())
@@ -150,7 +150,7 @@ class Epochs:
         validate: Callable[[keras.callbacks.CallbackList], Figures] | None,
         checkpoint: Checkpoint | None,
     ) -> int:
-        """All epochs. Returns how many steps led to the weights that are kept."""
+        """Runs all epochs, and returns how many steps led to the weights that are kept."""
         schedule = replace(schedule, callbacks=list(schedule.callbacks or []))
         with self._annealed(schedule.callbacks or ()) as anneal:
             return self._run(schedule, validate, checkpoint, anneal)
@@ -164,7 +164,8 @@ class Epochs:
     ) -> int:
         model, count = self._model, len(self._batches)
         expect(self._train, count * schedule.likely_epochs(validate is not None))
-        callbacks = _with_defaults(model, schedule.callbacks, validate and schedule.patience)
+        patience = schedule.patience if validate else None
+        callbacks = _with_defaults(model, schedule.callbacks, patience)
         stopper = next((c for c in callbacks if isinstance(c, keras.callbacks.EarlyStopping)), None)
         hooks = keras.callbacks.CallbackList(
             [*callbacks, checkpoint] if checkpoint else callbacks,
@@ -213,7 +214,7 @@ class Epochs:
 def _with_defaults(
     model: Trainable, given: Callbacks, patience: int | None
 ) -> list[keras.callbacks.Callback]:
-    """`given`, with weight averaging and early stopping unless it has its own."""
+    """Adds weight averaging and early stopping to the user's callbacks, if those lack them."""
     callbacks = list(given or [])
 
     def lacks(kind: type) -> bool:

@@ -10,7 +10,8 @@ from keras import ops
 Objective = Callable[[Any, Any, tf.Tensor, tf.GradientTape], tuple[tf.Tensor, tf.Tensor | float]]
 """(model, encoded inputs, targets, the open tape) -> the outputs, and a term to add to the loss."""
 
-_TEXT = (1, 2)
+# The axes of one text's tokens and features.
+_TEXT_AXES = (1, 2)
 _SHARPNESS = 2
 
 
@@ -40,14 +41,14 @@ def _worst_move(model: Any, encoded: Any, targets: tf.Tensor) -> tf.Tensor:
         loss, known = model.task.mastery(targets, outputs)
     gradient = ops.cast(tf.convert_to_tensor(tape.gradient(loss, start)), "float32")
     # A text that is classified with certainty has a gradient too small to square.
-    gradient /= ops.max(ops.abs(gradient), _TEXT, keepdims=True) + 1e-30
+    gradient /= ops.max(ops.abs(gradient), _TEXT_AXES, keepdims=True) + 1e-30
     # A share of the whole text's length could erase a long text's one telling word.
     squares = ops.sum(ops.square(ops.cast(start, "float32")), axis=-1, keepdims=True)
-    tokens = ops.sum(ops.cast(squares > 0, "float32"), _TEXT, keepdims=True)
-    length = ops.sqrt(ops.sum(squares, _TEXT, keepdims=True) / ops.maximum(tokens, 1))
+    tokens = ops.sum(ops.cast(squares > 0, "float32"), _TEXT_AXES, keepdims=True)
+    length = ops.sqrt(ops.sum(squares, _TEXT_AXES, keepdims=True) / ops.maximum(tokens, 1))
     # The move grows with how well a text is already known. At full size from the start, it can
     # outweigh a weak signal, and the model then learns nothing.
-    move = known[:, None, None] * length * tf.math.l2_normalize(gradient, _TEXT)
+    move = known[:, None, None] * length * tf.math.l2_normalize(gradient, _TEXT_AXES)
     return ops.cast(move, start.dtype)
 
 

@@ -15,7 +15,7 @@ _PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 _USUAL = _PENALTIES.index(0.1)
 _FOLDS, _MOST_TO_CHOOSE_BY, _ENOUGH_HELD_OUT = 5, 3_000, 1_000
 # Ridge regression needs a larger penalty than logistic regression does, for the same effect.
-_OF_RIDGE = 10.0
+_RIDGE_FACTOR = 10.0
 
 
 class Head(NamedTuple):
@@ -27,7 +27,7 @@ class Head(NamedTuple):
 
 
 class Probe:
-    """Chooses its penalty by cross-validation, and can then be solved for any of its examples.
+    """A linear model that chooses its penalty by cross-validation, and is then fitted by `solve`.
 
     Attributes:
         loss: The calibrated loss on held-out examples, by which two encoders can be compared.
@@ -84,12 +84,12 @@ class Probe:
         self, penalty: float, rows: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         classifier = LogisticRegression(alpha=penalty, max_iter=1000)
-        models, own = Estimators(classifier, Ridge(_OF_RIDGE * penalty)), weights[rows]
-        features, targets = self._features[rows], self._targets[rows]
-        return self._task.fit_linear(models, features, targets, own / own.mean())
+        models = Estimators(classifier, Ridge(_RIDGE_FACTOR * penalty))
+        features, targets, weights = self._features[rows], self._targets[rows], weights[rows]
+        return self._task.fit_linear(models, features, targets, weights / weights.mean())
 
     def solve(self, weights: np.ndarray) -> Head:
-        """The calibrated model of the first examples, with one of `weights` each."""
+        """Fits a calibrated head to the first `len(weights)` examples. A weight of 0 skips one."""
         kernel, bias = self._fitted(self._penalty, np.flatnonzero(weights), weights)
         factors = self._rule["shares"] * self._rule["scale"]
         kernel, bias = kernel * factors / self._scale, bias * factors + self._rule["shift"]

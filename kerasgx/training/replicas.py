@@ -20,7 +20,7 @@ def is_replicated(model: keras.Model) -> bool:
 def on_replicas(
     model: keras.Model, step: Callable[..., Any], spec: Any, share: Share
 ) -> Callable[..., Any]:
-    """`step` for a whole batch, with the same gradient as one process would find."""
+    """Wraps `step` to share a batch among replicas, with the gradient of a single process."""
     strategy = model.distribute_strategy
     count, spread = (
         strategy.num_replicas_in_sync,
@@ -58,7 +58,10 @@ def agreed_rng(model: keras.Model) -> np.random.Generator:
 
 
 def share_weight(weights: tf.Tensor) -> tf.Tensor | float:
-    """Keras takes the mean of the replicas' means, so a larger share must weigh more."""
+    """Returns the size of this replica's share of the batch, over the mean size of all shares.
+
+    Keras takes the mean of the replicas' means, so a larger share must weigh more.
+    """
     context = tf.distribute.get_replica_context()
     if context.num_replicas_in_sync == 1:
         return 1.0
@@ -67,7 +70,10 @@ def share_weight(weights: tf.Tensor) -> tf.Tensor | float:
 
 
 def clipped_as_a_whole(gradients: list[tf.Tensor], norm: float | None) -> list[tf.Tensor]:
-    """Keras clips each replica's gradient before it adds them up, which is another direction."""
+    """Clips the sum of all replicas' gradients, and returns this replica's part of it.
+
+    Keras would clip each replica's gradient before adding them up, which changes the direction.
+    """
     context = tf.distribute.get_replica_context()
     if not norm or context.num_replicas_in_sync == 1:
         return gradients

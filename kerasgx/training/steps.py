@@ -40,7 +40,7 @@ def train_step(model: Trainable, step: Step) -> Logs:
 
 
 def mean_of_members(outputs: tf.Tensor) -> tf.Tensor:
-    """One row an example, also from an ensemble, which in training gives one for each member."""
+    """Averages an ensemble's `(examples, members, outputs)`. Other outputs stay as they are."""
     return tf.reduce_mean(outputs, axis=1) if outputs.shape.rank == 3 else outputs
 
 
@@ -81,13 +81,13 @@ class Steps:
         """`(count, parts, outputs)`: the raw outputs for batches that cover `count` rows.
 
         Args:
-            times: How often they are likely to be asked for.
+            times: How often these batches are likely to be run, which decides on compiling.
         """
         shape = (count, self._model.calibration.num_parts, len(self._model.task.names))
         return self._fill(np.zeros(shape, np.float32), "parts", batches, False, times)
 
     def predictions(self, batches: Batches, count: int, verbose: bool = False) -> np.ndarray:
-        """`(count, outputs)`: the probabilities or values for the same."""
+        """`(count, outputs)`: the probabilities or values for batches that cover `count` rows."""
         task = self._model.task
         return self._fill(
             np.zeros((count, len(task.names)), task.dtype), "predictions", batches, verbose
@@ -127,7 +127,7 @@ class Steps:
         return _filled(rows, self._traced("vectors", read, batches.spec), batches, update)
 
     def trainer(self, batches: Batches, targets: np.ndarray) -> Callable[[Step], Logs]:
-        """The model's `train_step`, for these batches and targets like these."""
+        """Returns the model's `train_step`, traced for these batches and this type of target."""
         if is_replicated(self._model) and batches.spec is None:
             raise ValueError(
                 "Under tf.distribute, a model of nodes needs `fit(graph, fanout=...)`, and a model "
@@ -143,13 +143,16 @@ class Steps:
         )
 
     def scorer(self, targets: np.ndarray) -> Callable[[Step], Logs]:
-        """`score_step`, for targets like these."""
+        """Returns `score_step`, traced for this shape and type of target."""
         spec = _step_spec(tf.TensorSpec((None, len(self._model.task.names))), targets)
         self._build(targets)
         return self._traced("score", partial(score_step, self._model), spec, share=rows_of)
 
     def _build(self, targets: np.ndarray) -> None:
-        """A step that made variables would be traced twice, and could not run on replicas."""
+        """Makes the variables of the metrics and the optimizer before any step is traced.
+
+        A step that made variables would be traced twice, and could not run on replicas.
+        """
         model = self._model
         if not model.compiled:
             raise ValueError("You must call `compile()` before using the model.")
@@ -171,9 +174,12 @@ class Steps:
         share: Callable[[Any, np.ndarray], Any] | None = None,
         products: float = 0,
     ) -> Callable[[Any], Any]:
-        """With `share`, the function runs on all replicas of the model's strategy."""
+        """Returns `function` as a graph, which is traced once and kept under `name`.
+
+        With `share`, it runs on all replicas of the model's strategy.
+        """
         model = self._model
-        # A table with texts has batches with them and without.
+        # A table with text columns has two kinds of batch: with the texts, and without.
         fields = tuple(spec) if isinstance(spec, dict) else spec is None
         key = (name, fields, same_size, model.jit_compile, model.run_eagerly)
         if key not in self._graphs:
@@ -196,7 +202,7 @@ def _filled(
     def answered(batch: Batch) -> tuple[np.ndarray, Any]:
         return batch[0], function(batch[1])
 
-    # The first call traces. After it, a second thread fills the gaps in compiled code.
+    # The first call traces, so it runs alone. Batches of one size then run two at a time.
     waiting = iter(batches)
     first = map(answered, islice(waiting, 1))
     rest = map_ahead(answered, waiting, 2) if batches.same_size else map(answered, waiting)

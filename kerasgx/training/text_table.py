@@ -60,8 +60,8 @@ class TextTableFitting(Fitting):
             counter = keras.callbacks.LambdaCallback(
                 on_train_batch_end=lambda batch, logs: update(advance=1)
             )
-            own = Schedule(epochs, None, [counter], initial_epoch=0, verbose=0)
-            self._found_in_texts, _ = self._texts.learn(own, None, folds, calibrate=False)
+            silent = Schedule(epochs, None, [counter], initial_epoch=0, verbose=0)
+            self._found_in_texts, _ = self._texts.learn(silent, None, folds, calibrate=False)
         return super().learn(schedule, keeper, folds, calibrate)
 
     def learn_held_out(self, folds: list[np.ndarray]) -> None:
@@ -69,7 +69,7 @@ class TextTableFitting(Fitting):
 
     @contextmanager
     def _tuning_texts(self) -> Iterator[None]:
-        """At all other times, the model's own optimizer must pass over the texts' network."""
+        """Unfreezes the texts' network, which must stay frozen while the table's network trains."""
         network: Any = self._model.encoder.text_network
         network.trainable = True
         try:
@@ -81,12 +81,12 @@ class TextTableFitting(Fitting):
         # While the epochs run, only the validation rows have been found.
         pairs = zip(found, self._found_in_texts, strict=False)
         return super()._held_out(
-            [(np.hstack([own[:, :1], texts]), rows) for (own, rows), (texts, _) in pairs]
+            [(np.hstack([table[:, :1], texts]), rows) for (table, rows), (texts, _) in pairs]
         )
 
 
 def _texts(examples: Labelled) -> Labelled:
-    """The same rows in the feed of their texts, which takes over their keys."""
+    """Returns these rows in the feed of their texts, which takes over the table's split keys."""
     feed: Any = examples.feed
     feed.texts.split_keys = feed.split_keys
     return replace(examples, feed=feed.texts)

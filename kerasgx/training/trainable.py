@@ -21,11 +21,11 @@ class Recipe:
 
     epochs: int = 0
     patience: int = 0
-    """This and `epochs` are not read by a transformer's tuning, which goes by its examples."""
+    """A transformer's tuning ignores `epochs` and `patience`, and goes by the number of texts."""
     batch_size: int | None = None
-    """By default the feed chooses."""
+    """With None, the feed chooses the batch size."""
     validation_split: float | None = None
-    """By default the task chooses."""
+    """With None, the task chooses the share to hold out."""
     objective: Objective = plain
     validate_penalty: bool = True
     """Whether the validation and test loss include the weight penalty, as they do in Keras."""
@@ -34,11 +34,11 @@ class Recipe:
     anneals: bool = False
     """Whether the learning rate rises briefly, and then falls over the epochs of each `fit`."""
     holds_out_from: int = 0
-    """With fewer examples a first `fit` learns from them all, and validates by folds alone."""
+    """Below this many examples, a first `fit` learns from all, and validates by folds alone."""
 
 
 class Trainable(Protocol):
-    """A compiled Keras model with these parts."""
+    """The parts of a compiled zoo model that training uses."""
 
     task: Task
     encoder: Encoder
@@ -54,7 +54,7 @@ class Trainable(Protocol):
         """The inputs that a user passed, ready to be cut into batches."""
 
     def parts(self, encoded: Any) -> list[tf.Tensor]:
-        """The raw outputs of the network, and then of any linear model beside it."""
+        """The raw outputs of the network, and then of any models beside it."""
 
     def __getattr__(self, name: str) -> Any:
-        """Keras has no type annotations for the rest."""
+        """Allows the other attributes of a Keras model, which have no type annotations."""

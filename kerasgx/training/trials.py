@@ -27,7 +27,7 @@ def trial_loss(
     It depends on the data alone, so that every seed and every worker makes the same choice.
 
     Args:
-        share: What to hold out, if the data does not mark its validation examples.
+        share: The share to hold out, if the data does not mark its validation examples.
     """
 
     def run() -> float:

@@ -39,7 +39,7 @@ class Tuning(Fitting):
     """The outputs for each fold with half of its tuning undone."""
 
     def usual_schedule(self) -> tuple[int, int | None]:
-        """The rate falls to 0 at the last step, so training does not stop early."""
+        """Returns the default epochs and no patience, as the rate falls to 0 at the last step."""
         training: Any = self._split.training
         is_long = training.feed.lengths(training.rows).sum(axis=1).mean() > _LONGEST_TO_TUNE
         learns_otherwise = self._is_new or self._solver is not None
@@ -48,7 +48,7 @@ class Tuning(Fitting):
         return next((n for most, n in _EPOCHS_UP_TO.items() if len(training) < most), 1), None
 
     def folds(self) -> list[np.ndarray]:
-        """Each fold takes almost as long as the training itself."""
+        """Returns folds only if validation is very small, as each costs almost a whole training."""
         return super().folds() if len(self._split.validation) < _ENOUGH_WITHOUT_FOLDS else []
 
     def learn(
@@ -88,7 +88,10 @@ class Tuning(Fitting):
             variable.assign(value if share == 1 else (1 - share) * variable.numpy() + share * value)
 
     def _better_of_halfway(self, before: list[np.ndarray], tuned: list[Found]) -> list[Found]:
-        """On few texts, the mean of both weights often beats either (Wortsman et al., 2022)."""
+        """Keeps the mean of the untuned and the tuned weights, if it has the lower held-out loss.
+
+        On few texts, that mean often beats either (Wortsman et al., 2022).
+        """
         after = self._weights()
         self._go_back(before, 0.5)
         halfway = self._validated() + self._halfway
@@ -151,7 +154,10 @@ class Tuning(Fitting):
             model.optimizer.plan(num_steps)
 
     def _fold_outputs(self, fold: np.ndarray, steps: int) -> np.ndarray:
-        """Sizes are not compiled here, so a fold is really left out, which saves its time."""
+        """Tunes without a fold, and returns the raw outputs for it.
+
+        No batch size is compiled here, so the fold's texts are really left out, which saves time.
+        """
         training = self._split.training
         rest = training.select(~fold)
         batches = rest.feed.training_batches(rest.rows, self._batching)
@@ -170,8 +176,9 @@ class Tuning(Fitting):
         examples = self._split.validation
         if not examples:
             return []
-        own = self._vectors_of(examples, False) if vectors is None else vectors[-len(examples) :]
-        return [self._found(examples, own)]
+        if vectors is None:
+            return [self._found(examples, self._vectors_of(examples, show=False))]
+        return [self._found(examples, vectors[-len(examples) :])]
 
     def _found(self, examples: Labelled, vectors: np.ndarray) -> Found:
         model = self._model

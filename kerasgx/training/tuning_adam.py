@@ -47,7 +47,8 @@ class TuningAdam(keras.optimizers.Optimizer):
         super().apply(grads, trainable_variables)
 
     def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: tf.Tensor) -> None:
-        momentum, velocity = (own[variable_place(self, variable)].value for own in self._moments)
+        place = variable_place(self, variable)
+        momentum, velocity = (moments[place].value for moments in self._moments)
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
             m=momentum.handle,

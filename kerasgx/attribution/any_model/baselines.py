@@ -20,7 +20,7 @@ def channels_are_last(shape: Any) -> bool:
 
 
 def _blurred(images: tf.Tensor) -> list[tf.Tensor]:
-    """By a Gaussian whose standard deviation is a twentieth of the side."""
+    """The images, blurred by a Gaussian whose standard deviation is a twentieth of the side."""
     x = tf.cast(images, "float32")
     for axis in (1, 2) if x.shape.rank == 3 or channels_are_last(x.shape) else (2, 3):
         size = tf.cast(tf.shape(x)[axis], "float32")
@@ -34,7 +34,7 @@ def _blurred(images: tf.Tensor) -> list[tf.Tensor]:
 
 
 def _black_and_white(images: tf.Tensor) -> list[tf.Tensor]:
-    """Nothing says which floats are black and white, so an image's own extremes stand in."""
+    """A black and a white version of each image. Except for bytes, those are its own extremes."""
     axes = list(range(1, images.shape.rank))
     ends = [0, 255]
     if images.dtype != tf.uint8:
@@ -50,10 +50,10 @@ _FOR_IMAGES: dict[str, Callable[[tf.Tensor], list[tf.Tensor]]] = {
 
 @dataclass(frozen=True)
 class Baseline:
-    """Where the paths start, by the position of the input. The others have the default."""
+    """Where the paths start, by the position of the input. Inputs not listed have the default."""
 
     values: dict[int, np.ndarray | str] = field(default_factory=dict)
-    """An array with one row, one for each example or `each` shared ones; or a kind of image."""
+    """By input: one row, a row an example, `each` shared rows, or an image baseline's name."""
     each: int = 1
     """How many paths an example has."""
     is_fill: bool = False
@@ -69,7 +69,7 @@ class Baseline:
         background: Any,
         held: frozenset[int],
     ) -> Baseline:
-        """Inputs that are `held` need none, and ignore theirs."""
+        """Checks a user's `baseline` or `background`. Values for `held` inputs are ignored."""
         if baseline is not None and background is not None:
             raise ValueError("Pass `baseline` or `background`, not both.")
         if background is not None:
@@ -112,11 +112,11 @@ class Baseline:
         if not self.has_rows():
             return self
         values = self.values.items()
-        own = {i: x if isinstance(x, str) or len(x) == 1 else x[rows] for i, x in values}
-        return replace(self, values=own)
+        kept = {i: x if isinstance(x, str) or len(x) == 1 else x[rows] for i, x in values}
+        return replace(self, values=kept)
 
     def has_rows(self) -> bool:
-        """Whether it differs from example to example."""
+        """Whether the baseline was given with a row for each example."""
         arrays = [x for x in self.values.values() if not isinstance(x, str)]
         return not self.is_background and any(len(x) > 1 for x in arrays)
 

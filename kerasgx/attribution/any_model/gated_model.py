@@ -110,9 +110,9 @@ class GatedModel:
             len(state) == len(self._state)
             and all(map(operator.is_, state, self._state, strict=False))
             and all(
-                size in (None, own)
+                size in (None, actual)
                 for spec, array in zip(self.gating.input_specs, inputs.arrays, strict=True)
-                for size, own in zip(spec.shape.as_list(), array.shape, strict=True)
+                for size, actual in zip(spec.shape.as_list(), array.shape, strict=True)
             )
         )
 
@@ -137,7 +137,7 @@ class GatedModel:
 
 
 class Traces:
-    """The gated forms of models. It keeps no model alive."""
+    """A cache of each model's `GatedModel`s. It keeps no model alive."""
 
     def __init__(self) -> None:
         self._by_model: WeakKeyDictionary[keras.Model, dict[Hashable, GatedModel]]

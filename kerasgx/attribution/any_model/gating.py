@@ -40,7 +40,7 @@ class Gating(ABC):
 
     @abstractmethod
     def outputs(self, gates: Tensors, fixed: Any, starts: Tensors) -> tf.Tensor:
-        """`(rows, outputs)`."""
+        """The model's `(rows, outputs)` under these gates."""
 
     @property
     @abstractmethod
@@ -48,7 +48,7 @@ class Gating(ABC):
         """The positions of the inputs that have no part in the scores."""
 
     def count_outputs(self, inputs: Arrays) -> int:
-        """Where the trace leaves their number open, a call on the first example tells it."""
+        """The number of outputs. If the trace leaves it open, a call on one example tells it."""
         return self.num_outputs or int(self.call([tf.constant(x[:1]) for x in inputs]).shape[1])
 
     def chunk_size(self, inputs: list[Any]) -> Any:
@@ -64,8 +64,8 @@ class Gating(ABC):
         ]
         larger, smaller = (tf.maximum, tf.minimum) if in_graph else (max, min)
         length = 1.0
-        for own in lengths:
-            length = larger(length, own)
+        for free_length in lengths:
+            length = larger(length, free_length)
         values = 1.0 + sum(size * length**free for free, size in self._activations.items())
         points = larger(_CACHED_VALUES / values, smaller(_MOST_VALUES / values, float(_FEW_POINTS)))
         points = smaller(larger(points, 1.0), float(CHUNK_POINTS))

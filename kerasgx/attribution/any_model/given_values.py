@@ -46,7 +46,7 @@ def gathered(values: Any, argument: str) -> Any:
 
 
 def is_one_array(values: Any) -> bool:
-    """Nested lists of plain values are one array, and not a structure of many inputs."""
+    """Whether `values` is one array and not many inputs. Nested lists of plain values are one."""
     if isinstance(values, Mapping):
         return False
     if not isinstance(values, list | tuple):
@@ -70,11 +70,11 @@ def numbered(values: Any) -> Any:
 
 def filled(structure: Any, values: Sequence[Any]) -> Any:
     """A `numbered` structure with these values in their places."""
-    return rebuilt(structure, lambda place: place and values[place.position])
+    return rebuilt(structure, lambda place: None if place is None else values[place.position])
 
 
 def rebuilt(values: Any, new: Callable[[Any], Any]) -> Any:
-    """The same structure, in the same order, with `new(leaf)` for each array."""
+    """A copy of the structure of `values`, in its order, with `new(leaf)` for each array."""
     if isinstance(values, Mapping):
         return {key: rebuilt(part, new) for key, part in values.items()}
     if is_one_array(values):
@@ -86,7 +86,7 @@ def rebuilt(values: Any, new: Callable[[Any], Any]) -> Any:
 
 
 def as_array(value: Any, name: str) -> np.ndarray:
-    """Numbers, or strings as objects."""
+    """`value` as a dense array of numbers, or of strings with the dtype `object`."""
     if isinstance(value, tf.RaggedTensor):
         raise ValueError(f"{name} must be padded to one length. Received: a ragged tensor")
     if isinstance(value, tf.SparseTensor):

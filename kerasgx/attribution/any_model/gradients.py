@@ -32,18 +32,18 @@ class Attributions:
     """The scores, in the structure and shapes of the inputs, or in the shape of an inner layer."""
     target: np.ndarray
     outputs: np.ndarray
-    """`f` for every class, at the input."""
+    """The model's output `f` for every class, at the input."""
     delta: np.ndarray
     """`f(input) - f(baseline)` for the target, from plain calls of the model."""
     completeness_gap: np.ndarray
-    """`|sum(attributions) - delta|`."""
+    """By how much the scores miss their total: `|sum(attributions) - delta|`."""
     steps: np.ndarray
     converged: np.ndarray
     """Whether the gap is at most `tolerance * |delta| + 1e-4`."""
     baseline: Any
     """`"zeros"`, or the `baseline` or `background` that was given."""
     tokens: Any
-    """Like `attributions`: for strings that a `TextVectorization` splits, their words."""
+    """The words of each input that a `TextVectorization` splits, laid out as `attributions` is."""
     fixed: list[str]
     """The names of the inputs that were held as they are. Their zeros are not scores."""
 

@@ -19,7 +19,7 @@ _NO_EDGE = np.iinfo(np.int64).max
 
 
 class Extras(NamedTuple):
-    """What follows a graph's own inputs in a job. Each has one row."""
+    """The arrays that a job appends to the inputs of a graph model. Each has one row."""
 
     focus: Any
     """The row of the output that is explained."""
@@ -30,10 +30,14 @@ class Extras(NamedTuple):
 
     @classmethod
     def added(cls, inputs: ModelInputs, focus: int, keys: np.ndarray, nodes: int) -> ModelInputs:
-        own = np.array([focus], np.int32), np.append(keys, _NO_EDGE)[None], np.ones((1, nodes), "f")
+        extras = (
+            np.array([focus], np.int32),
+            np.append(keys, _NO_EDGE)[None],
+            np.ones((1, nodes), np.float32),
+        )
         shapes = (None,), (None, None), (None, None)
         slots = map(Slot, cls._fields, shapes, strict=True)
-        return replace(inputs, arrays=[*inputs.arrays, *own], slots=[*inputs.slots, *slots])
+        return replace(inputs, arrays=[*inputs.arrays, *extras], slots=[*inputs.slots, *slots])
 
     @classmethod
     def split(cls, inputs: list[Any]) -> tuple[list[Any], Extras]:
@@ -48,13 +52,13 @@ def edge_keys(sources: Any, targets: Any) -> Any:
 
 @dataclass(frozen=True)
 class GraphChoices:
-    """As `Choices`, for one graph whose inputs all have a first axis of size 1, and `Extras`."""
+    """What a trace depends on, for one graph with a first axis of size 1 and with `Extras`."""
 
     at_inputs: Choices
     gates_at: str
-    """"inputs", "edges", or "nodes" for those that the first graph layer is given."""
+    """Where the gates sit: "inputs", "edges", or the "nodes" that the first graph layer gets."""
     takes_batches: bool
-    """If not, the model takes a single graph, without that axis."""
+    """Whether the model takes a padded batch, and not a single graph without that first axis."""
     picks_row: bool
 
     def gating(self, model: keras.Model, inputs: ModelInputs, specs: list[tf.TensorSpec]) -> Gating:
@@ -65,18 +69,18 @@ class GraphChoices:
 
 
 class GraphCall(ModelCall):
-    """It gives the output for one graph or node in each row."""
+    """A call of a graph model that gives, in each row, the output for one graph or node."""
 
     def __init__(self, model: keras.Model, structure: Any, choices: GraphChoices) -> None:
         super().__init__(model, structure, choices.at_inputs.output, choices.takes_batches)
         self._picks_row = choices.picks_row
 
     def chosen(self, inputs: Tensors) -> tf.Tensor:
-        own, extras = Extras.split(inputs)
+        model_inputs, extras = Extras.split(inputs)
         if self.takes_batches:
-            output = super().chosen(own)
+            output = super().chosen(model_inputs)
         else:
-            output = super().chosen([x[0] for x in own])[None]
+            output = super().chosen([x[0] for x in model_inputs])[None]
         return tf.gather(output, extras.focus, batch_dims=1) if self._picks_row else output
 
 

@@ -20,13 +20,13 @@ from kerasgx.tracing import Traced
 
 
 class InputGating(Gating):
-    """It finds out, by a trial run, which inputs can be scored and how.
+    """Gates at a model's inputs. A trial run finds out which inputs can be scored, and how.
 
     Args:
         names: The names of the inputs, for messages.
         movable: The positions of the inputs that the user does not hold.
-        with_baseline: Those for which the user gave one.
-        layer: One whose output stands for the ids that it takes.
+        with_baseline: The positions of the inputs for which the user gave a baseline.
+        layer: A layer that the user named, whose output stands for the ids that it takes.
     """
 
     def __init__(
@@ -138,7 +138,7 @@ class InputGating(Gating):
         return output
 
     def _masks_by_shape(self) -> set[int]:
-        """Plain integers in the shape of a sequence of ids, or booleans in that of any sequence."""
+        """The inputs that look like masks: integers shaped as ids, or booleans as any sequence."""
         specs, masks = self.input_specs, set()
         of_ids = [specs[source].shape for source in self.found.sequences & self.found.embedded]
         of_steps = [spec.shape[:2] for spec in specs if spec.shape.rank == 3]

@@ -30,7 +30,7 @@ def ensure_built(model: keras.Model, inputs: ModelInputs) -> None:
 
 
 class Job:
-    """What it answers is checked against plain calls of the model as it is now.
+    """Examples on their paths, whose ends are checked against plain calls of the model.
 
     Args:
         choices: What makes the gating, such as `Choices`.
@@ -92,12 +92,12 @@ class Job:
                     raise ValueError(self._cause(*fault))
 
     def _trace_anew(self) -> None:
-        """The first thing to try where the ends differ, as the model may have been changed."""
+        """Traces again. Where the ends differ, the model may have changed since its last trace."""
         self._traces.forget(self._model)
         self._trace()
 
     def _fault(self) -> tuple[int, Ends, Ends] | None:
-        """The first example whose ends differ, with the plain ones and its path's."""
+        """The first example whose path ends elsewhere than plain calls do, with both `Ends`."""
         everyone, gates = np.arange(len(self.inputs)), self.paths.gates
         own = Ends(*(self.evaluate(x, everyone) for x in (gates, [0 * x for x in gates])))
         plain = self._function.plain.ends(self.paths, self._chunk)
@@ -133,7 +133,8 @@ class Job:
         """Whether closing this input's gates alone differs from giving the model its baseline."""
         paths: Paths = paths_of(self.paths, np.array([row]))
         gates = [
-            x * (own != source) for x, own in zip(paths.gates, self.gating.scored, strict=True)
+            np.zeros_like(x) if position == source else x
+            for x, position in zip(paths.gates, self.gating.scored, strict=True)
         ]
 
         def call(numbers: tf.Tensor) -> tf.Tensor:

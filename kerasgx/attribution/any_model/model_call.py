@@ -43,7 +43,7 @@ class ModelCall:
     Args:
         structure: How the model takes its inputs, with a `Place` for each.
         output: The name or position of the output, if there are several.
-        takes_batches: If not, the model is given one row at a time, and is told so.
+        takes_batches: False gives the model one row at a time, with a static batch size of 1.
     """
 
     def __init__(

@@ -26,7 +26,7 @@ class Slot(NamedTuple):
 
     name: str
     shape: tuple[int | None, ...] | None = None
-    """As the model declares it, which a subclassed one does not."""
+    """The shape that the model declares. A subclassed model declares none."""
     dtype: str | None = None
 
 
@@ -37,12 +37,12 @@ class ModelInputs:
     arrays: Arrays
     slots: list[Slot]
     structure: Any
-    """How the model takes them, with a `Place` for each."""
+    """How the model takes its inputs, with a `Place` for each."""
     given_structure: Any
-    """How the user gave them."""
+    """How the user gave the inputs, with a `Place` for each."""
     given_shapes: list[tuple[int, ...]]
     columns: list[Any] | None = None
-    """Those of a DataFrame that is a single input."""
+    """The names of the columns, if the only input was given as a DataFrame or a Series."""
     is_single: bool = False
     """Whether the user gave one example, with no axis of examples."""
 
@@ -56,7 +56,7 @@ class ModelInputs:
         allow_single: bool = False,
         by_rows: bool = True,
     ) -> ModelInputs:
-        """Checks them. Without `by_rows` they may differ in length, as nodes and edges do."""
+        """Checks a user's inputs. Without `by_rows` their lengths may differ, as a graph's do."""
         inputs = given.gathered(inputs, argument)
         slots, structure, inputs = _slots_of(model, inputs, allow_single)
         values, given_structure = matched(slots, structure, inputs, argument)
@@ -72,9 +72,8 @@ class ModelInputs:
         ]
         arrays = list(map(given.as_array, values, labels, strict=True))
         is_single = allow_single and all(map(_lacks_rows, arrays, slots, strict=True))
-        is_table = (
-            len(slots) == 1 and hasattr(values[0], "keys") and arrays[0].ndim + is_single == 2
-        )
+        table_rank = 1 if is_single else 2
+        is_table = len(slots) == 1 and hasattr(values[0], "keys") and arrays[0].ndim == table_rank
         checked = [
             _checked(array[None] if is_single else array, label, slot, model, by_rows)
             for array, label, slot in zip(arrays, labels, slots, strict=True)
@@ -106,11 +105,11 @@ class ModelInputs:
         ]
 
     def specs(self) -> list[tf.TensorSpec]:
-        """The axis of examples is free, and so are those that the model declares to be."""
+        """A spec for each input. The axis of examples is free, as are those declared to be."""
         specs = []
         for array, slot in zip(self.arrays, self.slots, strict=True):
-            sizes = (slot.shape or array.shape)[1:]
-            shape = [size and own for size, own in zip(sizes, array.shape[1:], strict=True)]
+            sizes = zip((slot.shape or array.shape)[1:], array.shape[1:], strict=True)
+            shape = [None if declared is None else actual for declared, actual in sizes]
             dtype = "string" if array.dtype == object else array.dtype
             specs.append(tf.TensorSpec([None, *shape], dtype))
         return specs
@@ -130,7 +129,7 @@ class ModelInputs:
         return given.filled(self.given_structure, shaped)
 
     def copied(self) -> ModelInputs:
-        """For explanations to keep, because the user may go on to change the arrays."""
+        """A copy for explanations to keep, because the user may go on to change the arrays."""
         return replace(self, arrays=[array.copy() for array in self.arrays])
 
     def of_rows(self, rows: Any) -> ModelInputs:
@@ -276,7 +275,7 @@ def _checked(
     # A Sequential model that was built by a call has that call's sizes, and takes others too.
     sizes = [None] * len(shape) if isinstance(model, keras.Sequential) else shape
     if len(shape) != array.ndim or any(
-        size not in (None, own) for size, own in zip(sizes, array.shape, strict=True)
+        size not in (None, actual) for size, actual in zip(sizes, array.shape, strict=True)
     ):
         raise ValueError(f"{label} must have shape {shape}. Received: {given_shape}")
     dtype = slot.dtype

@@ -15,7 +15,7 @@ _ROUNDING, _ROUNDING_IN_HALF_PRECISION, _NEGLIGIBLE = 1e-3, 5e-2, 1e-5
 
 
 class PlainCalls:
-    """Works in a graph, and also outside one."""
+    """Calls a model with no gates, to check a path's ends. It works in a graph and eagerly."""
 
     def __init__(self, gating: Gating) -> None:
         self._gating, model = gating, gating.call.model
@@ -24,7 +24,7 @@ class PlainCalls:
         self._rounding = _ROUNDING_IN_HALF_PRECISION if is_rough else _ROUNDING
 
     def ends(self, paths: Paths, chunk: Any) -> Ends:
-        """If the baseline exists only inside the model, its end is left at zero."""
+        """The outputs at inputs and baselines. A baseline that is inside the model gets zeros."""
         call: Callable[[Tensors], tf.Tensor] = self._gating.call
         if not tf.executing_eagerly() and chunk is not None:
             # The model is called in two places of the graph, and need be traced only once for both.
@@ -72,7 +72,7 @@ class PlainCalls:
 
 
 def runs_own_code(layers: list[keras.Layer]) -> bool:
-    """Whether some are the user's own, whose answers may hang on any Python value."""
+    """Whether any layer runs the user's code, whose answers may depend on any Python value."""
     return any(
         isinstance(layer, keras.layers.Lambda)
         or type(layer).__module__.partition(".")[0] not in ("keras", "kerasgx")

@@ -27,7 +27,7 @@ from kerasgx.chunks import map_chunks
 from kerasgx.graphs.batching import in_batches
 from kerasgx.tracing import Traced
 
-_ONE_THREAD, _ITS_USER = "SINGLE_THREADED_EXECUTOR", threading.Lock()
+_ONE_THREAD, _ONE_THREAD_LOCK = "SINGLE_THREADED_EXECUTOR", threading.Lock()
 # A round of refinement seldom has more than this many times the first round's points.
 _FEW = 8
 _NUMBER, _VECTOR = tf.TensorSpec([], "int32"), tf.TensorSpec([None], "int32")
@@ -37,9 +37,9 @@ class Check(NamedTuple):
     """Ends that come from elsewhere than the function that is integrated."""
 
     ends: Callable[[Paths, Any], Ends]
-    """It also takes the size of a chunk."""
+    """Gives the ends of some paths, for a size of chunk."""
     agree: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
-    """Whether each row of such outputs equals the function's own."""
+    """Tells whether each row of those outputs equals that of the integrated function."""
 
 
 class EndsDisagreeError(ValueError):
@@ -81,14 +81,12 @@ class PathIntegral:
             return integrator.first_round(paths, find_ends(paths, chunk), target, rule, chunk)
 
         def refined(paths: Paths, first: Integral, rule: Rule, chunk: Any = None) -> Any:
-            chunk, strays = _or_by_size(chunk, paths), tf.zeros([0], "int32")
+            chunk, mismatched = _or_by_size(chunk, paths), tf.zeros([0], "int32")
             if check is not None:
-                strays = _strays(outputs, check, paths, first, chunk)
+                mismatched = _with_other_ends(outputs, check, paths, first, chunk)
             # No number of steps mends a path that ends elsewhere.
-            max_steps = tf.where(tf.size(strays) > 0, 0, rule.max_steps)
-            return integrator.refined(
-                paths, first, rule._replace(max_steps=max_steps), chunk
-            ), strays
+            rule = rule._replace(max_steps=tf.where(tf.size(mismatched) > 0, 0, rule.max_steps))
+            return integrator.refined(paths, first, rule, chunk), mismatched
 
         self._chunked = (
             Traced(first_round, specs, _VECTOR, RULE_SPEC, _NUMBER),
@@ -129,30 +127,30 @@ class PathIntegral:
         with _on_one_thread() if in_one_chunk else nullcontext():
             found = first_round(paths, target, rule, *size)
             if not found.converged.numpy().all() and (self._is_checked or rule.max_steps > steps):
-                found, strays = refined(paths, found, rule, *size)
-                if len(strays):
-                    raise EndsDisagreeError(int(rows[int(strays[0])]))
+                found, mismatched = refined(paths, found, rule, *size)
+                if len(mismatched):
+                    raise EndsDisagreeError(int(rows[int(mismatched[0])]))
         parts, *rest = found
         return Integral([part.numpy() for part in parts], *(x.numpy() for x in rest))
 
 
 @contextmanager
 def _on_one_thread() -> Iterator[None]:
-    """TensorFlow's simplest executor, if one of its threads will be left for inner functions.
+    """Uses TensorFlow's simplest executor, if a thread will be left for inner functions.
 
     That executor holds a thread while it waits for them, and with no other it would wait for ever.
     """
     asked = tf.config.threading.get_inter_op_parallelism_threads()
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     threads = asked or int(os.environ.get("TF_NUM_INTEROP_THREADS") or 0) or cores or 1
-    if threads < 2 or not _ITS_USER.acquire(blocking=False):
+    if threads < 2 or not _ONE_THREAD_LOCK.acquire(blocking=False):
         yield
         return
     try:
         with tf.experimental.function_executor_type(_ONE_THREAD):
             yield
     finally:
-        _ITS_USER.release()
+        _ONE_THREAD_LOCK.release()
 
 
 def paths_of(paths: Paths, examples: np.ndarray) -> Paths:
@@ -165,7 +163,7 @@ def paths_of(paths: Paths, examples: np.ndarray) -> Paths:
 
 
 def _in_parts(paths: Paths, chunk: int) -> Iterator[tuple[np.ndarray, Paths]]:
-    """A graph cannot be interrupted, so each call is given a few seconds' work at most."""
+    """Splits the paths into parts of a few seconds' work, as a graph cannot be interrupted."""
     everyone = np.arange(len(paths.gates[0]))
     size = 8 * CHUNK_VALUES // max(1, sum(x[0].size for x in paths.gates))
     size = max(1, min(size, 4 * chunk, CHUNK_POINTS) // paths.each)
@@ -175,7 +173,9 @@ def _in_parts(paths: Paths, chunk: int) -> Iterator[tuple[np.ndarray, Paths]]:
         yield from ((rows, paths_of(paths, rows)) for rows in in_batches(everyone, size))
 
 
-def _strays(outputs: Outputs, check: Check, paths: Paths, first: Integral, chunk: Any) -> tf.Tensor:
+def _with_other_ends(
+    outputs: Outputs, check: Check, paths: Paths, first: Integral, chunk: Any
+) -> tf.Tensor:
     """The examples that missed because their paths have other ends than the check's.
 
     Scores that add up to the check's `delta` have shown that their path is right.
@@ -190,7 +190,7 @@ def _strays(outputs: Outputs, check: Check, paths: Paths, first: Integral, chunk
 
 
 def _in_plain_kernels(function: Callable[..., Any], paths: Paths, *arguments: Any) -> Any:
-    """Runs it as the only branch of a switch, within which TensorFlow does not use oneDNN."""
+    """Runs `function` as the only branch of a switch, in which TensorFlow does not use oneDNN."""
     return tf.switch_case(paths.each, [lambda: function(paths, *arguments)])
 
 

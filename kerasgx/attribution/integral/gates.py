@@ -17,20 +17,20 @@ from kerasgx.attribution.integral.paths import Outputs, Paths, chunk_size, ends_
 from kerasgx.attribution.integral.quadrature import Rule
 
 Forward = Callable[[tf.Tensor, Any], tf.Tensor]
-"""(gates, fixed) -> a model's outputs, `(rows, outputs)`."""
+"""A function from (gates, fixed) to a model's outputs, `(rows, outputs)`."""
 
 
 class Quantity(NamedTuple):
     """What is explained, as a task defines it: log-odds, or a value in its own unit."""
 
     of: Callable[[tf.Tensor], tf.Tensor]
-    """A model's outputs -> the quantity, for each output."""
+    """Turns a model's outputs into the quantity, for each output."""
     choose: Callable[[tf.Tensor], tf.Tensor]
     absolute_tolerance: float
 
     @property
     def goal(self) -> Goal:
-        """The goal of its integrals."""
+        """The `Goal` for integrals of this quantity."""
         return Goal(self.choose, self.absolute_tolerance)
 
     def along(self, forward: Forward) -> Outputs:
@@ -66,7 +66,7 @@ class GateFunction(Protocol):
     def integrate(
         self, gates: np.ndarray, fixed: Any, target: np.ndarray, rule: Rule, chunk: int | None
     ) -> Integral:
-        """Integrates from closed gates to these."""
+        """Integrates from closed gates to `gates`."""
 
 
 class GatedFunction:
@@ -93,12 +93,12 @@ class GatedFunction:
 
 @dataclass(frozen=True)
 class Gated:
-    """A padded batch of examples, ready to have its gates turned."""
+    """A padded batch of examples, with the function that runs them under any gates."""
 
     function: GateFunction
     fixed: Any
     positions: np.ndarray
-    """Where its rows stand among all examples."""
+    """The position of each row among all examples."""
     counts: np.ndarray
     """How many of a row's gates, from the first, stand for something."""
     shape: tuple[int, ...]
@@ -106,7 +106,7 @@ class Gated:
 
     @cached_property
     def open_gates(self) -> np.ndarray:
-        """1 for every gate that stands for something."""
+        """The gates of the whole examples: 1 for each that stands for something, 0 for padding."""
         gates = np.zeros((len(self.counts), *self.shape), np.float32)
         gates[np.arange(self.shape[0]) < self.counts[:, None]] = 1
         return gates

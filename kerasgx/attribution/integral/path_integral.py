@@ -24,7 +24,7 @@ _KEPT_VALUES, _STEPS_AT_ANY_SIZE = 2**27, 64
 
 
 class Goal(NamedTuple):
-    """What an integral is of where no target is named, and how near to its total it must come."""
+    """Which output to integrate if no target is named, and how far scores may always miss."""
 
     choose: Callable[[tf.Tensor], tf.Tensor] = lambda outputs: tf.argmax(outputs, 1, "int32")
     absolute_tolerance: float = 1e-4
@@ -34,7 +34,7 @@ LARGEST_OUTPUT = Goal()
 
 
 class Integral(NamedTuple):
-    """Tensors or arrays, with one row an example. See `Attributions`."""
+    """The result of integrating, as tensors or arrays. `Attributions` describes its fields."""
 
     attributions: Any
     target: Any
@@ -65,14 +65,14 @@ class Integrator:
         chunk: tf.Tensor,
         max_steps: tf.Tensor,
     ) -> Integral:
-        """Both rounds. `max_steps` has for each example a lower limit than the rule's own."""
+        """Runs both rounds. `max_steps` has a limit for each example, within the rule's own."""
         first = self.first_round(paths, ends, target, rule, chunk)
         return self.refined(paths, first, rule, chunk, max_steps)
 
     def first_round(
         self, paths: Paths, ends: Ends, target: tf.Tensor, rule: Rule, chunk: tf.Tensor
     ) -> Integral:
-        """The rule's own points, which are enough for most examples."""
+        """Integrates at the rule's own points, which are enough for most examples."""
         count, steps = tf.size(target), tf.size(rule.alphas)
         target = tf.where(target == PREDICTED, self._goal.choose(ends.at_inputs), target)
         grid = tf.range(count * steps)
@@ -103,9 +103,9 @@ class Integrator:
         most = tf.minimum(rule.max_steps, tf.maximum(_KEPT_VALUES // width, _STEPS_AT_ANY_SIZE))
         limits = tf.minimum(most, first.steps + most if max_steps is None else max_steps)
         panels = tf.minimum(FIRST_PANELS, most // 2)
-        has_room = (2 * panels > first.steps) & (2 * panels <= limits)
+        may_refine = (2 * panels > first.steps) & (2 * panels <= limits)
         allowed = self._allowed(first.delta, rule)
-        pending = tf.cast(tf.where(has_room & (first.completeness_gap > allowed)), "int32")
+        pending = tf.cast(tf.where(may_refine & (first.completeness_gap > allowed)), "int32")
         at_inputs, gates = _at(first.outputs, first.target), flattened(paths.gates)
 
         def some(rows: tf.Tensor, found: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, ...]:
@@ -146,7 +146,7 @@ class Integrator:
         return Integral(paths.like_gates(scores), target, outputs, delta, gap, steps, converged)
 
     def _sums_at(self, *arguments: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        """`sums_at`. Tracing a model's gradient takes long, so both rounds share one trace."""
+        """Calls `sums_at`. Tracing a gradient takes long, so both rounds share one trace."""
         if arguments[-1] is None:
             return sums_at(self._outputs, *arguments)
         tensors = [tf.convert_to_tensor(value) for value in tf.nest.flatten(arguments)]

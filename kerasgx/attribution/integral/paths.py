@@ -12,19 +12,19 @@ CHUNK_VALUES = 2**20
 CHUNK_POINTS = 2048
 # A path starts a hair away from its baseline, so that a mask that a model makes from the zeros of
 # a hidden layer is the same there as everywhere else on it.
-_AJAR = 1e-20
+_NEARLY_CLOSED = 1e-20
 
 Arrays = list[np.ndarray]
 Tensors = list[tf.Tensor]
 Outputs = Callable[[Tensors, Any, Tensors], tf.Tensor]
-"""(gates, fixed, starts) -> `(rows, outputs)`."""
+"""A function from (gates, fixed, starts) to a model's outputs, `(rows, outputs)`."""
 
 
 class Paths(NamedTuple):
     """`each` paths for every example, along which all its gates open at the same pace."""
 
     gates: Any
-    """Arrays with a row an example, as they are at the end: 1, or 0 for padding."""
+    """The gates at the end of the paths, in arrays with a row an example: 1, or 0 for padding."""
     fixed: Any
     """What stays the same along an example's paths."""
     starts: Any = ()
@@ -36,7 +36,7 @@ class Paths(NamedTuple):
         return tf.reshape(examples[:, None] * self.each + tf.range(self.each), [-1])
 
     def context(self, paths: tf.Tensor) -> tuple[Any, Tensors]:
-        """(fixed, starts) of the paths with these numbers."""
+        """The `fixed` values and the `starts` of the paths with these numbers."""
         starts = [tf.gather(start, paths % tf.shape(start)[0]) for start in self.starts]
         return take(self.fixed, paths // self.each), starts
 
@@ -48,7 +48,7 @@ class Paths(NamedTuple):
         ]
 
     def like_gates(self, flat: tf.Tensor) -> Tensors:
-        """`(rows, all gates)` values in the shapes of the gates."""
+        """Splits `(rows, all gates)` values into the shapes of the gates."""
         sizes = [tf.shape(gates)[1:] for gates in self.gates]
         parts = tf.split(flat, tf.stack([tf.reduce_prod(x) for x in sizes]), 1, len(sizes))
         return [
@@ -64,7 +64,7 @@ class Ends(NamedTuple):
 
     at_inputs: Any
     at_baselines: Any
-    """None leaves it to be found with the first gradients, which saves one example a call."""
+    """If this is None, it is found with the first gradients, which saves a call of the model."""
 
 
 class Points(NamedTuple):
@@ -79,7 +79,7 @@ class Points(NamedTuple):
     def with_baselines(self) -> Points:
         """Adds a slot for the start of each example's paths, where there was one an example."""
         examples, ones = tf.range(self.count), tf.ones([self.count], self.alphas.dtype)
-        added = examples, _AJAR * ones, ones, self.count + examples
+        added = examples, _NEARLY_CLOSED * ones, ones, self.count + examples
         joined = [tf.concat(pair, 0) for pair in zip(self[:4], added, strict=True)]
         return Points._make([*joined, 2 * self.count])
 
@@ -89,7 +89,7 @@ def take(tensors: Any, rows: tf.Tensor) -> Any:
 
 
 def flattened(tensors: Tensors) -> tf.Tensor:
-    """`(rows, values)`."""
+    """The tensors flattened and joined into one of shape `(rows, values)`."""
     return tf.concat([tf.reshape(x, (tf.shape(x)[0], values_in_a_row(x))) for x in tensors], 1)
 
 
@@ -114,13 +114,14 @@ def ends_of(outputs: Outputs, paths: Paths, chunk: Any, examples: tf.Tensor | No
 
 
 def at_closed_gates(outputs: Outputs, paths: Paths, chunk: Any) -> tf.Tensor:
-    """`Ends.at_baselines` alone."""
+    """Each example's outputs with its gates closed, averaged over its paths."""
     numbers = tf.range(tf.shape(paths.gates[0])[0] * paths.each)
-    return mean_of_paths(_outputs_at(outputs, paths, numbers, numbers < 0, chunk), paths.each)
+    is_open = tf.zeros_like(numbers, "bool")
+    return mean_of_paths(_outputs_at(outputs, paths, numbers, is_open, chunk), paths.each)
 
 
 def mean_of_paths(outputs: tf.Tensor, each: Any) -> tf.Tensor:
-    """A row for each example, from one for each of its paths."""
+    """Averages outputs with a row for each path into one row for each example."""
     return tf.reduce_mean(tf.reshape(outputs, (-1, each, tf.shape(outputs)[1])), axis=1)
 
 
@@ -128,8 +129,9 @@ def _outputs_at(
     outputs: Outputs, paths: Paths, numbers: tf.Tensor, is_open: tf.Tensor, chunk: Any
 ) -> tf.Tensor:
     def evaluate(rows: tf.Tensor) -> tf.Tensor:
-        own, alphas = tf.gather(numbers, rows), tf.where(tf.gather(is_open, rows), 1.0, _AJAR)
-        return outputs(paths.opened(own, alphas), *paths.context(own))
+        chosen = tf.gather(numbers, rows)
+        alphas = tf.where(tf.gather(is_open, rows), 1.0, _NEARLY_CLOSED)
+        return outputs(paths.opened(chosen, alphas), *paths.context(chosen))
 
     return map_chunks(tf.size(numbers), chunk, evaluate)
 

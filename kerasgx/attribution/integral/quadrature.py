@@ -35,7 +35,7 @@ RULE_SPEC = Rule(_VECTOR, _VECTOR, tf.TensorSpec([], "int32"), tf.TensorSpec([],
 
 @dataclass(frozen=True)
 class Quadrature:
-    """See `integrated_gradients` for the fields."""
+    """How finely to integrate. The fields are those arguments of `integrated_gradients`."""
 
     tolerance: float = 0.01
     steps: int | None = None
@@ -57,7 +57,7 @@ class Quadrature:
 
 @lru_cache(64)
 def _rule(quadrature: Quadrature) -> Rule:
-    """Gauss-Legendre's n points are exact for polynomials of degree below 2n."""
+    """The Gauss-Legendre rule, whose n points are exact for polynomials of degree below 2n."""
     points, weights = roots_legendre(quadrature.steps or min(FIRST_STEPS, quadrature.max_steps))
     most = quadrature.steps or quadrature.max_steps
     return Rule.of((points + 1) / 2, weights / 2, most, quadrature.tolerance)
@@ -65,5 +65,5 @@ def _rule(quadrature: Quadrature) -> Rule:
 
 @cache
 def end_point() -> Rule:
-    """The gradient at the input alone, which gives gradient x input."""
+    """The rule whose only point is the input, which gives gradient x input."""
     return Rule.of(np.ones(1), np.ones(1), 1, 0)

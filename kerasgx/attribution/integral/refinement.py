@@ -24,7 +24,7 @@ _NORM_IN_GAPS = 3.0
 _SIMPSON = (1 / 6, 4 / 6, 1 / 6)
 
 Along = Callable[[tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
-"""(examples, alphas) -> the outputs there, and their `(points, gates)` gradients."""
+"""A function from (examples, alphas) to the outputs there and `(points, gates)` gradients."""
 
 
 class Wanted(NamedTuple):
@@ -41,7 +41,7 @@ class _Mesh(NamedTuple):
 
     owners: tf.Tensor
     places: tf.Tensor
-    """Their u."""
+    """Each point's u, the square root of its alpha."""
     panels: tf.Tensor
     """`(panels, 3)`: the numbers of each one's first, middle and last point."""
 
@@ -140,5 +140,5 @@ def _to_halve(mesh: _Mesh, values: tf.Tensor, slopes: tf.Tensor, wanted: Wanted)
         return tf.maximum(tf.abs(total(errors)), norm) > wanted.allowed_gap
 
     misses, jumps = too_large(errors), too_large(errors * tf.cast(is_narrowest, errors.dtype))
-    has_room = 2 * (panels + total(chosen)) <= tf.cast(wanted.max_steps, "float64")
-    return chosen & tf.gather(misses & ~jumps & has_room, owners)
+    has_steps_left = 2 * (panels + total(chosen)) <= tf.cast(wanted.max_steps, "float64")
+    return chosen & tf.gather(misses & ~jumps & has_steps_left, owners)

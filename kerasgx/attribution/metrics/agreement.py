@@ -85,7 +85,7 @@ def randomisation_check(
     Args:
         model: The model that was explained. It is not changed.
         explanations: From `gx.explain`, all by one method.
-        seed: Of the shuffle.
+        seed: The seed for shuffling the weights.
 
     Returns:
         One correlation for each; NaN where either has no two different scores. Near 0 is good:

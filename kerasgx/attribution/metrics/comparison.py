@@ -1,4 +1,4 @@
-"""All methods side by side."""
+"""`gx.compare_explanations`: the measures of trust for all methods, side by side."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -113,7 +113,7 @@ def sufficiency(
 
 
 def highest(scores: np.ndarray, fractions: Sequence[float]) -> np.ndarray:
-    """`(fractions, scores)`: marks that share of the scores, rounded up, from the highest down."""
+    """A `(fractions, scores)` mask of the highest scores: each fraction of them, rounded up."""
     ranks = np.argsort(np.argsort(-scores, kind="stable"))
     return ranks < np.round(np.multiply(fractions, len(scores)), 9)[:, None]
 

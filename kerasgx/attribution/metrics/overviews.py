@@ -46,25 +46,25 @@ def readings(explanations: Iterable[Explanation], target: Label | None = None) -
         rows, columns=[*about_columns, "key", "name", "value", "score"], dtype=object
     )
     frame = frame.astype({"example": int, "score": float})
-    # A graph's feature that is only ever 0 or 1 is a category, and not an amount.
+    # A feature or column that is only ever 0 or 1 is a category, and not an amount.
     is_amount = frame["value"].notna() & ~frame["value"].isin([0, 1])
     frame["is_amount"] = is_amount.groupby(frame["key"]).transform("any") & frame["value"].notna()
-    has_value = frame["value"].notna() & ~frame["is_amount"] & (frame["value"] == 0)
-    frame.loc[has_value, ["key", "name"]] += " = 0"
+    is_absent = frame["value"].notna() & ~frame["is_amount"] & (frame["value"] == 0)
+    frame.loc[is_absent, ["key", "name"]] += " = 0"
     return frame
 
 
 def strongest(found: pd.DataFrame, top: int) -> pd.DataFrame:
-    """The table that `overview` gives, for some `readings`. It also has their `label`."""
+    """The table of `overview` for some `readings`, with the columns `label` and `is_for` too."""
     if found.empty:
         return pd.DataFrame(columns=[*_COLUMNS, "label", "is_for"])
     # Two words may be spelled alike, and a reader could not tell their rows apart.
     spellings = found.groupby(["key", "name"], sort=False).size().sort_values(kind="stable")
     commonest = spellings.reset_index("name")["name"].groupby("key").last()
     found = found.assign(name=found["key"].map(commonest), direction="")
-    for _, own in found[found["is_amount"]].groupby("name"):
-        is_high = own["value"].rank(method="dense") > (own["value"].nunique() / 2)
-        found.loc[own.index, "direction"] = np.where(is_high, "high", "low")
+    for _, rows in found[found["is_amount"]].groupby("name"):
+        is_high = rows["value"].rank(method="dense") > (rows["value"].nunique() / 2)
+        found.loc[rows.index, "direction"] = np.where(is_high, "high", "low")
     table = found.groupby(["label", "name", "direction"], sort=False).agg(
         total=("score", "sum"),
         examples=("example", "nunique"),
@@ -85,9 +85,9 @@ def strongest(found: pd.DataFrame, top: int) -> pd.DataFrame:
 def trends(found: pd.DataFrame, units: dict[Label, float], top: int) -> list[Trend]:
     """The numeric columns that count most, each for the output that it moves most."""
     ranked = []
-    for (label, name), own in found[found["is_amount"]].groupby(["label", "name"], sort=False):
-        values, scores = own["value"].infer_objects(), own["score"]
-        if len(own) >= _FEWEST_POINTS and values.nunique() > 1 and scores.nunique() > 1:
+    for (label, name), rows in found[found["is_amount"]].groupby(["label", "name"], sort=False):
+        values, scores = rows["value"].infer_objects(), rows["score"]
+        if len(rows) >= _FEWEST_POINTS and values.nunique() > 1 and scores.nunique() > 1:
             correlation = values.rank().corr(scores.rank())
             slope = int(np.sign(correlation)) if abs(correlation) >= _CLEAR_CORRELATION else 0
             trend = Trend(name, label, values, scores.to_numpy(), slope)

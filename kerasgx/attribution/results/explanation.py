@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PREDICTED = -1
-"""As a target: whichever output the model's task chooses."""
+"""The target that stands for whichever output the model's task chooses."""
 UNSIGNED_METHODS = ("attention", "attention_output", "grad_cam", "random")
 
 Target = Label | Sequence[Label | None] | np.ndarray | None
@@ -35,9 +35,9 @@ class Reading(NamedTuple):
 
     key: str
     name: str
-    """As it was written."""
+    """The word or feature as it was written."""
     value: Any
-    """Its amount, if it has one."""
+    """The feature's amount, or None for a word or a category."""
     score: float
 
 
@@ -49,7 +49,7 @@ class Similar(NamedTuple):
     distance: float
     label: str | None
     example: str
-    """Its text, or its values in short."""
+    """The example's text, or its values in short."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -74,16 +74,16 @@ class Explanation(ABC):
     """The model's prediction for each of the task's `names`."""
     method: str
     delta: float | None = None
-    """What the scores should add up to. This and the next two are for integrated gradients."""
+    """What the scores should add up to. Only integrated gradients have this, and `steps`."""
     steps: int | None = None
     converged: bool | None = None
-    """Whether they do, within the tolerance. If not, drawings say so."""
+    """Whether the scores add up to `delta`, within the tolerance. If not, drawings say so."""
     fixed: tuple[str, ...] = ()
     """The inputs of your own model that were held as they are, and so have no scores."""
     source: Any = None
     """For a model of your own: its inputs and their baseline, which measures of trust run again."""
     part_name: str | None = None
-    """Its key, if it is one of the `parts` of a `MixedExplanation`."""
+    """The key of this explanation, if it is one of the `parts` of a `MixedExplanation`."""
     similar: tuple[Similar, ...] = ()
     """The most similar training examples, if `gx.with_similar` has looked for them."""
 
@@ -159,7 +159,7 @@ class Explanation(ABC):
         return list(zip(self.names, self.scores.tolist(), strict=True))
 
     def readings(self) -> list[Reading]:
-        """The same, with what an overview needs besides."""
+        """Each word or feature with its score, and with the spelling and amount for an overview."""
         return [Reading(name, name, None, score) for name, score in self.contributions()]
 
     def summary(self) -> str:
@@ -181,7 +181,7 @@ class Explanation(ABC):
         return ranked_frame(self._describe(), self.scores)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values, ready for JSON."""
+        """The explanation as plain values, ready for JSON."""
         columns = {
             name: np.asarray(values, object).tolist() for name, values in self._describe().items()
         }
@@ -191,10 +191,10 @@ class Explanation(ABC):
         about = {"label": self.label} | self._facts | {name: getattr(self, name) for name in checks}
         similar = [{k: x for k, x in one._asdict().items() if k != "title"} for one in self.similar]
         lists = {"fixed": list(self.fixed), "similar": similar}
-        return about | {name: own for name, own in lists.items() if own} | {"scores": scores}
+        return about | {name: x for name, x in lists.items() if x} | {"scores": scores}
 
     def to_html(self) -> str:
-        """An HTML fragment."""
+        """The explanation as an HTML fragment."""
         similar = drawing.fragment("similar", similar=self.similar) if self.similar else ""
         # Adding to a `Markup` would escape the rest.
         return "".join([self._html(), similar]) if similar else self._html()
@@ -266,7 +266,7 @@ class NotConvergedWarning(UserWarning):
 
 
 def warn_of_misses(converged: Sequence[bool | None] | np.ndarray) -> None:
-    """One warning for all examples of a public call. None stands for a method with no check."""
+    """Warns once of all examples that did not converge. None stands for a method with no check."""
     if len(missed := np.flatnonzero(np.equal(np.asarray(converged), False))):
         warnings.warn(
             f"The scores of {len(missed):,} of {len(converged):,} examples (the first is number "
@@ -285,7 +285,7 @@ def above_mean(scores: np.ndarray) -> np.ndarray:
 
 
 def ranked_frame(columns: Mapping[str, Any], scores: np.ndarray) -> pd.DataFrame:
-    """These columns, and then those that every explanation's frame has."""
+    """A frame of these columns, and then of those that every explanation's frame has."""
     import pandas as pd
 
     frame = pd.DataFrame({**columns, "weight": scores})
@@ -320,7 +320,7 @@ def plain_fields(
 def checked_fields(
     task: Task, counts: Sequence[int] | np.ndarray, integral: Mapping[str, Any]
 ) -> list[ScoreFields]:
-    """The same from the fields of an `Integral`."""
+    """The arguments of an explanation for each row of an `Integral`, given as a dict of fields."""
     parts = integral["attributions"][0], integral["target"], integral["outputs"]
     return [
         fields | {name: integral[name][row].item() for name in ("delta", "steps", "converged")}

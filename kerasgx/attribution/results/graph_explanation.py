@@ -46,7 +46,7 @@ class GraphExplanation(Explanation):
     """`(E, 2)` positions of (source, target). Parallel edges each have a row."""
     node_scores: np.ndarray
     feature_scores: np.ndarray | None
-    """`(nodes, features)`, for the gradient methods. Its rows add up to `node_scores`."""
+    """The `(nodes, features)` scores of a gradient method. Its rows add up to `node_scores`."""
     node_delta: float | None
     feature_names: Sequence[str] | None = None
     pair: tuple[int, int] | None = None
@@ -72,7 +72,7 @@ class GraphExplanation(Explanation):
         of_nodes: ScoreFields,
         of_values: ScoreFields | None,
     ) -> GraphExplanation:
-        """Joins the answers for a model from `gx.models`."""
+        """Joins the scores of edges, nodes and edge values, for a model from `gx.models`."""
         (graph, focus), scores, scaling = example, of_nodes["scores"], schema.edge_scaling
         checks = [one.get("converged") for one in (of_edges, of_nodes, of_values) if one]
         of_edges["converged"] = None if None in checks else all(checks)
@@ -127,7 +127,7 @@ class GraphExplanation(Explanation):
         """
         values = np.zeros((len(self.edges), 0)) if self.edge_values is None else self.edge_values
         rows = np.column_stack([np.sort(self.edges, axis=1), values])
-        _, firsts, owners = np.unique(rows, True, True, axis=0)
+        _, firsts, owners = np.unique(rows, return_index=True, return_inverse=True, axis=0)
 
         def summed(scores: np.ndarray) -> np.ndarray:
             totals = np.zeros((len(firsts), *scores.shape[1:]))
@@ -158,7 +158,7 @@ class GraphExplanation(Explanation):
         return [(names[i], float(totals[i])) for i in np.flatnonzero(totals).tolist()]
 
     def readings(self) -> list[Reading]:
-        """A feature's amount is that of the node or edge at which it counts most."""
+        """Each feature's total score, with its amount at the node or edge where it counts most."""
         amounts: dict[str, float] = {}
         if self.feature_scores is not None and self.feature_scores.size:
             scores, features = self.feature_scores, self.graph.features
@@ -179,7 +179,7 @@ class GraphExplanation(Explanation):
         return [Reading(name, name, amounts.get(name), x) for name, x in self.contributions()]
 
     def to_frame(self, kind: str = "edges") -> pd.DataFrame:
-        """As for any explanation, by `"edges"`, `"nodes"`, `"features"` or `"edge_features"`."""
+        """A table of the scores of `"edges"`, `"nodes"`, `"features"` or `"edge_features"`."""
         if kind == "edges":
             return super().to_frame()
         if kind == "nodes":

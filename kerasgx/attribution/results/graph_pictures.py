@@ -26,7 +26,7 @@ Reason = tuple[str, float]
 
 
 def of_molecule(why: GraphExplanation, caption: drawing.Caption) -> Any:
-    """The whole structure."""
+    """A picture of the whole molecule, with its atoms and bonds coloured by their scores."""
     bonds = why.undirected()
     notes = [
         say(t"Atoms are coloured by their features' scores, and bonds by their own"),
@@ -41,7 +41,7 @@ def of_molecule(why: GraphExplanation, caption: drawing.Caption) -> Any:
 def of_graph(
     why: GraphExplanation, caption: drawing.Caption, node_labels: Sequence[Any] | None, places: Any
 ) -> drawing.Picture:
-    """A small graph whole; of anything else, the few edges that carry the score."""
+    """A picture of a small graph whole, and otherwise of the few edges that carry the score."""
     if node_labels is not None:
         drawing.check_count("node_labels", len(node_labels), why.graph.num_nodes, "nodes")
     lines, focus = _as_lines(why), list(why.pair or ([] if why.node is None else [why.node]))
@@ -89,7 +89,7 @@ def _has_direction(why: GraphExplanation) -> bool:
 
 
 def _as_lines(why: GraphExplanation) -> GraphExplanation:
-    """Otherwise they are one line, which keeps the direction of an edge that has no reverse."""
+    """Merges each edge with its reverse, unless they are two things. A lone edge keeps its way."""
     if why.is_undirected or _has_direction(why):
         return why
     merged = why.undirected()
@@ -124,7 +124,9 @@ def _joined_to(
     rows = list(row_of.values())
     matrix = scipy.sparse.csr_array((lengths[rows], ends[rows].T.astype(np.int32)), (count, count))
     starts = np.searchsorted(lines.nodes, focus)
-    _, before, _ = dijkstra(matrix, False, starts, return_predecessors=True, min_only=True)
+    _, before, _ = dijkstra(
+        matrix, directed=False, indices=starts, return_predecessors=True, min_only=True
+    )
     found = set(kept.tolist())
     for node in [*ends[kept].ravel(), *np.searchsorted(lines.nodes, nodes)]:
         while (earlier := before[node]) >= 0:
@@ -142,7 +144,7 @@ def _largest(scores: np.ndarray | None) -> list[tuple[int, int]]:
 
 
 def _deciding(reasons: list[Any]) -> list[Any]:
-    """Of tuples whose second item is a score: the few that matter, the strongest first."""
+    """The few reasons that matter, the strongest first. The second item of each is its score."""
     ordered = sorted(reasons, key=lambda one: -abs(one[1]))[:_MOST_REASONS]
     return [one for one in ordered if abs(one[1]) > _LEAST_REASON * abs(ordered[0][1])]
 
@@ -235,7 +237,7 @@ def _baselines(why: GraphExplanation) -> list[str]:
 
 
 def _label(why: GraphExplanation, node: int) -> str:
-    """Its id, what the model says if it is the explained node, and any label that it has."""
+    """A node's text: its id, the prediction if it is the explained node, and any known label."""
     rows, labels = [str(why.ids([node])[0])], why.graph.labels
     if node == why.node:
         rows.append(say(t"predicted: {_predicted(why)}"))

@@ -28,7 +28,7 @@ class ImageExplanation(Explanation):
     """
 
     image: np.ndarray
-    """`(height, width, channels)`."""
+    """The explained image, of shape `(height, width, channels)`."""
     grid: tuple[int, int]
     """The rows and columns of the scores: the image's own, or an inner layer's."""
     is_from_zeros: bool = False

@@ -12,7 +12,7 @@ MAX_DRAWN_TOKENS = 80
 
 
 def rollout(layers: Sequence[np.ndarray]) -> np.ndarray:
-    """Abnar and Zuidema (2020), for `(..., heads, T, T)` scores, from the first layer on."""
+    """Attention rollout (Abnar and Zuidema, 2020) of layers' `(..., heads, T, T)` scores."""
     if len(shapes := {size for scores in layers for size in scores.shape[-2:]}) != 1:
         raise ValueError(f"Rollout needs self-attention of one length. Received: lengths {shapes}")
     total = identity = np.eye(layers[0].shape[-1])
@@ -34,9 +34,9 @@ class AttentionMaps:
     """
 
     tokens: list[str]
-    """Positions, where the tokens are not known."""
+    """The tokens, or their positions where the tokens are not known."""
     layers: list[np.ndarray]
-    """`(heads, queries, keys)` each, in the order in which they ran."""
+    """Each layer's `(heads, queries, keys)` scores, in the order in which the layers ran."""
 
     def rollout(self) -> np.ndarray:
         """How much of each token's last state comes from each token, through all layers."""
@@ -53,8 +53,8 @@ class AttentionMaps:
         """A heat map of up to 80 tokens from `start`, which is saved if given a path.
 
         Args:
-            layer: Its position, or `"rollout"`.
-            head: None takes the mean of all.
+            layer: The position of the layer to draw, or `"rollout"`.
+            head: The position of the head to draw. None takes the mean of all heads.
         """
         if layer == "rollout":
             matrix, title = self.rollout(), "Attention rollout"

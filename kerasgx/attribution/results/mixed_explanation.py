@@ -23,7 +23,7 @@ class MixedExplanation(Explanation):
     """
 
     parts: dict[str, Explanation]
-    """One for each image, text or series, by the name of its input, and one for all "columns"."""
+    """An explanation of each image, text or series by its input's name, and one of "columns"."""
 
     @property
     def example(self) -> dict[str, Any]:
@@ -56,7 +56,7 @@ class MixedExplanation(Explanation):
         return "".join([drawing.bars_html(*self._totals(), self._caption()), *parts])
 
     def _shown_parts(self) -> list[Explanation]:
-        """Those that get a picture of their own, below the bars of the totals."""
+        """The parts that get a picture of their own, below the bars of the totals."""
         return list(self.parts.values())
 
     def _totals(self) -> tuple[list[str], np.ndarray]:

@@ -12,7 +12,7 @@ from kerasgx.wording import Phrase
 
 @dataclass(frozen=True)
 class Probabilities(Classification):
-    """The output of a softmax or a sigmoid."""
+    """The task of a user's model whose output comes from a softmax or a sigmoid."""
 
     def from_explained(self, explained: np.ndarray) -> np.ndarray:
         return explained
@@ -29,7 +29,7 @@ class Probabilities(Classification):
 
 @dataclass(frozen=True)
 class Values(Regression):
-    """Any other output, logits too."""
+    """The task of a user's model whose output is not a probability, such as logits."""
 
     means: tuple[float, ...] = ()
     spreads: tuple[float, ...] = ()
@@ -43,7 +43,7 @@ class Values(Regression):
 
 
 def scaled_to(task: Task, scores: np.ndarray) -> Task:
-    """Nothing is known of an output's unit, so the scores' own size sets their decimals."""
+    """The task with as many decimals as these scores need, since the output's unit is unknown."""
     size = max(np.abs(scores).max(initial=0), abs(scores.sum()))
     if not isinstance(task, Values) or not 0 < size < math.inf:
         return task

@@ -22,7 +22,7 @@ class SeriesExplanation(Explanation):
     """
 
     values: np.ndarray
-    """`(steps, channels)`."""
+    """The explained series, of shape `(steps, channels)`."""
     channels: list[str]
 
     @property
@@ -39,7 +39,7 @@ class SeriesExplanation(Explanation):
         return [f"{name} at {step}" for step in range(len(self.values)) for name in self.channels]
 
     def contributions(self) -> list[tuple[str, float]]:
-        """Each channel's total."""
+        """Each channel's name, with its total score over all steps."""
         return list(zip(self.channels, self.heat_map.sum(axis=0).tolist(), strict=True))
 
     def _describe(self) -> dict[str, Any]:

@@ -65,7 +65,7 @@ class TextExplanation(Explanation):
         return drawing.highlight(*self._highlights())
 
     def to_figure(self, path: PathLike | None = None) -> drawing.Chart:
-        """The same as a matplotlib figure, which is saved if given a path."""
+        """The highlighted text as a matplotlib figure, which is saved if given a path."""
         return drawing.saved(drawing.highlight_chart(*self._highlights()), path)
 
     def _highlights(self) -> tuple[Any, ...]:

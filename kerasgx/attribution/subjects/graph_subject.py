@@ -32,16 +32,20 @@ def edge_outputs(model: ZooModel, gates: tf.Tensor | None, fields: Tensors) -> t
 
 
 def feature_outputs(model: ZooModel, gates: tf.Tensor, fields: Tensors) -> tf.Tensor:
-    """The same with a gate for each node, or for each feature of each node."""
+    """The outputs for padded fields, with a gate for each node or for each of its features."""
     gates = gates[..., None] if gates.shape.rank == 2 else gates
     features = tf.ensure_shape(fields["features"] * gates, fields["features"].shape)
     return edge_outputs(model, None, fields | {"features": features})
 
 
 def edge_feature_outputs(model: ZooModel, gates: tf.Tensor, fields: Tensors) -> tf.Tensor:
-    """The same with a gate for each value of each edge. A weight's share of attention stays."""
+    """The outputs for padded fields, with a gate for each value of each edge.
+
+    A weight's share of attention has no gate, and stays.
+    """
     data, scaling = fields["edge_data"], model.schema.edge_scaling  # type: ignore[attr-defined]
-    factors = tf.pad(gates, [(0, 0), (0, 0), (0, int(scaling.weighted))], constant_values=1)
+    num_ungated = 1 if scaling.weighted else 0
+    factors = tf.pad(gates, [(0, 0), (0, 0), (0, num_ungated)], constant_values=1)
     return edge_outputs(
         model, None, fields | {"edge_data": tf.ensure_shape(data * factors, data.shape)}
     )
@@ -60,7 +64,8 @@ def followed_back(share: tf.Tensor, calls: list[tuple[Any, Any]]) -> tuple[list[
     """
     flows: list[tf.Tensor] = []
     for layer, (links, scores) in reversed(calls):
-        kept, attention = 0.5 * layer.residual, tf.reduce_mean(tf.cast(scores, "float32"), axis=1)
+        kept = 0.5 if layer.residual else 0.0
+        attention = tf.reduce_mean(tf.cast(scores, "float32"), axis=1)
         flows.insert(0, (1 - kept) * tf.gather(share, links[:, 1]) * attention)
         share = tf.tensor_scatter_nd_add(kept * share, links[:, :1], flows[0])
     return flows, share
@@ -82,7 +87,7 @@ def attention_flow(model: ZooModel, fields: Tensors) -> tuple[tf.Tensor, tf.Tens
 
 
 class GraphSubject(Subject):
-    """It answers by an example's edges, by its nodes' features, and by any of its edges'."""
+    """A zoo model of graphs. It scores edges, the nodes' features and any edge features."""
 
     def __init__(self, model: ZooModel) -> None:
         super().__init__(model)
@@ -102,12 +107,13 @@ class GraphSubject(Subject):
             fields = [self._model.schema.field(*examples[i]) for i in some]
             sizes = [len(f.edges) + f.features.size // _FEATURES_PER_POSITION for f in fields]
             for rows in length_buckets(sizes, _FIELDS_AT_ONCE):
-                own = [fields[row] for row in rows]
+                bucket = [fields[row] for row in rows]
                 graphs = [examples[i][0] for i in some[rows]]
-                fixed = pad(list(map(self._arrays, graphs, own, strict=True)))
-                fixed["focus"] = np.array([field.focus for field in own], np.int32)
-                counts = np.array([len(field.edges) for field in own])
-                yield Gated(self._edges, fixed, some[rows], counts, fixed["edges"].shape[1:2]), own
+                fixed = pad(list(map(self._arrays, graphs, bucket, strict=True)))
+                fixed["focus"] = np.array([field.focus for field in bucket], np.int32)
+                counts = np.array([len(field.edges) for field in bucket])
+                shape = fixed["edges"].shape[1:2]
+                yield Gated(self._edges, fixed, some[rows], counts, shape), bucket
 
     def explain(
         self, examples: Sequence[Any], request: Request

@@ -35,7 +35,7 @@ _SPEC = {
     "word": tf.TensorSpec((None, None), "int32"),
     "ids": tf.TensorSpec((None, None), "int32"),
     "real": tf.TensorSpec((None, None), "bool"),
-    # Empty, but as large as the model's activations, which sets how many run at once.
+    # Never read. It stands in for the model's activations, whose size sets how many run at once.
     "ballast": tf.TensorSpec((None, None, 64), "bool"),
 }
 
@@ -48,7 +48,7 @@ def is_hub_classifier(model: Any) -> bool:
 
 
 class HubSubject(Subject):
-    """A closed gate turns a word's pieces into [MASK]. Special tokens always stay."""
+    """A KerasHub classifier. A closed gate turns a word into [MASK]s, and special tokens stay."""
 
     methods = (*GATE_METHODS, "attention")
 
@@ -61,7 +61,7 @@ class HubSubject(Subject):
 
     @property
     def task(self) -> Task:
-        """Classes go by number, unless the user has given the model `class_names`."""
+        """The model's classes, which go by number unless the user has set its `class_names`."""
         numbers = range(max(2, self._model.num_classes))
         return Classification(tuple(getattr(self._model, "class_names", None) or numbers))
 
@@ -98,7 +98,10 @@ class HubSubject(Subject):
         return {string: [int(i) for i in own] for string, own in zip(strings, ids, strict=True)}
 
     def _read(self, text: str) -> tuple[TextGraph, Tensors]:
-        """White space always ends a word. Finer cuts are kept where they change no piece."""
+        """A text's words, and the arrays that the model runs on.
+
+        White space always ends a word. Finer cuts are kept where they change no piece.
+        """
         chunks = list(_CHUNK.finditer(text))
         finer = [list(_WORD.finditer(text, *chunk.span())) for chunk in chunks]
         pieces = self._pieces(list({found[0] for found in chain(chunks, *finer)}))

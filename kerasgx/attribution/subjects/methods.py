@@ -66,5 +66,5 @@ def _occlusion(gated: Gated, target: np.ndarray, whole: np.ndarray) -> np.ndarra
 
 
 def _random(gated: Gated) -> np.ndarray:
-    """Seeded by each example's position, so that the same call gives the same answer."""
+    """Random scores, seeded by each example's position so that a call can be repeated."""
     return np.stack([np.random.default_rng(i).random(gated.shape) for i in gated.positions])

@@ -38,7 +38,7 @@ def attention_scores(model: ZooModel, method: str, encoded: Tensors) -> tf.Tenso
 
 
 def attention_matrices(model: ZooModel, encoded: Tensors) -> tf.Tensor:
-    """`(B, layers, heads, N, N)`, in which row i is what token i attends to."""
+    """The `(B, layers, heads, N, N)` attention, in which row i is what token i attends to."""
     links, scores = model.network.attention_links(encoded)
     count, length = tf.unstack(tf.shape(encoded["real"]))
     shape = tf.concat([[count, length, length], tf.shape(scores)[1:]], 0)
@@ -71,7 +71,11 @@ class _ShortTexts:
 
 
 class RowSubject(Subject):
-    """`result` makes an explanation from what the schema has read and from its `ScoreFields`."""
+    """A zoo model of texts or tables, with a gate for each token or column.
+
+    Args:
+        result: Makes an explanation from what the schema has read and from its `ScoreFields`.
+    """
 
     def __init__(self, result: Callable[..., Explanation], model: ZooModel) -> None:
         super().__init__(model)

@@ -59,7 +59,7 @@ class Subject(ABC):
         return self._model.task
 
     def task_for(self, examples: Sequence[Any]) -> Task:
-        """The same, where it depends on how the examples were asked about."""
+        """What the outputs mean for these examples, which a user's model is told call by call."""
         return self.task
 
     def methods_for(self, examples: Sequence[Any]) -> tuple[str, ...]:

@@ -36,10 +36,10 @@ class TableModel(Protocol):
     feature_names: list[str]
 
     def encode(self, table: Any) -> np.ndarray:
-        """The inputs of the first layer."""
+        """The inputs of the first Dense layer, for these rows."""
 
     def dense_stack(self) -> tuple[keras.Sequential, list[str]]:
-        """Dense layers from those to the outputs, and how they fall short of the whole model."""
+        """The Dense layers from `encode` to the outputs, and notes on what they leave out."""
 
     def network_at(self, table: Any) -> tuple[keras.Model, np.ndarray, np.ndarray]:
         """The whole network, its inputs for these rows, and which belong to each feature."""
@@ -61,9 +61,8 @@ class _Affine:
         return x - x.mean(axis, keepdims=True) if self.centres else x
 
     def after(self, kernel: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self._centred(kernel, 1) * self.scale, self._centred(
-            bias, 0
-        ) * self.scale + self.shift
+        kernel, bias = self._centred(kernel, 1), self._centred(bias, 0)
+        return kernel * self.scale, bias * self.scale + self.shift
 
     def before(self, kernel: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scale, shift = (np.broadcast_to(value, len(kernel)) for value in (self.scale, self.shift))

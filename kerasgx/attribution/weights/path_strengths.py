@@ -1,4 +1,4 @@
-"""`gx.weight_paths`."""
+"""`gx.weight_paths`: the strongest paths through a dense network, and each input's effect."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class WeightPaths:
     effects: pd.DataFrame
     """Inputs by outputs: the sum over all paths, as if every unit were active."""
     gradients: pd.DataFrame | None
-    """The same from real rows: each input's integrated gradient per unit above its mean."""
+    """The effects on real rows: each input's integrated gradient per unit above its mean."""
 
     def draw(self, path: PathLike | None = None) -> drawing.Chart:
         """A heat map of `effects`, beside one of `gradients`."""
@@ -109,7 +109,10 @@ def weight_paths(
 
 
 def _strongest_paths(kernels: list[np.ndarray], top: int) -> tuple[np.ndarray, np.ndarray]:
-    """(`(paths, columns)` units, products). Each unit keeps only its best paths so far."""
+    """The `top` strongest paths, as `(paths, layers)` units, and the product along each.
+
+    Layer by layer, each unit keeps only its best paths so far.
+    """
     products = np.ones((len(kernels[0]), 1))
     units = np.arange(len(products))[:, None, None]
     # One more unit, fed by all outputs, gathers the best of all.

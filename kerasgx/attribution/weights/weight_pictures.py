@@ -1,4 +1,4 @@
-"""`gx.draw_dense`."""
+"""`gx.draw_dense`: a picture of a dense network's weights."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""What every kind of instance can do."""
+"""The interface for reading a request's instances, and the error that names a bad field."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -29,7 +29,7 @@ def path_of(location: Sequence[str | int]) -> str:
 
 @contextmanager
 def blaming(path: str) -> Iterator[None]:
-    """Lays any mistake that is found inside at this field, or at a part of it."""
+    """Turns a mistake that is found in the block into a `FieldError` at or below this path."""
     try:
         yield
     except FieldError as error:
@@ -40,7 +40,7 @@ def blaming(path: str) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Instance:
-    """One item of a request, read."""
+    """One item of a request, after it has been checked and converted."""
 
     example: Any
     """What the schema's `read` takes."""
@@ -54,14 +54,18 @@ class Instances(ABC):
     """Reads the `instances` of a request. Each is read without regard to the others."""
 
     plural: ClassVar[str]
-    """What they are, in words."""
+    """The name of these instances in the README of an export."""
 
     def __init__(self, schema: Any, max_values: int, graph: Graph | None) -> None:
         self.schema, self.max_values, self.graph = schema, max_values, graph
 
     @abstractmethod
     def read(self, values: Sequence[Any], to_explain: bool) -> list[Instance]:
-        """Raises `FieldError`, with a path inside an instance, if one of them has a mistake."""
+        """Converts JSON values to instances.
+
+        Raises:
+            FieldError: If one has a mistake. The path starts inside that instance.
+        """
 
     @abstractmethod
     def sample(self) -> Any:

@@ -121,7 +121,7 @@ class GraphReader:
         return {"features": features, "feature_names": encoding.names, "node_ids": ids}
 
     def _nodes_at(self, ends: list[list[Any]]) -> dict[str, Any]:
-        """For a model of links that reads no features, the nodes are those that the edges name."""
+        """The nodes that these edges name, for a model of links that reads no features."""
         ids = list(dict.fromkeys(name for pair in ends for name in pair))
         if not ids:
             raise FieldError("", "Without `nodes`, there must be at least one edge.")
@@ -131,8 +131,8 @@ class GraphReader:
         found = []
         for position, edge in enumerate(edges):
             if isinstance(edge, dict):
-                own = self.columns.ends if self.columns else ()
-                names = own if own and own[0] in edge else _ENDS
+                in_files = self.columns.ends if self.columns else ()
+                names = in_files if in_files and in_files[0] in edge else _ENDS
                 edge = [edge[name] for name in names if name in edge]
             if not isinstance(edge, list) or len(edge) != 2:
                 reason = "This must be [source, target], or an object with those two fields."
@@ -184,7 +184,7 @@ def _matrix(rows: Sequence[Any]) -> np.ndarray:
 
 
 def _named(rows: Sequence[Any], names: Sequence[str] | None) -> pd.DataFrame:
-    """The features of a model that was trained in Python, where "color = red" is of `color`."""
+    """The columns behind a model's named features. "color = red" comes from the column `color`."""
     if not names:
         raise FieldError("", "This model's features have no names. Send them as rows of numbers.")
     columns = dict.fromkeys(name.partition(" = ")[0] for name in names)
@@ -195,10 +195,10 @@ def _typed(
     encoding: NodeFeatures, rows: Sequence[Any], what: str, notes: list[str]
 ) -> pd.DataFrame:
     values, by_row = read_columns(encoding.schema, rows, listed=True)
-    counts = Counter(note for own in by_row for note in own)
+    counts = Counter(note for row_notes in by_row for note in row_notes)
     notes += [f"{count:,} of the {what}, {note}" for note, count in counts.items()]
     columns = zip(encoding.schema.columns, values, strict=True)
-    return pd.DataFrame({one.name: one.typed(own) for one, own in columns}, range(len(rows)))
+    return pd.DataFrame({one.name: one.typed(x) for one, x in columns}, range(len(rows)))
 
 
 def _positions(ends: list[list[Any]], ids: Sequence[Any]) -> np.ndarray:

@@ -92,7 +92,7 @@ class NodeInstances(GraphInstances):
         rows = version.predict_rows(self.schema.read([one.example for one in instances]))
         ends = np.cumsum([one.example[0].num_nodes for one in instances])
         pairs = zip(instances, np.split(rows, ends[:-1]), strict=True)
-        return [own if one.node is None else own[[one.node]] for one, own in pairs]
+        return [nodes if one.node is None else nodes[[one.node]] for one, nodes in pairs]
 
     def answer(self, instance: Instance, rows: list[Fields]) -> Fields:
         graph = instance.example[0]
@@ -107,7 +107,7 @@ class NodeInstances(GraphInstances):
 
 
 class LinkInstances(GraphInstances):
-    """An instance has a `pair`, and a graph unless that of training is at hand."""
+    """An instance has a `pair`. It also has a graph, unless the server has the training graph."""
 
     plural = "pairs of nodes"
 
@@ -126,7 +126,7 @@ class LinkInstances(GraphInstances):
         return Instance((graph, tuple(pair)), notes)
 
     def predict(self, version: Version, instances: Sequence[Instance]) -> list[np.ndarray]:
-        """Pairs of one graph go together, with one copy of it."""
+        """Scores the pairs. Consecutive pairs of one graph share a request, and one copy of it."""
         rows: list[np.ndarray] = []
         for graph, examples in groupby((one.example for one in instances), lambda one: one[0]):
             pairs = np.array([pair for _, pair in examples])

@@ -22,7 +22,7 @@ from kerasgx.text.languages import ONLY_ENGLISH, is_mostly_not_latin
 from kerasgx.text.schema import TextSchema
 
 MAX_CHARACTERS = 30_000
-"""Parsing a longer text would keep other callers waiting."""
+"""The longest text that is accepted. Parsing a longer one would keep other callers waiting."""
 _CATEGORIES_SHOWN = 100
 _TEXT = {"type": "string", "maxLength": MAX_CHARACTERS}
 
@@ -40,7 +40,7 @@ def _text_notes(text: Any, schema: TextSchema) -> list[str]:
 
 
 def unwrapped(value: Any, key: str) -> Any:
-    """`{"text": "..."}` stands for the string itself."""
+    """Takes the value out of an object such as `{"text": "..."}`, and leaves others as they are."""
     return value[key] if isinstance(value, dict) and key in value else value
 
 
@@ -78,7 +78,7 @@ def cells_of(name: str, rows: Sequence[Any], listed: bool = False) -> list[Any]:
 
 
 def _read_column(column: Column, cells: list[Any]) -> tuple[np.ndarray, Problems]:
-    """A JSON number is read as in Python, and a string as in a file, whatever the others are."""
+    """Reads a column's cells: each JSON number as in Python, and each string as in a file."""
     if not isinstance(column, NumberColumn):
         return column.read(pd.Series(cells, dtype=object))
     is_text = np.array([isinstance(cell, str) for cell in cells], bool)
@@ -156,10 +156,11 @@ class RowInstances(Instances):
         columns, notes = read_columns(self.schema, values)
         rows = self.schema.rows_of(columns) or [{} for _ in values]
         for name in self.schema.texts:
-            for row, own, cell in zip(rows, notes, cells_of(name, values), strict=True):
+            for row, row_notes, cell in zip(rows, notes, cells_of(name, values), strict=True):
                 row[name] = as_cell(cell)
                 with blaming(path_of([name])):
-                    own += [f"{name}: {x}" for x in _text_notes(row[name], self.schema.of_texts)]
+                    found = _text_notes(row[name], self.schema.of_texts)
+                row_notes += [f"{name}: {note}" for note in found]
         return list(map(Instance, rows, notes, strict=True))
 
     def sample(self) -> Any:

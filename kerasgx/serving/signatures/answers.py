@@ -13,7 +13,7 @@ def prediction(model: Model, outputs: tf.Tensor) -> Request:
 
 
 def check_of(integral: Integral, outputs: str) -> Request:
-    """All of an integral but its attributions, with this name for its outputs."""
+    """The fields of an integral except its attributions. `outputs` renames the field so called."""
     fields = integral._asdict()
     del fields["attributions"]
     fields[outputs] = fields.pop("outputs")

@@ -12,7 +12,7 @@ _CATEGORIES_SHOWN = 5
 
 
 def column_input(column: Column, shape: tuple[None, ...], whose: str = "Column") -> Input:
-    """A category is a string, and all else is a number."""
+    """The input that carries a column: strings for a category, and numbers for any other kind."""
     if isinstance(column, CategoryColumn):
         some = ", ".join(map(repr, column.categories[:_CATEGORIES_SHOWN]))
         how = f'a category, such as {some}; "" if missing' if some else "a category"
@@ -30,6 +30,6 @@ def joined(columns: Sequence[tf.Tensor], count: tf.Tensor) -> Request:
     """Columns of `count` values as the arrays of a schema: `numbers` and `categories`."""
     arrays = {}
     for kind, dtype in (("numbers", "float64"), ("categories", "string")):
-        own = [values for values in columns if values.dtype == dtype]
-        arrays[kind] = tf.stack(own, axis=1) if own else tf.zeros((count, 0), dtype)
+        matching = [values for values in columns if values.dtype == dtype]
+        arrays[kind] = tf.stack(matching, axis=1) if matching else tf.zeros((count, 0), dtype)
     return arrays

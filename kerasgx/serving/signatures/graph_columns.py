@@ -38,7 +38,7 @@ class _Encoding:
         }
 
     def __call__(self, request: Request, limits: Limits) -> tuple[tf.Tensor, list[Condition]]:
-        """`(rows, nodes or edges, features)`."""
+        """The `(rows, nodes or edges, features)` of a request, and the conditions on its rows."""
         features = self._features
         request, real, fits = counted(request, self._count, list(self.inputs))
         conditions = [fits] + [
@@ -60,7 +60,10 @@ class _Encoding:
 def with_raw_columns(
     signatures: dict[str, Signature], schema: Any, limits: Limits
 ) -> dict[str, Signature]:
-    """If there are columns, the signatures that take features move to other names."""
+    """Adds signatures that take the files' columns, if the model has any.
+
+    They get the usual names, and those that take features get the suffix `OF_FEATURES`.
+    """
     if (columns := raw_columns(schema)) is None:
         return signatures
     node_names, edge_names = columns.input_names
@@ -91,7 +94,7 @@ def with_raw_columns(
 
 
 def _traced_once(function: Callable[[Request], Request]) -> Callable[[Request], Request]:
-    """Two signatures then share one graph, which halves the time that exporting takes."""
+    """Lets two signatures share one trace of a function, which halves the time of an export."""
 
     @cache
     def traced(*specs: tuple[str, tf.TensorSpec]) -> Any:
@@ -112,7 +115,10 @@ def _edge_data(columns: GraphColumns, values: tf.Tensor) -> Request:
 
 
 def _both_ways(request: Request) -> Condition:
-    """A file lists an undirected edge once, and half of its messages would then be lost."""
+    """The condition that every edge is listed in both directions.
+
+    A file lists an undirected edge once. If it were sent so, half of the messages would be lost.
+    """
     sources, targets = (tf.cast(request[name], "int64") for name in ("sources", "targets"))
     forth, back = (tf.sort(a * 2**31 + b) for a, b in [(sources, targets), (targets, sources)])
     return tf.equal(forth, back), "Training's edges had no direction: list each both ways"

@@ -46,7 +46,7 @@ _COUNTED = {
     "num_edges": ("sources", "targets", "edge_features", "edge_weights"),
     "num_pairs": ("pairs",),
 }
-"""The inputs whose real length each of these gives."""
+"""For each input that is a count, the padded inputs whose real length it gives."""
 _NAMES_SHOWN = 8
 
 
@@ -77,7 +77,10 @@ def _inputs(model: Any) -> Inputs:
 
 
 def graph_signatures(model: Any, limits: Limits) -> dict[str, Signature]:
-    """A request for an explanation or for attention also names its node or pair, if any."""
+    """The signatures of a model of graphs, nodes or links.
+
+    A request for an explanation or for attention also names its node or pair, if any.
+    """
     schema, inputs = model.schema, _inputs(model)
 
     def predict(request: Request) -> Request:
@@ -126,7 +129,7 @@ def graph_signatures(model: Any, limits: Limits) -> dict[str, Signature]:
 
 
 def _fields(model: Any, request: Request) -> Request:
-    """Rows that passed `_screen`, as padded `Field`s."""
+    """Converts rows that passed `_screen` to the encoder's input: a padded `Field` for each."""
     schema, scaling = model.schema, model.schema.edge_scaling
     real = tf.sequence_mask(request["num_nodes"], tf.shape(request["features"])[1])
     listed = tf.sequence_mask(request["num_edges"], tf.shape(request["sources"])[1])
@@ -157,12 +160,13 @@ def _fields(model: Any, request: Request) -> Request:
 
 
 def _screen(schema: Any, request: Request) -> Screened:
-    """The request with zeros for padding."""
+    """Sets a request's padding to zero, and lists the conditions that each row must meet."""
     conditions = []
     for count, names in _COUNTED.items():
         if count in request:
-            own = [name for name in names if name in request]
-            request, _, fits = counted(request, count, own, least=int(count == "num_nodes"))
+            present = [name for name in names if name in request]
+            least = 1 if count == "num_nodes" else 0
+            request, _, fits = counted(request, count, present, least=least)
             conditions.append(fits)
     conditions += [
         (tf.math.is_finite(values), f"{name} must be finite")
@@ -184,7 +188,7 @@ def _screen(schema: Any, request: Request) -> Screened:
 def _firsts(
     listed: tf.Tensor, receivers: tf.Tensor, sources: tf.Tensor, size: tf.Tensor
 ) -> tf.Tensor:
-    """Of a repeated edge without data only the first counts, as in a `Graph`."""
+    """Marks the first copy of each edge. As in a `Graph`, a repeat without data does not count."""
     keys = tf.cast(receivers, "int64") * tf.cast(size, "int64") + tf.cast(sources, "int64")
     distinct, kinds = tf.unique(tf.reshape(tf.where(listed, keys, -1), [-1]))
     places = tf.range(tf.size(kinds))

@@ -19,7 +19,7 @@ from kerasgx.serving.description import ERROR
 
 Request = dict[str, tf.Tensor]
 Condition = tuple[tf.Tensor, str]
-"""(booleans that must all be true, what to say otherwise)."""
+"""A pair of booleans that must all be true, and the message to give if they are not."""
 Screened = tuple[Request, list[Condition]]
 """A request in the form that the model takes, and conditions whose first axis is its rows."""
 
@@ -38,7 +38,10 @@ Inputs = dict[str, Input]
 
 @dataclass(frozen=True)
 class Signature:
-    """`function` gets the rows that `screen` lets pass. `screen` itself must fail on no value."""
+    """One entry point of an export: its inputs, their checks, and what it computes.
+
+    `function` gets the rows that `screen` lets pass. `screen` itself must fail on no value.
+    """
 
     inputs: Inputs
     function: Callable[[Request], Request]
@@ -56,7 +59,7 @@ class Signature:
 
 @dataclass(frozen=True)
 class Limits:
-    """See `export`."""
+    """The most tokens in a text, values in a request and integration steps that are served."""
 
     max_tokens: int = 5_000
     max_values: int = 2**24
@@ -73,12 +76,12 @@ class Limits:
         return Quadrature(max_steps=self.max_steps).rule()
 
     def of_values(self, count: tf.Tensor) -> Condition:
-        """That a request has no more values than the limit."""
+        """The condition that a request has no more values than the limit."""
         return count <= self.max_values, f"A request may have at most {self.max_values} values"
 
 
 def checked(request: Request, *conditions: tuple[tf.Tensor, str | tf.Tensor]) -> Request:
-    """`request`, which nothing can read until the conditions hold for all of it."""
+    """Asserts the conditions, and returns the request in a form that waits for those checks."""
     asserts = [
         tf.debugging.Assert(tf.reduce_all(holds), [message]) for holds, message in conditions
     ]
@@ -87,14 +90,14 @@ def checked(request: Request, *conditions: tuple[tf.Tensor, str | tf.Tensor]) ->
 
 
 def within(request: Request, name: str, low: Any, high: Any, bounds: str) -> Condition:
-    """That an input's values lie from `low` to `high`, which `bounds` words."""
+    """The condition that an input lies from `low` to `high`. `bounds` is that range in words."""
     return (request[name] >= low) & (request[name] <= high), f"{name} must be from {bounds}"
 
 
 def counted(
     request: Request, count: str, names: Sequence[str], least: int = 0, most: int | None = None
 ) -> tuple[Request, tf.Tensor, Condition]:
-    """Some padded inputs, whose real length the input `count` gives.
+    """Clears the padding of some inputs, whose real length the input `count` gives.
 
     A batching server pads with copies of a request's first value, so only that length tells.
 
@@ -153,7 +156,7 @@ def guarded(signature: Signature, limits: Limits, request: Request) -> Request:
 
 
 def _blanked(values: tf.Tensor, is_good: tf.Tensor) -> tf.Tensor:
-    """The other rows get NaN, -1, false or the empty string."""
+    """Fills the rows that are not good with NaN, -1, false or the empty string."""
     dtype = values.dtype
     blank = tf.zeros((), dtype)
     if dtype.is_floating or dtype.is_integer:
@@ -166,12 +169,12 @@ def _first_broken(holds: tf.Tensor, messages: Sequence[str]) -> tf.Tensor:
 
 
 def shape_in_words(shape: Sequence[int | None]) -> str:
-    """Such as `(any, 4)`."""
+    """Writes a shape for a message or a README, such as `(any, 4)`."""
     return f"({', '.join('any' if size is None else str(size) for size in shape)})"
 
 
 def _well_shaped(request: Request, signature: Signature) -> Request:
-    """One assertion serves for all inputs, because a table may have hundreds."""
+    """Checks every input's rank and shape. They share assertions, as a table may have hundreds."""
     inputs: Mapping[str, Input] = signature.inputs
     messages = [
         f"{name} must have the shape {shape_in_words(x.shape)}" for name, x in inputs.items()

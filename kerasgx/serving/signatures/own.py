@@ -41,6 +41,7 @@ def made_up_example(model: keras.Model) -> Any:
 
 
 def sample_request(inputs: ModelInputs) -> dict[str, np.ndarray]:
+    """The example's arrays, under the names that the export gives its inputs."""
     return dict(zip(safe_names(inputs.names, "input"), inputs.arrays, strict=True))
 
 
@@ -50,7 +51,7 @@ def answers(model: keras.Model, inputs: ModelInputs) -> Request:
 
 
 def has_graph_layers(model: keras.Model) -> bool:
-    """Whether its inputs may be nodes and edges, which differ in number."""
+    """Whether the model passes messages, so that its inputs may differ in their number of rows."""
     return bool(layers_in(model, MessagePassing))
 
 
@@ -75,7 +76,10 @@ def has_rows(model: keras.Model, inputs: ModelInputs) -> bool:
 def own_signatures(
     model: keras.Model, inputs: ModelInputs, limits: Limits, options: dict[str, Any]
 ) -> dict[str, Signature]:
-    """`options` has what the user said about explanations, such as `baseline`."""
+    """The model's signatures: the default one, and `attention` and `explain` where they apply.
+
+    `options` has what the user said about explanations, such as `baseline`.
+    """
     by_rows, declared = has_rows(model, inputs), {}
     for name, slot, spec, array in zip(
         sample_request(inputs), inputs.slots, inputs.specs(), inputs.arrays, strict=True
@@ -89,9 +93,9 @@ def own_signatures(
     def tensors(request: Request) -> list[tf.Tensor]:
         free = [
             tf.shape(request[name])[axis]
-            for name, own in declared.items()
-            for axis in range(1, len(own.shape))
-            if own.shape[axis] is None
+            for name, one in declared.items()
+            for axis in range(1, len(one.shape))
+            if one.shape[axis] is None
         ]
         message = f"An axis of free length may have at most {limits.max_tokens} entries"
         request = checked(request, (tf.stack([0, *free]) <= limits.max_tokens, message))
@@ -141,11 +145,11 @@ def _by_graph(attention: EdgeScores, request: Request) -> tuple[tf.Tensor, tf.Te
 
 
 def _named(model: keras.Model, outputs: Any) -> Request:
-    """Half-precision outputs become float32, which REST can carry."""
+    """Names a model's outputs for its export. Half precision becomes float32, for REST's sake."""
     named = model_call.named_outputs(model, outputs)
-    if isinstance(outputs, Mapping):
-        named = dict(sorted(named.items()))
     is_keyed = isinstance(outputs, Mapping)
+    if is_keyed:
+        named = dict(sorted(named.items()))
     if len(named) == 1 and not is_keyed:
         names = ["outputs"]
     elif named.keys() & _made_up_names(model) and not is_keyed:

@@ -21,7 +21,7 @@ from kerasgx.serving.signatures.guards import Limits, Request
 
 
 class Explainer:
-    """It answers as `integrated_gradients` does, and adds the scores of a graph's edges.
+    """Explains a request as `integrated_gradients` does, and adds the scores of a graph's edges.
 
     Args:
         names: What a request calls each input.
@@ -92,7 +92,7 @@ class Explainer:
 
 
 def _listed(gates: tf.Tensor, edges: tf.Tensor, *wanted: tf.Tensor) -> tf.Tensor:
-    """The gate of the first row of `edges` that each (graph, source, target) is, or else 1."""
+    """Looks up the gate of each (graph, source, target): that of its first row in `edges`, or 1."""
     edges = tf.cast(edges, "int64")
     graphs, sources, targets = (tf.cast(x, "int64") for x in wanted)
     size = tf.reduce_max(tf.stack([tf.reduce_max(x) for x in (edges, sources, targets)])) + 1

@@ -41,7 +41,10 @@ def _explain(model: Model, encode: Step, limits: Limits, request: Request) -> Re
 
 
 def table_signatures(model: Any, limits: Limits) -> dict[str, Signature]:
-    """A request has one input for each plain column, and a text's inputs for all text columns."""
+    """The signatures of a model of tables.
+
+    A request has one input for each plain column, and a text's inputs for all text columns.
+    """
     schema = model.schema
     columns = {
         name: column_input(column, (None,))
@@ -76,17 +79,20 @@ def table_signatures(model: Any, limits: Limits) -> dict[str, Signature]:
 
 
 def text_signatures(model: Any, limits: Limits) -> dict[str, Signature]:
-    """A request has padded words and their number, and whatever else the encoder needs."""
+    """The signatures of a model of texts.
+
+    A request has padded words and their number, and whatever else the encoder needs.
+    """
     texts = Texts(model.encoder, limits)
 
     def encode(request: Request) -> Request:
         return model.encoder.encode_raw(texts.arrays(request))
 
     def signature(function: Step, **axes: list[int]) -> Signature:
-        """`axes` has those of each output that run over the tokens."""
+        """Makes a signature. For each output, `axes` lists the axes that run over the tokens."""
 
         def widened(answer: Request, width: tf.Tensor) -> Request:
-            return answer | {name: padded(answer[name], width, own) for name, own in axes.items()}
+            return answer | {name: padded(answer[name], width, x) for name, x in axes.items()}
 
         return Signature(texts.inputs, texts.by_length(function, widened), texts.screen)
 

@@ -24,7 +24,7 @@ _OF_PIECES = ("pieces", "piece_words")
 
 
 class Texts:
-    """A text's inputs, or with one more axis those of a table's text `columns`."""
+    """Declares, checks and converts the inputs of a text. A table's text `columns` add an axis."""
 
     def __init__(self, encoder: TextEncoder, limits: Limits, columns: Sequence[str] = ()) -> None:
         self._encoder, self._schema, self._limits = encoder, encoder.schema, limits
@@ -56,7 +56,7 @@ class Texts:
         return inputs
 
     def screen(self, request: Request) -> Screened:
-        """The texts' inputs, no wider than the limits and with blanks for padding."""
+        """Cuts the inputs to the limits, clears their padding, and lists each row's conditions."""
         request, most = {name: request[name] for name in self.inputs}, self._limits.max_tokens
         request, real, fits = counted(request, "length", list(self._of_tokens), most=most)
         conditions = [
@@ -72,7 +72,10 @@ class Texts:
         return request, conditions
 
     def screen_for_attention(self, request: Request) -> Screened:
-        """The answer has all pairs of tokens, so the more rows there are, the shorter each is."""
+        """Screens a request for attention, whose answer has all pairs of tokens.
+
+        The more rows there are, the shorter each text must be.
+        """
         request, conditions = self.screen(request)
         most, rows = self._limits.max_values, tf.cast(tf.size(request["length"]), "float64")
         width = tf.cast(tf.sqrt(most / rows), "int32")
@@ -81,7 +84,7 @@ class Texts:
         return self._cut(request, {"length": width}), [*conditions, fits]
 
     def _cut(self, request: Request, widths: Request) -> Request:
-        """`widths` are by the name of the input that counts those entries."""
+        """Cuts padded inputs to `widths`, whose keys are `"length"` and `"num_pieces"`."""
         before = [slice(None)] * request["length"].shape.rank
         return request | {
             name: request[name][(*before, slice(width))]
@@ -107,7 +110,7 @@ class Texts:
         function: Callable[[Request], Request],
         widened: Callable[[Request, tf.Tensor], Request] = lambda answer, _: answer,
     ) -> Callable[[Request], Request]:
-        """`function` on a few rows of similar length at a time, without their padding.
+        """Wraps `function` to run on a few rows of similar length at a time, without their padding.
 
         One caller's long text would otherwise make every row of a joined batch as costly.
 
@@ -137,15 +140,15 @@ class Texts:
                 for name, x in outputs.items()
             }
             return {
-                name: tf.ensure_shape(tf.gather(own.concat(), places), outputs[name].shape)
-                for name, own in in_chunks(count, size, step, parts).items()
+                name: tf.ensure_shape(tf.gather(chunks.concat(), places), outputs[name].shape)
+                for name, chunks in in_chunks(count, size, step, parts).items()
             }
 
         return in_turn
 
 
 def padded(values: tf.Tensor, size: tf.Tensor, axes: Sequence[int]) -> tf.Tensor:
-    """`values` with zeros up to `size` along these axes."""
+    """Pads `values` with zeros up to `size` along these axes."""
     shape = tf.shape(values)
     return tf.pad(values, [(0, size - shape[i] if i in axes else 0) for i in range(values.ndim)])
 
@@ -177,24 +180,24 @@ def _screen_pieces(request: Request, vocabulary_size: int, max_tokens: int) -> S
 
 
 def _positions(real: tf.Tensor) -> tf.Tensor:
-    """`(rows, tokens, 1)`: each token's own position."""
+    """Each token's position in its text, in the shape `(rows, tokens, 1)`."""
     return tf.broadcast_to(tf.range(tf.shape(real)[1]), tf.shape(real))[..., None]
 
 
 def _given_sources(request: Request, real: tf.Tensor) -> tf.Tensor:
-    """`(rows, tokens, sources)`, in which padding is its own source."""
+    """Each token's head or neighbours, as `(rows, tokens, sources)`. Padding points to itself."""
     given = request["heads"][..., None] if "heads" in request else request["neighbours"]
     return tf.where(real[..., None], given, _positions(real))
 
 
 def _link_conditions(request: Request, real: tf.Tensor) -> list[Condition]:
     name, lowest = ("heads", 0) if "heads" in request else ("neighbours", -1)
-    sources, own = _given_sources(request, real), _positions(real)
+    sources, positions = _given_sources(request, real), _positions(real)
     in_range = (sources >= lowest) & (sources < request["length"][:, None, None])
-    linked = in_range & (sources >= 0) & tf.not_equal(sources, own)
+    linked = in_range & (sources >= 0) & tf.not_equal(sources, positions)
     if name == "heads":
         heads = tf.clip_by_value(sources[..., 0], 0, tf.shape(real)[1] - 1)
-        repeated = linked & tf.equal(tf.gather(sources, heads, batch_dims=1), own)
+        repeated = linked & tf.equal(tf.gather(sources, heads, batch_dims=1), positions)
     else:
         ordered = tf.sort(tf.where(linked, sources, -1))
         repeated = tf.equal(ordered[..., 1:], ordered[..., :-1]) & (ordered[..., 1:] >= 0)
@@ -206,15 +209,15 @@ def _link_conditions(request: Request, real: tf.Tensor) -> list[Condition]:
 
 def _links(rule: str, count: int, request: Request, real: tf.Tensor) -> Request:
     """The edges of `to_graphs`, from a few sources for each token; -1 is none."""
-    own = _positions(real)
+    targets = _positions(real)
     if rule == "static":
-        sources = own - tf.range(1, count + 1)
+        sources = targets - tf.range(1, count + 1)
         labels = tf.constant([BEFORE.format(distance + 1) for distance in range(count)])
     else:
         sources = _given_sources(request, real)
         labels = request["dependencies"][..., None] if "dependencies" in request else SIMILAR
-    linked = real[..., None] & (sources >= 0) & tf.not_equal(sources, own)
-    edges = tf.where(linked[..., None], tf.stack([sources, own + 0 * sources], axis=-1), -1)
+    linked = real[..., None] & (sources >= 0) & tf.not_equal(sources, targets)
+    edges = tf.where(linked[..., None], tf.stack([sources, targets + 0 * sources], axis=-1), -1)
     relations = tf.broadcast_to(labels, tf.shape(sources))
     if rule == "dependency":
         edges = tf.concat([edges, edges[..., ::-1]], axis=2)

@@ -28,9 +28,9 @@ class Blender:
     inputs: dict[int, tf.Tensor]
     """What the model is given for each input that moves."""
     with_baseline: frozenset[int]
-    """The inputs for which the user gave one."""
+    """The positions of the inputs for which the user gave a baseline."""
     blanked: set[int] = field(default_factory=set)
-    """It collects the inputs whose look-ups start from zeros, which no id stands for."""
+    """The inputs, found so far, whose look-ups start from zeros, which no id stands for."""
     _spreads: dict[Any, Spread] = field(default_factory=dict)
 
     def blended(self, tensor: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
@@ -77,7 +77,7 @@ class Blender:
         return self._spreads[key]
 
     def whole_spread(self, tensor: tf.Tensor, blank: bool) -> Spread:
-        """The same in its very shape."""
+        """The gates behind `tensor`, broadcast to its shape."""
         return Spread(*(tf.broadcast_to(x, tf.shape(tensor)) for x in self.spread(tensor, blank)))
 
     def _through(self, tensor: tf.Tensor, blank: bool) -> Spread:
@@ -115,7 +115,7 @@ class Blender:
         return Spread(total, kinds.on_data(tensor, lambda x: part(x, 1), dtype))
 
     def _by_example(self, tensor: tf.Tensor, blank: bool) -> Spread:
-        """Whatever is done with single values, such as crossing them, they share the result."""
+        """The gates of an unknown operation on inputs of one value each, which share its result."""
         origin = self.lineage.origin(tensor)
         sources = [self.inputs[source] for source in sorted(origin.sources if origin else ())]
         if not tensor.shape.rank or any(map(kinds.is_wide, sources)):

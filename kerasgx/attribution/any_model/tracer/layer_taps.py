@@ -30,9 +30,9 @@ class LayerTaps:
     named: keras.Layer | None
     """A layer that the user has named."""
     splitters: dict[int, list[tuple[int, keras.Layer]]] = field(default_factory=dict)
-    """It collects, by input, the calls that split its texts alike: (their number, the layer)."""
+    """By input, the calls so far that split its texts alike, each as (its number, the layer)."""
     behind_named: set[int] = field(default_factory=set)
-    """It collects the inputs behind the named layer, if that takes something other than ids."""
+    """The inputs that reach the named layer, if that takes something other than ids."""
     _splits: int = 0
 
     def of(self, model: keras.Model) -> dict[keras.Layer, Tap]:
@@ -69,7 +69,7 @@ class LayerTaps:
         return tap(call, *bound.args, **bound.kwargs)
 
     def _unwatched(self, call: Any, *args: Any, **kwargs: Any) -> Any:
-        """A quantised layer rounds its input, and brings a gradient of its own for that."""
+        """Runs a quantised layer unwatched: it rounds its input, and has a gradient for that."""
         with self.tracer.paused():
             output = call(*args, **kwargs)
         if origin := self.tracer.lineage.origin(output):
@@ -183,7 +183,7 @@ def _embeds(layer: keras.Layer) -> bool:
 
 
 def _steps_as_rows(layer: keras.Layer, call: Any, *args: Any, **kwargs: Any) -> Any:
-    """`TimeDistributed` as one call. Keras's own way rewrites the operations, past following."""
+    """Runs `TimeDistributed` as one call. The tracer cannot follow Keras's own way of doing it."""
     if kwargs.get("mask") is not None:
         return call(*args, **kwargs)
     steps, _ = first_argument(call, args, kwargs)

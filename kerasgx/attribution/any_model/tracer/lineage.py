@@ -14,11 +14,11 @@ class Stage(IntEnum):
     """How far from the inputs a tensor is."""
 
     STILL = 0
-    """It has the example's own value all along the path, as ids, strings and masks do."""
+    """The tensor has the example's value all along the path, as ids, strings and masks do."""
     EARLY = 1
-    """It moves with the gates, and each of its values can be traced to a few of the inputs'."""
+    """The tensor moves with the gates, and each of its values comes from a few input values."""
     LATE = 2
-    """It is the network's, and is left alone."""
+    """The tensor is an activation of the network, and is left alone."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class Origin:
 
     stage: Stage
     sources: frozenset[int]
-    """The positions of the inputs."""
+    """The positions of the inputs that the tensor depends on."""
     unbinned: frozenset[int]
-    """Those of them that were not cut into bins, and so have no natural baseline as an id."""
+    """The `sources` that were not cut into bins, and so have no natural baseline as an id."""
     is_reduced: bool = False
     is_mask: bool = False
 
@@ -40,7 +40,7 @@ class Root(NamedTuple):
     value: tf.Tensor
     baseline: Callable[[], tf.Tensor]
     gates: Callable[[bool], Spread]
-    """It is told whether they lead to a blank, from which every value differs."""
+    """Gives the gates. Its argument says whether the baseline is blank, so that all values move."""
 
 
 class Spread(NamedTuple):
@@ -48,14 +48,14 @@ class Spread(NamedTuple):
 
     total: tf.Tensor
     count: tf.Tensor
-    """Input values that equal their baseline do not count."""
+    """How many input values are behind each value. Those that equal their baseline do not count."""
 
     def mean(self) -> tf.Tensor:
         """The gates, which are 1 where nothing moves."""
         return tf.where(self.count > 0, self.total / tf.maximum(self.count, 1), 1)
 
     def evened(self) -> Spread:
-        """The same gates, each of which now counts once."""
+        """A spread with the same means, in which each value counts at most once."""
         return Spread(self.total / tf.maximum(self.count, 1), tf.minimum(self.count, 1))
 
 
@@ -70,7 +70,7 @@ class Lineage:
         self._replayed: dict[Any, tf.Tensor] = {}
 
     def origin(self, tensor: Any) -> Origin | None:
-        """None for what does not depend on an input that moves."""
+        """Where a tensor comes from, or None if it depends on no input that moves."""
         if not tf.is_symbolic_tensor(tensor) or tensor.graph is not self._graph:
             return None
         if tensor.ref() not in self._origins:
@@ -89,7 +89,7 @@ class Lineage:
         return self._roots.get(tensor.ref())
 
     def substitute(self, old: tf.Tensor, new: tf.Tensor, origin: Origin | None) -> tf.Tensor:
-        """Returns `new`, of which it remembers that it stands for `old`."""
+        """Notes that `new` stands for `old`, and returns it."""
         new = tf.ensure_shape(new, old.shape)
         if origin is not None:
             self._replaced[new.ref()] = old
@@ -103,7 +103,7 @@ class Lineage:
         return [x for x in op.inputs if self.origin(x)]
 
     def at_input(self, tensor: tf.Tensor) -> tf.Tensor:
-        """Its value for the example itself, however far the gates are open."""
+        """A tensor's value for the example itself, however far the gates are open."""
         return self._replay(tensor, at_baseline=False)
 
     def at_baseline(self, tensor: tf.Tensor) -> tf.Tensor:

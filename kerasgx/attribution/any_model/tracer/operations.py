@@ -21,7 +21,7 @@ ORDERINGS = _named("Less LessEqual Greater GreaterEqual")
 SELECTING = _named("Select SelectV2")
 BINNING = _named("Bucketize UpperBound LowerBound")
 STEPPING = _named("Floor Ceil Round Rint FloorDiv FloorMod")
-"""They give floats, in steps."""
+"""The operations whose float results change in steps, and so pass no useful gradient."""
 ARITHMETIC = _named("Add AddV2 Sub Mul Neg Minimum Maximum Abs Square")
 EDITING = _named("StringLower StringUpper StringStrip StaticRegexReplace RegexReplace")
 ELEMENTWISE = (
@@ -39,12 +39,12 @@ ELEMENTWISE = (
         "StringToHashBucketStrong AsString StringToNumber StringJoin StringLength Substr"
     )
 )
-"""Each value comes from those at the same place, after broadcasting."""
+"""The operations whose every value comes from those at the same place, after broadcasting."""
 RESIZING = _named("ResizeBilinear ResizeBicubic ResizeArea ResizeNearestNeighbor")
 SIMPLE = ELEMENTWISE | REARRANGING | REDUCING
 TABLES = _named("GatherV2 ResourceGather")
 LOOK_UPS = TABLES | _named("OneHot DenseBincount")
-"""They take ids, and give vectors."""
+"""The operations that take ids and give vectors."""
 
 
 def data_positions(op: tf.Operation) -> list[int]:
@@ -72,14 +72,14 @@ def again(tensor: tf.Tensor, inputs: list[tf.Tensor], dtype: tf.DType | None = N
 
 
 def on_data(tensor: tf.Tensor, new: Callable[[tf.Tensor], tf.Tensor], dtype: tf.DType) -> tf.Tensor:
-    """The same, with `new(input)` for each input that holds values."""
+    """Repeats the operation behind `tensor`, with `new(input)` for each input that holds values."""
     data = data_positions(tensor.op)
     inputs = [new(x) if i in data else x for i, x in enumerate(tensor.op.inputs)]
     return again(tensor, inputs, dtype)
 
 
 def is_wide(tensor: tf.Tensor) -> bool:
-    """Whether an example may have more than one value in it."""
+    """Whether `tensor` may hold more than one value for each example."""
     return tensor.shape.rank is None or tensor.shape[1:].num_elements() != 1
 
 

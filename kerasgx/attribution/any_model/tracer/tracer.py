@@ -23,13 +23,13 @@ class Findings:
 
     looked_up: set[int] = field(default_factory=set)
     sequences: set[int] = field(default_factory=set)
-    """Those whose ids are looked up in one table, several at a time."""
+    """The inputs whose ids are looked up in one table, several at a time."""
     embedded: set[int] = field(default_factory=set)
-    """Those whose ids get vectors from a table, and not one-hot rows or counts."""
+    """The inputs whose ids get vectors from a table, and not one-hot rows or counts."""
     masking: set[int] = field(default_factory=set)
-    """Those from which a mask or a graph's structure is made."""
+    """The inputs from which a mask or a graph's structure is made."""
     lost: dict[int, str] = field(default_factory=dict)
-    """The operation at which the way from each of these could not be followed."""
+    """The inputs that could not be followed, each with the operation at which it was lost."""
     enters_functions: bool = False
     """Whether an input goes into a `tf.function` of the user's, whose operations are hidden."""
 
@@ -39,7 +39,7 @@ class Tracer:
 
     Args:
         looked_up: The inputs that an earlier run found to be ids. What compares them is a mask.
-        with_baseline: The inputs for which the user gave one.
+        with_baseline: The inputs for which the user gave a baseline.
     """
 
     def __init__(self, looked_up: set[int], with_baseline: frozenset[int]) -> None:
@@ -99,7 +99,7 @@ class Tracer:
             return self.lineage.substitute(tensor, self.lineage.at_input(tensor), None)
 
     def note_look_up(self, ids: tf.Tensor, in_a_table: bool = True) -> None:
-        """Remembers that the inputs behind these are ids."""
+        """Remembers that the inputs behind the tensor `ids` are ids."""
         if origin := self.lineage.origin(ids):
             self.found.looked_up |= origin.unbinned
             if in_a_table:

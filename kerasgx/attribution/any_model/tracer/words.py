@@ -24,7 +24,8 @@ def is_known(layer: keras.Layer, words: tf.Tensor, gives_ids: bool) -> tf.Tensor
     """Whether the vocabulary has each word. As ids, it lists padding before the unknown word."""
     if 1 not in (text_rules(layer)[2] or [1]):
         return tf.ones_like(words, "bool")
-    return token_ids(layer, words) != int(gives_ids)
+    unknown_id = 1 if gives_ids else 0
+    return token_ids(layer, words) != unknown_id
 
 
 def output_gates(

@@ -15,7 +15,7 @@ from kerasgx.tasks import Task
 
 
 class Batch(ABC):
-    """Explanations keep it, so it does not keep the model.
+    """The examples of one call. Explanations keep it, so it must not keep the model.
 
     Below, `rows` are examples of this batch, and `positions` their places among all that are asked.
     """
@@ -30,7 +30,7 @@ class Batch(ABC):
     def gated(
         self, model: keras.Model, traces: Traces, rows: np.ndarray, positions: np.ndarray
     ) -> Iterator[Gated]:
-        """As `Subject.batches`."""
+        """The examples at `rows` in batches, with one gate for each of `Explanation.scores`."""
 
     @abstractmethod
     def explain(
@@ -41,11 +41,11 @@ class Batch(ABC):
         positions: np.ndarray,
         request: Request,
     ) -> Iterator[tuple[int, Explanation]]:
-        """As `Subject.explain`."""
+        """The explanation of each example at `rows`, with its position, in any order."""
 
 
 class Example(NamedTuple):
-    """What `Explanation.source` holds."""
+    """One example of a user's model, as its batch and its row. `Explanation.source` holds it."""
 
     batch: Batch
     row: int

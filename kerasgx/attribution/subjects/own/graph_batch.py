@@ -45,7 +45,7 @@ _STRUCTURE = (
 
 
 class _Jobs(NamedTuple):
-    """The two questions about a case, and the nodes and edges that get scores."""
+    """A case's jobs for its edges and for its nodes, and the nodes and edges that get scores."""
 
     of_edges: Job
     of_nodes: Job
@@ -55,12 +55,14 @@ class _Jobs(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class GraphBatch(Batch):
+    """The graphs or nodes of one call, each of which is a `Case` and is explained by itself."""
+
     inputs: ModelInputs
     cases: list[Case]
     of_nodes: list[int]
     """The positions of the inputs that have a row for each node."""
     structure: list[int]
-    """The positions of those that make up the graph, which its edges' scores stand for."""
+    """The positions of the inputs that make up the graph, which its edges' scores stand for."""
     edges: list[np.ndarray]
     """All edges of each row of a padded batch, or of the one graph."""
     takes_batches: bool
@@ -130,7 +132,7 @@ class GraphBatch(Batch):
                 _edge_units(case, jobs.edges),
                 _node_units(case, jobs.of_nodes, jobs.nodes, by_feature),
             )
-            [own], [other] = (
+            [of_edges], [of_nodes] = (
                 request.score(
                     by_units(job, units[part], position[None]), partial(_flow, case, jobs, part)
                 )
@@ -139,11 +141,11 @@ class GraphBatch(Batch):
             members = np.union1d(case.members, jobs.nodes)
             if (key := (case.row, members.tobytes())) not in graphs:
                 graphs[key] = self._graph(case, members, scored)
-            scores = other["scores"].reshape(len(jobs.nodes), -1)
+            scores = of_nodes["scores"].reshape(len(jobs.nodes), -1)
             held = [i for i in range(len(self.inputs.names)) if i not in scored]
-            own |= {
-                "converged": own.get("converged") and other.get("converged"),
-                "task": scaled_to(self.task, np.append(own["scores"], scores)),
+            of_edges |= {
+                "converged": of_edges.get("converged") and of_nodes.get("converged"),
+                "task": scaled_to(self.task, np.append(of_edges["scores"], scores)),
                 "fixed": tuple(self.inputs.names[i] for i in held if i not in self.structure),
                 "source": Example(self, row),
             }
@@ -156,9 +158,9 @@ class GraphBatch(Batch):
                     np.searchsorted(members, jobs.edges),
                     scores.sum(axis=1),
                     scores if by_feature else None,
-                    other.get("delta"),
+                    of_nodes.get("delta"),
                     self._feature_names(scored),
-                    **own,
+                    **of_edges,
                 ),
             )
 
@@ -182,14 +184,18 @@ class GraphBatch(Batch):
         return Job(model, whole, baseline, graph_choices, traces)
 
     def _jobs(self, model: keras.Model, traces: Traces, case: Case) -> _Jobs:
-        """Only the field gets scores, if closing all gates outside it changes nothing."""
+        """A case's jobs. Only its field is scored, if closing all other gates changes nothing."""
         of_edges = self.job(model, traces, case, "edges")
         of_nodes = self.job(model, traces, case, "inputs" if self.of_nodes else "nodes")
         nodes, edges = case.field
         if len(nodes) < len(case.present) or len(edges) < len(case.edges):
             units = _edge_units(case, edges), _node_units(case, of_nodes, nodes, False)
-            for job, own in zip((of_edges, of_nodes), units, strict=True):
-                both = [np.concatenate([x >= 0, x >= -1]).astype(job.gating.dtype) for x in own]
+            for job, arrays in zip((of_edges, of_nodes), units, strict=True):
+                # The first row opens only the field's gates, and the second all.
+                both = [
+                    np.concatenate([x >= 0, np.ones_like(x)]).astype(job.gating.dtype)
+                    for x in arrays
+                ]
                 if not is_same(*job.evaluate(both, np.zeros(2, int))):
                     return _Jobs(of_edges, of_nodes, case.present, case.edges)
         return _Jobs(of_edges, of_nodes, nodes, edges)
@@ -216,7 +222,7 @@ class GraphBatch(Batch):
         names: list[str] = []
         for source in scored:
             name, array = self.inputs.names[source], self.inputs.arrays[source]
-            width = int(np.prod(array.shape[1 + self.takes_batches :]))
+            width = int(np.prod(array.shape[2:] if self.takes_batches else array.shape[1:]))
             given = self.names.features(self.inputs, source)
             if given is None and len(scored) == 1:
                 return None

@@ -18,14 +18,14 @@ _WORTH_CUTTING = 64
 
 @dataclass(frozen=True)
 class Case:
-    """Nodes go by their positions in the user's arrays."""
+    """One graph or node to explain. Nodes go by their positions in the user's arrays."""
 
     inputs: Arrays
-    """With a first axis of size 1."""
+    """The model's inputs for this case, each with a first axis of size 1."""
     present: np.ndarray
     """The nodes that `inputs` has, in order."""
     edges: np.ndarray
-    """All edges among those, sorted by target."""
+    """All edges among the `present` nodes, sorted by target."""
     focus: int | None
     """The row of the output that is about this case, if there are several."""
     row: int
@@ -40,9 +40,9 @@ class Case:
 def cases_of(
     seen: SeenGraphs, call: ModelCall, node: Any, may_cut: bool
 ) -> tuple[list[Case], bool]:
-    """The cases, and whether the user means just one."""
+    """The graphs or nodes that a call asks about, and whether the user means just one."""
     finder = _Finder(seen, call, may_cut)
-    rows = seen.output.shape[seen.is_padded_batch :]
+    rows = seen.output.shape[1:] if seen.is_padded_batch else seen.output.shape
     is_by_node = rows[:1] == (seen.num_nodes,) and seen.graph_ids is None
     if node is not None:
         nodes = np.atleast_1d(node)
@@ -72,6 +72,8 @@ def cases_of(
 
 
 class _Finder:
+    """Makes cases, with the inputs cut down wherever that leaves the model's answer the same."""
+
     def __init__(self, seen: SeenGraphs, call: ModelCall, may_cut: bool) -> None:
         self._seen, self._call = seen, call
         self._may_cut = may_cut and "per_node" in seen.roles

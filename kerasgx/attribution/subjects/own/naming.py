@@ -17,7 +17,7 @@ from kerasgx.tasks.labels import plain_value
 
 @dataclass(frozen=True)
 class Names:
-    """See `explain` for the fields."""
+    """The names for a user's outputs, features and ids. The fields are arguments of `explain`."""
 
     class_names: Sequence[Any] | None = None
     feature_names: Sequence[str] | Mapping[str, Sequence[str]] | None = None

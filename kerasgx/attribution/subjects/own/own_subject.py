@@ -23,10 +23,10 @@ from kerasgx.tasks import Task
 
 
 class OwnSubject(Subject):
-    """Such a model has no schema or task, so each example brings along the `Batch` it came in.
+    """A user's model. It has no schema or task, so each example brings the `Batch` it came in.
 
     Args:
-        model: A weak reference to it.
+        model: A weak reference to the model.
     """
 
     def __init__(self, model: Callable[[], Any], traces: Traces) -> None:

@@ -38,7 +38,7 @@ class Part:
     units: np.ndarray
     """In the shape of the gates: the unit of each, or `UNSCORED` for one that stays open."""
     make: Callable[..., Explanation] | None = None
-    """It takes `ScoreFields`. Columns have none, because they all go into one table."""
+    """Makes the explanation from `ScoreFields`. It is None for columns, which share one table."""
     cells: dict[str, Any] | None = None
     patches: np.ndarray | None = None
     """For each unit: the larger piece that occlusion removes at once."""
@@ -133,7 +133,7 @@ def _image(
     is_last: bool | None = None,
     is_from_zeros: bool = False,
 ) -> Part:
-    """`shape` is that of the gates, which at an inner layer is not the image's."""
+    """The part for an image. `shape` is that of the gates, which may be an inner layer's."""
     is_last = len(shape) == 2 or (channels_are_last((1, *shape)) if is_last is None else is_last)
     grid = shape[:2] if is_last else shape[1:]
     units = np.arange(math.prod(grid)).reshape(grid)
@@ -174,14 +174,13 @@ def _padding(job: Job, source: int) -> tuple[np.ndarray, np.ndarray]:
     if not padding.any():
         return padding, np.zeros(len(ids), bool)
     pairs = zip(job.paths.gates, job.gating.scored, strict=True)
-    closed = [gates * ~padding if own == source else gates for gates, own in pairs]
-    return padding, (job.evaluate(closed, everyone) != job.evaluate(job.paths.gates, everyone)).any(
-        1
-    )
+    closed = [np.where(padding, 0, gates) if x == source else gates for gates, x in pairs]
+    differs = job.evaluate(closed, everyone) != job.evaluate(job.paths.gates, everyone)
+    return padding, differs.any(axis=1)
 
 
 def _ids(name: str, words: list[str], padding: np.ndarray, it_counts: bool) -> Part:
-    """Padding that the model does not mask is one more token, so that the scores still add up."""
+    """The part for a row of ids. Padding that counts is one more token, so the scores add up."""
     # A lone zero that counts is more likely a word, such as the mark of a text's start.
     if it_counts and padding.sum() == 1:
         padding, it_counts = np.zeros_like(padding), False
@@ -219,8 +218,8 @@ def _inner_layer(job: Job, gating: LayerGating, row: int) -> Part:
     images = [x for x in range(len(job.inputs.names)) if x not in gating.held and is_image(job, x)]
     if values.ndim == 3:
         image = job.inputs.arrays[images[0]][row] if images else values
-        is_last = getattr(gating.layer, "data_format", keras.config.image_data_format())
-        return _image(name, image, values.shape, is_last == "channels_last")
+        data_format = getattr(gating.layer, "data_format", keras.config.image_data_format())
+        return _image(name, image, values.shape, data_format == "channels_last")
     if values.ndim == 2:
         return _series(name, values, [f"{name}[{i}]" for i in range(values.shape[1])])
     return _columns(name, _column_names(name, values.shape, None), values, False)

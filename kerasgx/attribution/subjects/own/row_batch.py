@@ -41,6 +41,8 @@ _VALUES_AT_ONCE, _ROWS_AT_ONCE, _OCCLUDED_AT_ONCE = 2**21, 1024, 2**25
 
 @dataclass(frozen=True, eq=False)
 class RowBatch(Batch):
+    """The examples of one call, each of which is a row of all the model's inputs."""
+
     inputs: ModelInputs
     baseline: Baseline
     choices: Choices
@@ -106,7 +108,7 @@ class RowBatch(Batch):
                 yield gated.positions[index], assembled(parts[index], fields)
 
     def job(self, model: keras.Model, traces: Traces, rows: np.ndarray) -> Job:
-        """The job for some of its examples."""
+        """The job for the examples at `rows`."""
         return Job(
             model, self.inputs.of_rows(rows), self.baseline.of_rows(rows), self.choices, traces
         )
@@ -120,11 +122,11 @@ class RowBatch(Batch):
         yield from in_batches(np.arange(count), max(1, size))
 
     def at_inputs(self) -> RowBatch:
-        """The same with its gates at the inputs, whatever `layer` says."""
+        """A copy of this batch with its gates at the inputs, whatever `layer` says."""
         return replace(self, choices=self.choices._replace(layer=None))
 
     def _for_grad_cam(self, model: keras.Model, traces: Traces) -> RowBatch:
-        """Grad-CAM says nothing about other inputs than the image, so they count as held."""
+        """A copy of this batch that holds all but the image, as Grad-CAM scores nothing else."""
         job = self.at_inputs().job(model, traces, np.arange(1))
         held = frozenset(x for x in range(len(self.inputs.names)) if not is_image(job, x))
         given = tuple(x for x in self.choices.with_baseline if x not in held)

@@ -25,7 +25,7 @@ class SeenGraphs:
     inputs: Arrays
     output: np.ndarray
     calls: list[Call]
-    """Those of the graph layers' `prepare`."""
+    """The recorded calls of the graph layers' `prepare`."""
     graph_ids: np.ndarray | None
 
     @classmethod
@@ -35,18 +35,18 @@ class SeenGraphs:
             recorded(layers_in(call.model, GraphPooling)) as poolings,
         ):
             output = np.asarray(call.chosen(list(map(tf.constant, inputs))), float)
-        for own in calls:
-            if own.arguments.get("x_target") is not None or is_sparse(own.arguments["adjacency"]):
+        for one in calls:
+            if one.arguments.get("x_target") is not None or is_sparse(one.arguments["adjacency"]):
                 raise ValueError(
                     "Edges are scored in edge lists and dense adjacencies of one kind of node, but "
-                    f"layer {own.layer.name!r} is given a bipartite or a sparse one."
+                    f"layer {one.layer.name!r} is given a bipartite or a sparse one."
                 )
-        if len(shapes := {tuple(own.given.shape[:-1]) for own in calls}) != 1:
+        if len(shapes := {tuple(one.given.shape[:-1]) for one in calls}) != 1:
             raise ValueError(
                 "The model's graph layers must all run on the same nodes, for edges to be scored. "
                 f"They ran on {sorted(shapes)}. `gx.integrated_gradients` scores the inputs alone."
             )
-        ids = [own.arguments.get("graph_ids") for own in poolings]
+        ids = [one.arguments.get("graph_ids") for one in poolings]
         return cls(inputs, output, calls, next((np.asarray(x) for x in ids if x is not None), None))
 
     @property
@@ -112,7 +112,7 @@ class SeenGraphs:
             sizes["per_graph"] = len(self.output)
             if array.ndim == 0 and array == len(self.output):
                 return "num_graphs"
-        length = array.shape[self.is_padded_batch :][:1]
+        length = array.shape[1:2] if self.is_padded_batch else array.shape[:1]
         return next((role for role, size in sizes.items() if length == (size,)), None)
 
     def cut(self, nodes: np.ndarray, graph: int | None) -> Arrays:

@@ -11,7 +11,7 @@ from kerasgx.graphs.batching import in_batches
 
 
 class UnitFunction:
-    """A `GateFunction`. Its `fixed` has, for each of the job's gates, the number of its unit.
+    """A job as a `GateFunction` of units. Its `fixed` has the number of each gate's unit.
 
     A gate whose number is -1 belongs to no unit: it stays open, or is known not to matter.
     """
@@ -46,6 +46,6 @@ class UnitFunction:
 
 
 def by_units(job: Job, units: Arrays, positions: np.ndarray) -> Gated:
-    """The job's examples, which stand at these positions, ready to have their units turned."""
+    """The job's examples, which stand at these positions, with one gate for each unit."""
     counts = 1 + np.max([x.reshape(len(x), -1).max(axis=1, initial=-1) for x in units], axis=0)
     return Gated(UnitFunction(job), units, positions, counts, (max(1, counts.max()),))
