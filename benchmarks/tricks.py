@@ -110,7 +110,7 @@ def tricks():
         "Chebyshev series": (
             classic_steps,
             "18 classic steps",
-            [patch("kerasgx.layers.additive_scores._MAX_TERMS", 0)],
+            [patch("kerasgx.layers.operations.additive_scores._MAX_TERMS", 0)],
         ),
         "Fused LSTM kernel": (
             sequence_step,
@@ -120,12 +120,12 @@ def tricks():
         "Ending at a faded gradient": (
             sequence_step,
             "A step at 10 x 691",
-            [patch("kerasgx.layers.lstm_scan._NEGLIGIBLE", -1.0)],
+            [patch("kerasgx.layers.operations.lstm_scan._NEGLIGIBLE", -1.0)],
         ),
         "Messages summed in pieces": (
             lambda: node_epochs("5000000"),
             "3 epochs, 5M edges",
-            [patch("kerasgx.layers.neighbours.under_xla", never)],
+            [patch("kerasgx.layers.operations.neighbours.under_xla", never)],
         ),
         "Sparse features in slices": (
             node_epochs,
@@ -135,7 +135,7 @@ def tricks():
         "Dropout by hash": (
             node_epochs,
             "30 Cora epochs",
-            [patch("kerasgx.layers.dropout.under_xla", never)],
+            [patch("kerasgx.layers.operations.dropout.under_xla", never)],
         ),
         "Only nodes that reach a label": (
             lambda: node_epochs("pubmed"),

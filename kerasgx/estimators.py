@@ -1,6 +1,5 @@
 """The table and text models as scikit-learn estimators."""
 
-import random
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Self
 
@@ -19,6 +18,7 @@ from kerasgx.tables.rows import Table
 from kerasgx.tasks import Classification, MultiLabel, Regression, Task
 from kerasgx.tasks.labels import ClassWeight
 from kerasgx.text.parser import as_texts
+from kerasgx.training.seeding import seeded
 
 __all__ = ["TableClassifier", "TableRegressor", "TextClassifier", "TextRegressor"]
 
@@ -54,17 +54,12 @@ class _Estimator(BaseEstimator):
         # None is the model's default, except that it means no encoder.
         options = {key: x for key, x in options.items() if x is not None or key == "encoder"} | more
         weights = None if sample_weight is None else np.asarray(sample_weight)
-        # Keras draws all its seeds from Python's generator, which the caller may be using too.
-        state = random.getstate()
-        random.seed(int(seed))
-        try:
+        with seeded(int(seed)):
             model = self._preset.from_data(inputs, labels, task=task, **options)
             # Compiled code stays until the process ends, and a search fits hundreds of models.
             if len(inputs) < _COMPILED_FROM:
                 model.jit_compile = False
             model.fit(inputs, labels, sample_weight=weights, verbose=0, **fitting)
-        finally:
-            random.setstate(state)
         self.model_: keras.Model = model
         return self
 
@@ -75,12 +70,12 @@ class _Estimator(BaseEstimator):
 
 class _Classifier(ClassifierMixin, _Estimator):
     def _read_targets(self, y: Any) -> tuple[Task, Any]:
-        y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+        given, y = y, check_array(y, ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(y)
         self._flag_type = y.dtype if type_of_target(y) == "multilabel-indicator" else None
         if self._flag_type is not None:
             self.classes_ = np.arange(y.shape[1])
-            return MultiLabel.find(y), y
+            return MultiLabel.find(given if isinstance(given, pd.DataFrame) else y), y
         y = column_or_1d(y, warn=True)
         self.classes_ = np.unique(y)
         return Classification.find(y), y
@@ -127,7 +122,8 @@ class _Regressor(RegressorMixin, _Estimator):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper ends of the range that holds this share of the true values."""
         inputs = self._inputs(X)
-        return self.model_.predict_interval(inputs, coverage=coverage)
+        lower, upper = self.model_.predict_interval(inputs, coverage=coverage)
+        return (lower[:, None], upper[:, None]) if self._is_column else (lower, upper)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -60,7 +60,7 @@ KINDS: dict[str, dict[str, str]] = {
     | {
         "schema": "kerasgx.graphs.schema:NodeSchema",
         "baselines": "kerasgx.baselines.candidates:for_nodes",
-        "judges": "kerasgx.auditing.judges:of_nodes",
+        "judges": "kerasgx.auditing.judges:with_network",
         "vectors": "kerasgx.auditing.vectors:of_nodes",
         "instances": "kerasgx.serving.instances.graphs:NodeInstances",
         "questions": "kerasgx.runs.questions:Nodes",

@@ -60,6 +60,13 @@ class Schema(ABC):
 
     kind: ClassVar[str]
     """The name of this kind of input in run folders and exports."""
+    may_be_joined: ClassVar[bool] = True
+    """Whether a server may put several callers' rows into one batch."""
+
+    @property
+    def text_schema(self) -> Any:
+        """The `TextSchema` by which any texts among the inputs are read, or else None."""
+        return None
 
     @abstractmethod
     def examples(self, inputs: Any) -> tuple[list[Any], bool]:

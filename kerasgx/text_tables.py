@@ -51,11 +51,15 @@ class TextTableSchema(TableSchema):
         self.texts, self.of_texts = tuple(texts), of_texts
 
     @property
+    def text_schema(self) -> TextSchema:
+        return self.of_texts
+
+    @property
     def input_names(self) -> list[str]:
         return safe_names([column.name for column in self.columns], "column", _OF_TEXTS)
 
     def examples(self, inputs: Table) -> tuple[list[Row], bool]:
-        table = as_table(inputs)
+        table = self.table_of(inputs)
         rows = super().examples(table)[0] or [{} for _ in range(len(table))]
         for name, texts in zip(self.texts, texts_in(table, self.texts), strict=True):
             for row, text in zip(rows, texts, strict=True):

@@ -1,8 +1,7 @@
 """Work that goes on in the background, with its results in order."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat, takewhile
 
 
@@ -10,14 +9,8 @@ def map_ahead[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
     """Yields `function(item)` in order, from threads. To save memory, few results wait at once."""
-    waiting: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
-        for item in items:
-            waiting.append(pool.submit(function, item))
-            if len(waiting) > 2 * threads:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        yield from pool.map(function, items, buffersize=2 * threads)
 
 
 def ahead[Item](items: Iterable[Item]) -> Iterator[Item]:

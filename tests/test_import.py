@@ -45,7 +45,8 @@ def test_reading_files_and_drawing_a_saved_explanation_need_no_tensorflow(
     (tmp_path / "whys").write_bytes(pickle.dumps(whys))
     printed = run_python(f"""
 import pathlib, pickle, sys
-import kerasgx as gx, kerasgx.runs.questions, kerasgx.runs.preparing_graphs, kerasgx.runs.preparing
+import kerasgx as gx, kerasgx.runs.questions
+import kerasgx.runs.inputs.preparing_graphs, kerasgx.runs.inputs.preparing
 gx.datasets.load("cora"), gx.datasets.load("wine"), gx.Graph.from_smiles("CCO")
 for why in pickle.loads(pathlib.Path({str(tmp_path / "whys")!r}).read_bytes()):
     why.to_html(), why.to_frame(), why.draw().to_svg()

@@ -107,7 +107,8 @@ def _as_matrices(scores: Any, num_nodes: int | None) -> np.ndarray:
         raise ValueError(f"A map may have {MAX_TOKENS:,} nodes. Received: {num_nodes:,}")
     edges, by_head = as_edge_scores(scores)
     matrices = np.zeros((by_head.shape[1], num_nodes, num_nodes), np.float32)
-    matrices[:, edges[:, 1], edges[:, 0]] = by_head.T
+    # Parallel edges share an entry.
+    np.add.at(matrices.transpose(1, 2, 0), (edges[:, 1], edges[:, 0]), by_head)
     return matrices
 
 

@@ -26,7 +26,7 @@ _MOST_CATEGORIES, _MOSTLY_NUMBERS = 10, 0.95
 
 
 def _inputs(examples: Labelled, rows: np.ndarray) -> Any:
-    """Texts or a table; None for other kinds."""
+    """The texts or the table of these rows, or None for other kinds of input."""
     is_plain = hasattr(examples.feed, "columns") or hasattr(examples.feed, "signals")
     return examples.feed.asking(rows)["inputs"] if is_plain else None
 
@@ -49,7 +49,7 @@ def giveaways(model: Model, examples: Labelled) -> list[Phrase]:
 
 
 def _words(texts: Sequence[str], schema: Any, task: Task, examples: Labelled) -> list[Phrase]:
-    if task.usual_thresholds(task.default_rule()) is None:
+    if task.is_quantity:
         return []
     # Only the words are needed, and finding dependencies would take a hundred times as long.
     parser = get_tokenizer(schema.spec.language) if schema.spec.package else schema.parser
@@ -108,7 +108,7 @@ def weak_groups(
 
 
 def _groups(name: Any, values: pd.Series) -> Iterator[tuple[Phrase, np.ndarray]]:
-    """Each common category, or the lowest and the highest numbers."""
+    """Yields a mask for each common category, or for the lowest and the highest numbers."""
     cells = as_cells(values).str.strip()
     codes, distinct = pd.factorize(cells)
     numbers = pd.to_numeric(distinct, errors="coerce").to_numpy(float)[codes]

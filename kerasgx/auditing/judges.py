@@ -3,10 +3,10 @@
 A trained model has learned its wrong labels too, and so cannot judge them.
 """
 
-import random
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,25 +18,28 @@ from sklearn.svm import LinearSVC
 from kerasgx import interrupts, progress
 from kerasgx.baselines import candidates
 from kerasgx.baselines.candidates import Candidate, Seen, linear, rows_of
+from kerasgx.feeds.feed import Batching
 from kerasgx.kinds import part
 from kerasgx.models import Model, TextRegressor
 from kerasgx.models.architectures import optimizer_for
-from kerasgx.splits import fold_numbers
+from kerasgx.splits import fold_numbers, hold_out_by_key
 from kerasgx.tasks import Task
 from kerasgx.tasks.calibration import calibrated
 from kerasgx.text.languages import BY_CHARACTERS
-from kerasgx.training.labelled import Labelled
+from kerasgx.training.labelled import Labelled, Split
+from kerasgx.training.loop import Schedule
+from kerasgx.training.seeding import seeded
 
 _FOLDS, _FOLDS_OF_MANY, _MANY = 5, 3, 50_000
 _LONGEST_TEXT = 1_000
-NO_MASKS = dict.fromkeys(("train_mask", "validation_mask", "test_mask"))
+_FOLDS_OF_NETWORK, _VALIDATED = 4, 0.1
 _MANY_CLASSES, _MOST_WEIGHTS = 10, 5_000_000
 
 
 def held_out_predictions(
     model: Model, examples: Labelled, keys: np.ndarray, show: bool
 ) -> np.ndarray:
-    """Those of all judges together, each with the share that it has earned.
+    """Mixes the predictions of all judges, each with the share that it has earned.
 
     Args:
         keys: One for each example, which its copies share.
@@ -90,7 +93,7 @@ def of_texts(model: Any, known: Seen, examples: Labelled) -> list[Candidate]:
 
 def _classifier(task: Task, features: Any) -> Any:
     """Many classes are judged better together than one by one, where the memory allows it."""
-    count = len(task.names) if task.written_as == "class" else 1
+    count = len(task.names) if task.is_exclusive else 1
     if count >= _MANY_CLASSES and count * features.shape[1] <= _MOST_WEIGHTS:
         return LogisticRegression(alpha=0.1, tol=1e-3, max_iter=30)
     return LinearSVC(C=0.3, random_state=0, tol=1e-2)
@@ -101,51 +104,46 @@ def _plain(name: Any) -> Any:
 
 
 def _untuned_vectors(model: Any, texts: Sequence[str]) -> np.ndarray:
-    """The model's own were tuned to the labels that are in doubt."""
+    """The published encoder's vectors. The model's own were tuned to the labels in doubt."""
     options = {"encoder": model.encoder_name, "ngrams": False}
     fresh = TextRegressor.from_data(texts, np.zeros(len(texts)), model.schema.parser, **options)
     centred = (vectors := fresh.sentence_vectors(texts)) - vectors.mean(axis=0)
     return centred / max(np.linalg.norm(centred) / len(texts) ** 0.5, 1e-3)
 
 
-def of_graphs(model: Any, known: Seen, examples: Any) -> list[Candidate]:
-    """For molecules the trees, which are as good as a network and far quicker."""
-    graphs, judges = examples.feed.graphs, of_baselines(model, known, examples)
-    if all(graph.smiles for graph in graphs):
-        return judges
-
-    def outputs(rows: np.ndarray, asked: Any) -> np.ndarray:
-        seen, others = ([graphs[i] for i in examples.rows[own]] for own in (rows, asked))
-        copy = _retrained(model, seen, model.task.decode(known.targets[rows]), known.targets[rows])
-        return copy.outputs_for(copy.feed(others))
-
-    return [*judges, Candidate(t"the network", outputs)]
+def of_graphs(model: Model, known: Seen, examples: Any) -> list[Candidate]:
+    """The baseline and the network; for molecules only the trees, which are as good and quicker."""
+    if all(graph.smiles for graph in examples.feed.graphs):
+        return of_baselines(model, known, examples)
+    return with_network(model, known, examples)
 
 
-def of_nodes(model: Any, known: Seen, examples: Any) -> list[Candidate]:
+def with_network(model: Model, known: Seen, examples: Labelled) -> list[Candidate]:
     """The baseline, and the same network trained anew without some of the labels."""
-
-    def outputs(rows: np.ndarray, asked: Any) -> np.ndarray:
-        labels, graphs, start = np.full(len(examples.feed), None, object), [], 0
-        decoded = model.task.decode(known.targets[rows])
-        labels[examples.rows[rows]] = np.fromiter(decoded, object, len(rows))
-        for graph in examples.feed.graphs:
-            own, start = labels[start : start + graph.num_nodes], start + graph.num_nodes
-            graphs.append(graph.replace(labels=own.tolist(), unlabelled=None, **NO_MASKS))
-        copy = _retrained(model, graphs, None, known.targets[rows])
-        return copy.outputs_for(copy.feed(graphs))[examples.rows[asked]]
-
-    return [*of_baselines(model, known, examples), Candidate(t"the network", outputs)]
+    found = cache(partial(_outputs_of_network, model, examples))
+    network = Candidate(t"the network", lambda _, asked: found()[asked])
+    return [*of_baselines(model, known, examples), network]
 
 
-def _retrained(model: Any, inputs: Any, labels: Any, targets: np.ndarray) -> Model:
-    # Keras draws its seeds from Python's generator, which the caller may be using too.
-    state = random.getstate()
-    random.seed(0)
-    try:
-        copy: Model = type(model).from_config(model.get_config())
-        copy.prepare(optimizer_for(model.architecture), targets)
-        copy.fit(inputs, labels, calibrate=False, verbose=0)
-    finally:
-        random.setstate(state)
-    return copy
+@seeded(0)
+def _outputs_of_network(model: Any, examples: Labelled) -> np.ndarray:
+    """Raw outputs for each example, from a copy of the model that did not learn its label.
+
+    One training finds the number of steps, on examples that it only validates by. The folds of the
+    rest then use its traced graphs, which on a small graph take longer to make than to run.
+    """
+    copy = type(model).from_config(model.get_config())
+    copy.prepare(optimizer_for(model.architecture), examples.targets)
+    strata, keys = model.task.strata(examples.targets), examples.feed.keys()[examples.rows]
+    held = hold_out_by_key(strata, _VALIDATED, keys)
+    split = Split(examples.select(~held), examples.select(held), held_out=True, calibrates=True)
+    numbers = np.maximum(fold_numbers(strata[~held], keys[~held], _FOLDS_OF_NETWORK), 0)
+    batching = Batching(copy.recipe.batch_size, True, None, np.random.default_rng(0))
+    fitting = copy.fitting(split, batching)
+    epochs, patience = fitting.usual_schedule()
+    folds = [numbers == number for number in np.unique(numbers)]
+    found, _ = fitting.learn(Schedule(epochs, patience, None, 0, 0), None, folds, False)
+    outputs = np.zeros((len(examples.feed), len(model.task.names)))
+    for parts, some in found:
+        outputs[some.rows] = parts[:, 0]
+    return outputs[examples.rows]

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kerasgx.auditing import findings, vectors
-from kerasgx.auditing.judges import NO_MASKS, held_out_predictions
-from kerasgx.graphs.examples import as_graphs
+from kerasgx.auditing.judges import held_out_predictions
 from kerasgx.inputs import Inputs
 from kerasgx.kinds import part
 from kerasgx.models import LinkPredictor, Model
@@ -53,9 +52,7 @@ def audit(
         (0, 'cultivar 0')
     """
     check_auditable(model)
-    if model.schema.kind == "node":
-        inputs = [graph.with_masks(**NO_MASKS) for graph in as_graphs(inputs, node_labels=True)]
-    examples = labelled(model.task, model.feed(inputs), labels, "train")
+    examples = labelled(model.task, model.feed(inputs).unsplit(), labels, "train")
     return audited(model, examples, unseen, lambda row: t"row {row}")
 
 
@@ -75,7 +72,7 @@ def audited(
     cells: pd.DataFrame | None = None,
     show: bool = False,
 ) -> pd.DataFrame:
-    """The same for a feed's rows. `cells` has a row for each example, to find groups by."""
+    """Audits a feed's rows. `cells` has a row for each example, to find groups by."""
     task, targets, rule = model.task, examples.targets, model.task.default_rule()
     said = list[Phrase]()
     keys = examples.feed.keys()[examples.rows]
@@ -112,6 +109,7 @@ def audited(
     for position, other in zip(wanted, _closest_others(model, examples, wanted), strict=True):
         add_reason(position, other, is_copy=False)
 
+    is_doubtful |= (rivals >= 0) & (misses > 0)
     overall = task.word_misses(misses.mean())
     said.append(
         t"Doubtful labels: {is_doubtful.sum():,} of {len(examples):,}. The answers that judged "
@@ -126,7 +124,7 @@ def audited(
         "label": task.decode(targets),
         "suggested": task.suggestions(predictions),
         "doubt": doubts,
-        "doubtful": is_doubtful | ((rivals >= 0) & (misses > 0)),
+        "doubtful": is_doubtful,
         "reason": reasons,
         "conflicts_with": pd.arrays.IntegerArray(examples.rows[rivals].astype(int), rivals < 0),
     }

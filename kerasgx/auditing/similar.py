@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import keras
 import numpy as np
-import pandas as pd
 import tensorflow as tf
 
 from kerasgx.attribution.any_model.model_call import predicted
@@ -19,7 +17,6 @@ from kerasgx.attribution.taps import layers_in, recorded
 from kerasgx.auditing import vectors
 from kerasgx.files.cells import as_cell
 from kerasgx.graphs.batching import in_batches
-from kerasgx.graphs.examples import as_graphs
 from kerasgx.graphs.link_schema import one_graph
 from kerasgx.graphs.links import Pairs, distinct_links
 from kerasgx.inputs import Inputs
@@ -75,8 +72,10 @@ def with_similar(
     if not whys:
         return []
     if isinstance(model, Model):
-        known, asked, shown = _of_zoo(model, whys, inputs)
-        labels = _own_labels(model, inputs) if labels is None else labels
+        feed, known, asked = _of_zoo(model, whys, inputs)
+        shown, held = feed.in_short, feed.own_labels() or []
+        if labels is None and any(label is not None for label in held):
+            labels = held
     else:
         known, asked, shown = _of_own(model, whys, inputs)
     listed = None if labels is None else as_list(labels, known.shape[0])
@@ -107,24 +106,8 @@ def _label_in_words(label: Any) -> str:
     return ", ".join(map(as_cell, label)) if is_several(label) else as_cell(label)
 
 
-def _own_labels(model: Model, inputs: Any) -> list[Any] | None:
-    """Graphs may hold their own."""
-    if model.schema.kind not in ("graph", "node"):
-        return None
-    graphs = as_graphs(inputs, node_labels=model.schema.kind == "node")
-    if model.schema.kind == "graph":
-        labels = [graph.label for graph in graphs]
-    else:
-        masks = (np.ones(x.num_nodes) if x.train_mask is None else x.train_mask for x in graphs)
-        labels = [
-            graph.labels[node] if graph.labels is not None and weight else None
-            for graph, mask in zip(graphs, masks, strict=True)
-            for node, weight in enumerate(mask)
-        ]
-    return labels if any(label is not None for label in labels) else None
-
-
-def _of_zoo(model: Any, whys: list[Any], inputs: Any) -> Spaces:
+def _of_zoo(model: Any, whys: list[Any], inputs: Any) -> tuple[Any, Any, Any]:
+    """The feed of the known examples, their vectors, and the vectors of the explained ones."""
     examples, rows = [why.example for why in whys], np.arange(len(whys))
     if isinstance(whys[0], GraphExplanation):
         graphs, focuses = zip(*examples, strict=True)
@@ -139,22 +122,7 @@ def _of_zoo(model: Any, whys: list[Any], inputs: Any) -> Spaces:
             rows = sizes[list(map(examples.index, graphs))] + focuses
     known = model.feed(inputs)
     both = part(model.schema.kind, "vectors")(model, known, model.feed(examples))
-    return both[: len(known)], both[len(known) + rows], partial(_in_short, model, known)
-
-
-def _in_short(model: Any, feed: Any, rows: np.ndarray) -> list[str]:
-    if model.schema.kind == "node" and len(feed.graphs) > 1:
-        return [""] * len(rows)
-    asked = feed.asking(rows)
-    if "pair" in asked:
-        return [say(t"{first} and {second}") for first, second in asked["pair"]]
-    if "node" in asked:
-        return [say(t"Node {node}") for node in asked["node"]]
-    if isinstance(table := asked["inputs"], pd.DataFrame):
-        names = [*model.schema.texts, *(column.name for column in model.schema.columns)]
-        columns = ([f"{name} = {as_cell(x)}" for x in table[name].array] for name in names)
-        return list(map(", ".join, zip(*columns, strict=True)))
-    return [one if isinstance(one, str) else one.smiles or "" for one in asked["inputs"]]
+    return known, both[: len(known)], both[len(known) + rows]
 
 
 def _of_own(model: keras.Model, whys: list[Any], inputs: Any) -> Spaces:

@@ -32,7 +32,7 @@ def of_strings(texts: list[str], language: str) -> Any:
 
 
 def of_texts(model: Any, *feeds: Any) -> Any:
-    """Their n-grams."""
+    """The TF-IDF of each text's n-grams."""
     texts = [text for feed in feeds for text in feed.columns[0]]
     return of_strings(texts, model.schema.spec.language)
 

@@ -1,9 +1,7 @@
 """The ordinary models that suit each kind of input."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,9 +18,6 @@ from kerasgx.tasks import Task
 from kerasgx.tasks.task import Estimators
 from kerasgx.text.languages import BY_CHARACTERS
 from kerasgx.wording import Phrase
-
-if TYPE_CHECKING:
-    pass
 
 _ROWS_AT_ONCE = 50_000
 _NAMES = {LinearSVC: t"SVM", LogisticRegression: t"logistic regression", Ridge: t"ridge regression"}
@@ -52,7 +47,7 @@ class Candidate(NamedTuple):
 def linear(
     name: Callable[[Phrase], Phrase], known: Seen, features: FeaturesOf, classifier: Any = None
 ) -> Candidate:
-    """`name` is given that of the linear model."""
+    """The task's linear model on these features. `name` makes its title from the model's own."""
     task, models = known.task, Estimators(classifier or LogisticRegression(max_iter=1000), Ridge())
 
     def outputs(rows: np.ndarray, asked: np.ndarray | None) -> np.ndarray:
@@ -64,7 +59,7 @@ def linear(
 
 
 def rows_of(seen: Features, test: Features) -> FeaturesOf:
-    """Features that are made already."""
+    """Picks rows from features that are made already."""
     return lambda rows: test if rows is None else seen[rows]
 
 
@@ -90,13 +85,13 @@ def of_texts(
 
 
 def for_texts(model: Any, known: Seen, *sets: Any) -> list[Candidate]:
-    """`sets` are the seen examples and those of the test."""
+    """A linear model of n-grams. `sets` are the seen examples and those of the test."""
     seen, test = ([one.feed.columns[0][row] for row in one.rows] for one in sets)
     return [of_texts(known, seen, test, model.schema.spec.language)]
 
 
 def for_table(model: Any, known: Seen, seen: Any, test: Any) -> list[Candidate]:
-    """Features are made when they are needed, so that only one set of them is in memory."""
+    """A linear model and trees. Features are made when needed, so only one set is in memory."""
     has_texts = bool(model.schema.texts)
     encoding = (model.encoder.columns if has_texts else model.encoder).features
 

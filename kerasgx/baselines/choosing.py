@@ -62,7 +62,7 @@ def best(candidates: Sequence[Candidate], known: Seen) -> Baseline:
         held_out = task.held_out(found[None], targets[held], weights[held], (targets, weights))
         rule |= task.calibrate(held_out)
         predictions = np.asarray(task.predictions(calibrated([found], rule)))
-        return task.score(targets[held], predictions, rule)[task.judged_by], rule, candidate
+        return task.loss_of(targets[held], predictions, rule), rule, candidate
 
     _, rule, chosen = min(map(judged, candidates), key=lambda one: one[0])
     final = calibrated([chosen.outputs(everything, None)], rule)

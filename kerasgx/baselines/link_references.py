@@ -15,7 +15,7 @@ _MOST_VALUES, _MOST_USERS = 2**27, 50_000
 
 
 def references(graph: Graph, is_item: np.ndarray | None) -> dict[str, Scorer]:
-    """Those that suit an undirected graph, and that its size allows, by name."""
+    """The scorers that suit an undirected graph, and that its size allows, by name."""
     ones = np.ones(len(graph.edges), np.float32)
     linked = sparse.csr_array((ones, graph.edges.T), (graph.num_nodes,) * 2).sign()
     degrees, found = linked.sum(axis=1), {}

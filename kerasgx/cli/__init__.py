@@ -10,7 +10,8 @@ import typer
 
 from kerasgx import interrupts
 from kerasgx.cli.commands import app
-from kerasgx.cli.console import as_our_fault, hush, in_brief, is_the_user_s, say
+from kerasgx.cli.console import as_our_fault, hush, in_brief, say
+from kerasgx.faults import is_a_refusal
 
 _OUR_FAULT = 70  # EX_SOFTWARE of sysexits.h.
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
@@ -34,7 +35,7 @@ def run(arguments: Sequence[str]) -> int:
             return 2
         if os.environ.get("KERASGX_DEBUG"):
             raise
-        if not is_the_user_s(error):
+        if not (isinstance(error, OSError | MemoryError) or is_a_refusal(error)):
             say(as_our_fault(error))
             return _OUR_FAULT
         say(f"Error: {in_brief(error)}")

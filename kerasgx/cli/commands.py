@@ -161,7 +161,9 @@ def explain(
         Asked(run, file, encoding, text, edges, out, sheet, kinds_by_column(types), smiles)
     )
     # The training file has training's own names and notations.
-    training = open_questions(Asked(run, similar, edges=edges, out=out)) if similar else None
+    training = None
+    if similar:
+        training = open_questions(Asked(run, similar, edges=edges, out=out, model=questions.model))
     as_json = as_json or asks_for_json(out)
     if not as_json and out is None and sys.stdout.isatty():
         out = run / "explanations.html"

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
+from kerasgx.faults import PACKAGE
 from kerasgx.files import format_suffix, staged
 
 _WARNINGS_SHOWN = 20
-_PACKAGE = Path(__file__).parents[1]
 
 
 def say(*lines: str) -> None:
@@ -37,22 +37,11 @@ def hush() -> None:
     warnings.showwarning = show
 
 
-def is_the_user_s(error: Exception) -> bool:
-    """Whether the machine refused, or one of our own checks did. Any other error is our fault."""
-    if isinstance(error, OSError | MemoryError):
-        return True
-    last = traceback.extract_tb(error.__traceback__)[-1]
-    is_a_check = Path(last.filename).is_relative_to(_PACKAGE) and (last.line or "").startswith(
-        "raise"
-    )
-    return is_a_check and isinstance(error, ValueError | TypeError | ImportError)
-
-
 def as_our_fault(error: Exception) -> str:
     """What is said of an error that no check of ours raised."""
     frames = traceback.extract_tb(error.__traceback__)
-    *_, ours = (frame for frame in frames if Path(frame.filename).is_relative_to(_PACKAGE))
-    where = f"{Path(ours.filename).relative_to(_PACKAGE.parent).as_posix()}, line {ours.lineno}"
+    *_, ours = (frame for frame in frames if Path(frame.filename).is_relative_to(PACKAGE))
+    where = f"{Path(ours.filename).relative_to(PACKAGE.parent).as_posix()}, line {ours.lineno}"
     return (
         "Internal error: this is a bug in kerasgx, and not a mistake of yours. Please report it, "
         f"with the traceback that KERASGX_DEBUG=1 gives.\n"

@@ -4,7 +4,7 @@ import tempfile
 from dataclasses import dataclass, fields
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import typer
 from typer import Option
@@ -29,6 +29,7 @@ class Architecture(StrEnum):
     mlp = "mlp"
 
 
+Network = Literal["appnp", "residual", "mlp", "gat", "gatv2", "gcn", "gcnii", "sage"]
 _COLUMN = "Its name, or in a file with no header its number, from 1."
 Label = Annotated[
     list[str] | None,
@@ -158,7 +159,7 @@ class _Job:
         return cls(**{field.name: arguments[field.name] for field in fields(cls)})
 
     def files(self) -> Any:
-        from kerasgx.runs.reading import Files
+        from kerasgx.runs.inputs.reading import Files
 
         return Files(
             self.file,
@@ -217,7 +218,7 @@ def _add_text_command(kind: str, usual_encoder: str, purpose: str) -> None:
         encoding: Encoding = None,
         report_language: ReportLanguage = None,
     ) -> None:
-        from kerasgx.runs.preparing import prepare_texts
+        from kerasgx.runs.inputs.preparing import prepare_texts
 
         job = _Job.of(locals())
         job.run(kind, prepare_texts(job.files(), text), language=language, encoder=encoder)
@@ -262,7 +263,7 @@ def table(
     report_language: ReportLanguage = None,
 ) -> None:
     """Rows of numbers, dates, categories and texts."""
-    from kerasgx.runs.preparing import prepare_table
+    from kerasgx.runs.inputs.preparing import prepare_table
 
     job = _Job.of(locals())
     data = prepare_table(job.files(), ignore or [], text or [])
@@ -280,6 +281,9 @@ def node(
     label: Label = None,
     directed: Directed = False,
     weight: Weight = None,
+    architecture: Annotated[
+        Network | None, Option(help="By default a few are tried, which takes most of the time.")
+    ] = None,
     ignore: Ignore = None,
     task: Task = None,
     class_weight: ClassWeight = None,
@@ -294,10 +298,14 @@ def node(
     report_language: ReportLanguage = None,
 ) -> None:
     """The nodes of a graph."""
-    from kerasgx.runs.preparing_graphs import prepare_nodes
+    from kerasgx.runs.inputs.preparing_graphs import prepare_nodes
 
     job = _Job.of(locals() | {"file": nodes})
-    job.run("node", prepare_nodes(job.files(), edges, node_id, ignore or [], directed, weight))
+    data = prepare_nodes(job.files(), edges, node_id, ignore or [], directed, weight)
+    if epochs:
+        # The networks that are tried get no more epochs than the chosen one will.
+        data.options["epochs"] = epochs
+    job.run("node", data, architecture=architecture)
 
 
 @app.command(
@@ -330,7 +338,7 @@ def graph(
     report_language: ReportLanguage = None,
 ) -> None:
     """Many graphs, with one label each."""
-    from kerasgx.runs.preparing_graphs import prepare_graphs
+    from kerasgx.runs.inputs.preparing_graphs import prepare_graphs
 
     job = _Job.of(locals() | {"file": nodes})
     job.run(
@@ -368,7 +376,7 @@ def molecule(
     report_language: ReportLanguage = None,
 ) -> None:
     """Molecules, from their SMILES. Needs the chem extra."""
-    from kerasgx.runs.preparing_graphs import prepare_molecules
+    from kerasgx.runs.inputs.preparing_graphs import prepare_molecules
 
     job = _Job.of(locals())
     job.run("graph", prepare_molecules(job.files(), smiles, scaffold))
@@ -415,7 +423,7 @@ def link(
     report_language: ReportLanguage = None,
 ) -> None:
     """Which nodes are likely to be linked: recommendations, missing citations, friends."""
-    from kerasgx.runs.link_files import LinkOptions, prepare_links
+    from kerasgx.runs.inputs.link_files import LinkOptions, prepare_links
 
     if (source is None) != (target is None):
         raise ValueError("Give both --source and --target, or neither.")

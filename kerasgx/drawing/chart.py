@@ -21,9 +21,7 @@ def one_line(label: object) -> str:
     """A label of bounded length, in which white space can be seen."""
     text = re.sub(r"[\x00-\x1f\x7f]", "␣", re.sub(r"\r?\n", "⏎", str(label)))
     text = text if text.strip() else "␣"
-    # The end stays, because in "column = value" it is what differs.
-    half = _LABEL_CHARACTERS // 2
-    return text if len(text) <= _LABEL_CHARACTERS else f"{text[:half]}…{text[1 - half :]}"
+    return style.shortened(text, _LABEL_CHARACTERS)
 
 
 @cache

@@ -36,6 +36,7 @@ def neighbourhood(
     The nodes in `focus` have a double border. If there are two, a dashed line joins them.
     """
     style.check_count("labels", len(labels), len(node_scores))
+    lines = [line._replace(label=style.shortened(line.label, _LABEL_CHARACTERS)) for line in lines]
     caption, rows = legend.caption, [_rows_of(label) for label in labels]
     graph = new_graph(_legend_rows(legend), layout="neato", outputorder="edgesfirst")
     graph.set_graph_defaults(inputscale=72, splines="true" if focus else "line")
@@ -45,7 +46,7 @@ def neighbourhood(
     if places is None:
         places = _layout(len(labels), [*(line[:2] for line in lines), *asked])
     widths = [_FONT_SIZE * max(map(fonts.width, of_node)) for of_node in rows]
-    label_width = max([0, *(8 * fonts.width(line.label[:_LABEL_CHARACTERS]) for line in lines)])
+    label_width = max([0, *(8 * fonts.width(line.label) for line in lines)])
     sizes = np.column_stack(
         [np.add(widths, 30 + label_width), [13 * len(x) + 26 + label_width / 3 for x in rows]]
     )
@@ -58,7 +59,7 @@ def neighbourhood(
         graph.add_node(pydot.Node(f"n{i}", label=label, pos=f'"{x:.1f},{y:.1f}!"', **look))
     scores = np.array([line.score for line in lines])
     for line, strength in zip(lines, style.strengths(scores), strict=True):
-        look = {"label": f"<{markup(line.label[:_LABEL_CHARACTERS])}>"} if line.label else {}
+        look = {"label": f"<{markup(line.label)}>"} if line.label else {}
         edge = pydot.Edge(
             f"n{line.source}",
             f"n{line.target}",
@@ -78,14 +79,14 @@ def neighbourhood(
 
 
 def _rows_of(label: str) -> list[str]:
-    return [row[:_LABEL_CHARACTERS] for row in label.split("\n")[:3]]
+    return [style.shortened(row, _LABEL_CHARACTERS) for row in label.split("\n")[:3]]
 
 
 def _legend_rows(legend: style.Legend) -> list[str]:
     caption, rows = legend.caption, []
     for text, score in legend.reasons:
         figure = f'<FONT COLOR="{style.color(score)}">■</FONT> {markup(caption.score(score))}'
-        said = markup(text[:_REASON_CHARACTERS])
+        said = markup(style.shortened(text, _REASON_CHARACTERS))
         cells = f'<TD ALIGN="RIGHT">{figure}</TD><TD WIDTH="8"></TD><TD ALIGN="LEFT">{said}</TD>'
         rows.append(f"<TR>{cells}</TR>")
     table = [f'<TABLE BORDER="0" CELLSPACING="0">{"".join(rows)}</TABLE>'] if rows else []

@@ -101,6 +101,11 @@ class Legend:
     """The deciding features, each with its score."""
 
 
+def shortened(text: str, most: int) -> str:
+    """Cuts a long text in the middle. The end stays, as in "column = value" it is what differs."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
 def method_name(method: str) -> str:
     """A method of explaining, as a reader sees it."""
     names = {
@@ -111,7 +116,7 @@ def method_name(method: str) -> str:
         "attention_output": t"attention output",
         "random": t"random",
     }
-    return say(names[method]) if method in names else "Grad-CAM"
+    return say(names[method]) if method in names else method.replace("grad_cam", "Grad-CAM")
 
 
 def fragment(template: str, **values: Any) -> str:

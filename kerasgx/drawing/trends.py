@@ -34,7 +34,9 @@ def trend_plot(sentence: str, name: str, values: pd.Series, scores: np.ndarray) 
     top, bottom = scores.max(initial=0), scores.min(initial=0)
     down = (top - scores) / (top - bottom)
     colors = [style.POSITIVE if score >= 0 else style.NEGATIVE for score in scores]
-    points = list(zip(across.tolist(), down.tolist(), colors, strict=True))[:_MOST_POINTS]
+    points = list(zip(across.tolist(), down.tolist(), colors, strict=True))
+    # The examples may be sorted, so the points come from all through them.
+    points = points[:: -(-len(points) // _MOST_POINTS)]
     ends = _written(low), _written(high)
     return TrendPlot(sentence, name, points, top / (top - bottom), ends, (top, bottom))
 

@@ -10,8 +10,8 @@ from keras import ops
 from kerasgx.encoders.encoder import Encoder, Tensors
 from kerasgx.graphs.edge_scaling import EdgeScaling
 from kerasgx.graphs.schema import GraphSchema
-from kerasgx.layers.neighbours import EdgeList, Tensor
-from kerasgx.layers.sparse_features import Slices, SparseFeatures
+from kerasgx.layers.operations.neighbours import EdgeList, Tensor
+from kerasgx.layers.operations.sparse_features import Slices, SparseFeatures
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import tensorflow as tf
 from kerasgx.encoders.encoder import Tensors
 from kerasgx.encoders.graphs import EncodedGraph, GraphEncoder, SparseGraph, WholeGraph
 from kerasgx.graphs.link_schema import LinkSchema
-from kerasgx.layers.neighbours import Tensor
-from kerasgx.layers.sparse_features import Slices
+from kerasgx.layers.operations.neighbours import Tensor
+from kerasgx.layers.operations.sparse_features import Slices
 
 
 class Rivals(NamedTuple):

@@ -10,7 +10,7 @@ import tensorflow as tf
 from scipy import sparse
 
 from kerasgx.encoders.hashes import find, hashed
-from kerasgx.layers.neighbours import Tensor
+from kerasgx.layers.operations.neighbours import Tensor
 from kerasgx.schema import Arrays
 from kerasgx.tracing import Traced
 

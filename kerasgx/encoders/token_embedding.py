@@ -10,7 +10,7 @@ from keras import ops
 
 from kerasgx.encoders.hashes import find, hashed
 from kerasgx.encoders.string_ids import StringIds
-from kerasgx.layers.neighbours import Tensor
+from kerasgx.layers.operations.neighbours import Tensor
 from kerasgx.text.vectors import WordVectors
 from kerasgx.text.vocabulary import KANJI_RANGE, Vocabulary
 

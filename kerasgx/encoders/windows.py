@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from kerasgx.layers.neighbours import Tensor
+from kerasgx.layers.operations.neighbours import Tensor
 
 
 class Windows:

@@ -84,9 +84,17 @@ class Feed(ABC):
         """
         return np.arange(len(self)), labels, np.ones(len(self))
 
-    def marks(self, split: str) -> bool:
+    def marks(self, split: str, labels: Labels | None) -> bool:
         """Whether the inputs themselves say which rows belong to this split."""
         return False
+
+    def own_labels(self) -> list[Any] | None:
+        """Each row's training label or None, if the inputs can hold their own."""
+        return None
+
+    def unsplit(self) -> Feed:
+        """The same inputs, without any marks that say which rows are for what."""
+        return self
 
     @abstractmethod
     def keys(self) -> np.ndarray:
@@ -99,7 +107,7 @@ class Feed(ABC):
 
     def contents(self) -> Iterable[np.ndarray]:
         """Arrays that together tell these inputs from any others."""
-        return [self.split_keys]
+        return [self.split_keys] if self.groups is None else [self.keys(), self.split_keys]
 
     @abstractmethod
     def batches(self, rows: np.ndarray, batch_size: int | None = None) -> Batches:
@@ -133,3 +141,11 @@ class Feed(ABC):
     @abstractmethod
     def asking(self, rows: np.ndarray) -> dict[str, Any]:
         """The arguments of `gx.explain` for these rows."""
+
+    def in_short(self, rows: np.ndarray) -> list[str]:
+        """Words each of these rows for a reader."""
+        return [""] * len(rows)
+
+    def identifying(self, rows: np.ndarray) -> dict[str, Any]:
+        """The columns that tell these rows apart in a table of predictions."""
+        return {"row": rows}

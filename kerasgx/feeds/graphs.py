@@ -50,8 +50,10 @@ class GraphFeed(Feed):
     def labelled(
         self, labels: Labels | None, split: str
     ) -> tuple[np.ndarray, Labels | None, np.ndarray]:
-        labels = [graph.label for graph in self.graphs] if labels is None else labels
-        return super().labelled(labels, split)
+        return super().labelled(self.own_labels() if labels is None else labels, split)
+
+    def own_labels(self) -> list[Any]:
+        return [graph.label for graph in self.graphs]
 
     def keys(self) -> np.ndarray:
         return graph_keys(self.graphs)
@@ -95,6 +97,9 @@ class GraphFeed(Feed):
 
     def asking(self, rows: np.ndarray) -> dict[str, Any]:
         return {"inputs": [self.graphs[row] for row in rows]}
+
+    def in_short(self, rows: np.ndarray) -> list[str]:
+        return [self.graphs[row].smiles or "" for row in rows]
 
 
 def _share(batch: JoinedGraphs, rows: np.ndarray) -> JoinedGraphs:

@@ -17,8 +17,8 @@ from kerasgx.graphs.neighbourhood import EdgeIndex
 from kerasgx.graphs.sampling import sample_block
 from kerasgx.graphs.schema import GraphSchema
 from kerasgx.layers.identity_convolution import IdentityConvolution
-from kerasgx.layers.neighbours import Tensor
 from kerasgx.layers.node_projection import NodeProjection
+from kerasgx.layers.operations.neighbours import Tensor
 from kerasgx.layers.page_rank import PageRank
 from kerasgx.networks.graph_network import GraphNetwork
 from kerasgx.tracing import Traced

@@ -17,11 +17,12 @@ from kerasgx.graphs.graph import Graph
 from kerasgx.graphs.link_schema import LinkSchema
 from kerasgx.graphs.links import Pairs, link_keys
 from kerasgx.graphs.ranking import Scorer
-from kerasgx.layers.sparse_features import Slices
+from kerasgx.layers.operations.sparse_features import Slices
 from kerasgx.networks.links import LinkSettings
 from kerasgx.splits import hashed
 from kerasgx.tasks.labels import Labels
 from kerasgx.tasks.links import LINK, NO_LINK
+from kerasgx.wording import say
 
 _LINKS_AT_ONCE = 2**17
 _VALIDATION_RIVALS, _FEWEST_RIVALS, _MOST_PRODUCTS = 4096, 256, 2**24
@@ -77,7 +78,7 @@ class LinkFeed(Feed):
         is_link = rows < count + len(self._given.held_out)
         return rows, np.where(is_link, LINK, NO_LINK).tolist(), np.ones(len(rows))
 
-    def marks(self, split: str) -> bool:
+    def marks(self, split: str, labels: Labels | None) -> bool:
         return split == "validation" and len(self._given.held_out) > 0
 
     def keys(self) -> np.ndarray:
@@ -176,3 +177,10 @@ class LinkFeed(Feed):
     def asking(self, rows: np.ndarray) -> dict[str, Any]:
         ids = self.graph.node_ids or range(self.graph.num_nodes)
         return {"inputs": self.graph, "pair": [(ids[i], ids[j]) for i, j in self.pairs[rows]]}
+
+    def in_short(self, rows: np.ndarray) -> list[str]:
+        return [say(t"{first} and {second}") for first, second in self.asking(rows)["pair"]]
+
+    def identifying(self, rows: np.ndarray) -> dict[str, Any]:
+        sources, targets = zip(*self.asking(rows)["pair"], strict=True)
+        return {"source": sources, "target": targets}

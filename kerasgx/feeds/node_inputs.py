@@ -16,7 +16,7 @@ from kerasgx.graphs.neighbourhood import EdgeIndex
 from kerasgx.graphs.padding import pad
 from kerasgx.graphs.schema import GraphSchema
 from kerasgx.layers.checks import check_choice, check_dense_size
-from kerasgx.layers.sparse_features import Slices
+from kerasgx.layers.operations.sparse_features import Slices
 from kerasgx.networks.graph_network import GraphNetwork
 
 

@@ -13,9 +13,11 @@ from kerasgx.graphs.graph import SPLITS
 from kerasgx.layers.checks import MAX_DENSE_VALUES, check_choice
 from kerasgx.splits import hashed
 from kerasgx.tasks.labels import Labels
+from kerasgx.wording import say
 
 MAX_FULL_BATCH_EDGES = 15_000_000
 _SAMPLED_NODES, _BLOCK_NODES = 512, 4096
+_BLOCK_VALUES, _SMALLEST_BLOCK = 2**28, 8
 _FEWEST_EPOCHS, _LEAST_PATIENCE = 10, 2
 
 
@@ -63,19 +65,31 @@ class NodeFeed(Feed):
         self, labels: Labels | None, split: str
     ) -> tuple[np.ndarray, Labels | None, np.ndarray]:
         """Only the labels of the split are read. With no masks at all, every one counts."""
-        graphs = self.graphs
-        if labels is not None:
-            if len(graphs) != 1:
-                raise ValueError("With several graphs, give each its own `labels`, and no `y`.")
-            graphs = [graphs[0].replace(labels=labels)]
+        graphs = self._with(labels)
         unsplit = all(getattr(g, f"{name}_mask") is None for g in graphs for name in SPLITS)
         weights = node_weights(graphs, "train" if unsplit and split in SPLITS else split)
         if not len(rows := np.flatnonzero(weights)):
             raise ValueError(f"The graph has no labelled node in its `{split}_mask`.")
         return rows, node_labels(graphs)[rows], weights[rows]
 
-    def marks(self, split: str) -> bool:
-        return bool(node_weights(self.graphs, split).any())
+    def _with(self, labels: Labels | None) -> list[Graph]:
+        if labels is None:
+            return self.graphs
+        if len(self.graphs) != 1:
+            raise ValueError("With several graphs, give each its own `labels`, and no `y`.")
+        return [self.graphs[0].replace(labels=labels)]
+
+    def marks(self, split: str, labels: Labels | None) -> bool:
+        return bool(node_weights(self._with(labels), split).any())
+
+    def own_labels(self) -> list[Any]:
+        labels = node_labels(self.graphs)
+        labels[node_weights(self.graphs, "train") == 0] = None
+        return list(labels)
+
+    def unsplit(self) -> NodeFeed:
+        no_masks = {f"{name}_mask": None for name in SPLITS}
+        return NodeFeed(self._inputs, [graph.with_masks(**no_masks) for graph in self.graphs])
 
     def keys(self) -> np.ndarray:
         """No node is a copy of another, because each has its own place in the graph."""
@@ -119,7 +133,8 @@ class NodeFeed(Feed):
         start_pass: Callable[[], tuple[np.ndarray, np.random.Generator]],
     ) -> Batches:
         fanout = read_fanout(batching.fanout, self._inputs.architecture)
-        size = batching.batch_size or _SAMPLED_NODES
+        reach = 1 + float(np.cumprod(fanout).sum())
+        size = batching.batch_size or _block_size(self.graphs[0], _SAMPLED_NODES, reach)
         return sampled_batches(
             self.graphs[0],
             self._inputs.schema,
@@ -144,14 +159,34 @@ class NodeFeed(Feed):
         """
         if batch_size is None and not _is_large(self.graphs):
             return _one(len(self), self._inputs.for_all(self.graphs))
-        size = batch_size or _BLOCK_NODES
-        return np.concatenate([self._inputs.layer_by_layer(g, size, verbose) for g in self.graphs])
+
+        def outputs(graph: Graph) -> np.ndarray:
+            reach = 1 + len(graph.edges) / graph.num_nodes
+            size = batch_size or _block_size(graph, _BLOCK_NODES, reach)
+            return self._inputs.layer_by_layer(graph, size, verbose)
+
+        return np.concatenate(list(map(outputs, self.graphs)))
 
     def asking(self, rows: np.ndarray) -> dict[str, Any]:
         if len(self.graphs) != 1:
             raise ValueError(f"Nodes are explained in one graph. Received: {len(self.graphs)}")
         ids = self.graphs[0].node_ids or range(len(self))
         return {"inputs": self.graphs[0], "node": [ids[row] for row in rows]}
+
+    def in_short(self, rows: np.ndarray) -> list[str]:
+        if len(self.graphs) > 1:
+            return super().in_short(rows)
+        return [say(t"Node {node}") for node in self.asking(rows)["node"]]
+
+
+def _block_size(graph: Graph, usual: int, reach: float) -> int:
+    """How many nodes a block answers for, if each brings `reach` nodes' features along.
+
+    A block's features are dense, so wide ones such as a bag of words need smaller blocks.
+    """
+    if graph.num_nodes * graph.num_features <= _BLOCK_VALUES:
+        return usual
+    return int(np.clip(_BLOCK_VALUES / (reach * graph.num_features), _SMALLEST_BLOCK, usual))
 
 
 def _one(count: int, inputs: Any) -> Batches:

@@ -9,9 +9,10 @@ import tensorflow as tf
 
 from kerasgx.encoders.columns import ColumnEncoder
 from kerasgx.feeds.feed import Batch, Batches, Batching, Feed, rows_of
+from kerasgx.files.cells import as_cell
 from kerasgx.graphs.batching import in_batches
 from kerasgx.schema import Arrays
-from kerasgx.tables.rows import Table, as_table, row_keys
+from kerasgx.tables.rows import Table, row_keys
 from kerasgx.tables.schema import TableSchema
 
 _PREDICT_BATCH_SIZE = 4096
@@ -27,7 +28,8 @@ class TableFeed(Feed):
     """A table, whose values are looked up a batch at a time, or once for all epochs."""
 
     def __init__(self, schema: TableSchema, encoder: ColumnEncoder, table: Table) -> None:
-        self._encoder, self._table = encoder, as_table(table)
+        self._encoder, self._table = encoder, schema.table_of(table)
+        self._names = [*schema.texts, *(column.name for column in schema.columns)]
         self._arrays = schema.to_arrays(self._table)
         self._spec = {
             name: tf.TensorSpec(tensor.shape, tensor.dtype)
@@ -101,3 +103,8 @@ class TableFeed(Feed):
 
     def asking(self, rows: np.ndarray) -> dict[str, Any]:
         return {"inputs": self._table.iloc[rows]}
+
+    def in_short(self, rows: np.ndarray) -> list[str]:
+        table = self._table.iloc[rows]
+        cells = ([f"{name} = {as_cell(x)}" for x in table[name].array] for name in self._names)
+        return list(map(", ".join, zip(*cells, strict=True)))

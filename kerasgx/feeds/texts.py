@@ -70,3 +70,6 @@ class TextFeed(Feed):
 
     def asking(self, rows: np.ndarray) -> dict[str, Any]:
         return {"inputs": [self.columns[0][row] for row in rows]}
+
+    def in_short(self, rows: np.ndarray) -> list[str]:
+        return [self.columns[0][row] for row in rows]

@@ -5,6 +5,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ def as_cell(value: Any) -> str:
         return json.dumps(value, ensure_ascii=False, default=str)
     if value is None or pd.isna(value) is True:
         return ""
-    if isinstance(value, float | np.floating):
+    if isinstance(value, float | np.floating | Decimal):
         return re.sub(AMBIGUOUS_NUMBER, r"\g<1>0", str(value).removesuffix(".0"))
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(abs(value.total_seconds()), 60)

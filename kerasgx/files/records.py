@@ -28,6 +28,8 @@ class Record(NamedTuple):
     """Why the row cannot be used."""
     uncomputed: Sequence[int] = ()
     """The positions of formulas for which the workbook stores no value."""
+    is_listed: bool = False
+    """Whether it is a row even if it is empty, as is `""` in a file of one column."""
 
 
 def delimited(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
@@ -59,7 +61,7 @@ def delimited(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
             # In a TSV, a cell that takes in both a tab and a line end has swallowed a row.
             if quoted and not (delimiter == "\t" and any("\t" in c and "\n" in c for c in quoted)):
                 cells, used = quoted, reader.line_num
-        yield Record(number, cells)
+        yield Record(number, cells, is_listed=len(cells) == 1 and bool(bare.strip()))
         for _ in range(used - 1):
             ahead.popleft()
         number += used - 1

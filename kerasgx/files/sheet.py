@@ -99,11 +99,12 @@ class Sheet:
         return self.source.estimated_lines() if self.view.encoding else None
 
     def chunks(self, size: int, characters: float = float("inf")) -> Iterator[pd.DataFrame]:
-        """Yields chunks of rows, indexed by line, with their `PROBLEM`. Blank rows are skipped."""
+        """Yields chunks of rows, indexed by line, with their `PROBLEM`. Blank lines are skipped."""
         rows: list[list[str]] = []
         lines, used = [], 0
-        for line, cells, problem, uncomputed in self.view.records():
-            if line >= self._header.first_line and ((cells := trimmed(cells)) or problem):
+        for line, cells, problem, uncomputed, is_listed in self.view.records():
+            is_row = (cells := trimmed(cells)) or problem or is_listed or self.view.is_keyed
+            if line >= self._header.first_line and is_row:
                 rows.append(self._fitted(cells, problem))
                 lines.append(line)
                 used += len("".join(cells))

@@ -1,5 +1,7 @@
 """A `Graph`'s arguments, checked and made into arrays that cannot be changed."""
 
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,12 @@ def check_length(name: str, shape: tuple[int, ...], count: int) -> None:
         raise ValueError(
             f"`{name}` must have one entry for each of {count} nodes. Received: {shape=}"
         )
+
+
+def check_distinct(node_ids: Sequence[Hashable]) -> None:
+    if len(set(node_ids)) < len(node_ids):
+        [(repeated, _)] = Counter(node_ids).most_common(1)
+        raise ValueError(f"`node_ids` must all differ. Received: {repeated!r} more than once")
 
 
 def read_features(features: Any) -> Features:
@@ -97,8 +105,8 @@ def read_edges(
         keys = keys[np.diff(keys, prepend=-1) > 0]
     else:
         rows = np.arange(len(pairs))
-        if not (directed or _lists_both_ways(pairs, np.column_stack(list(given.values())), count)):
-            again = np.flatnonzero(pairs[:, 0] != pairs[:, 1])
+        if not directed:
+            again = _to_reverse(pairs, np.column_stack(list(given.values())), count)
             rows, pairs = np.concatenate([rows, again]), np.vstack([pairs, pairs[again, ::-1]])
         order = np.argsort(keys := pair_keys(pairs, count), kind="stable")
         keys, given = keys[order], {name: _frozen(x[rows[order]]) for name, x in given.items()}
@@ -130,13 +138,26 @@ def _per_edge(name: str, values: Any, count: int) -> np.ndarray:
     return array
 
 
-def _lists_both_ways(pairs: np.ndarray, data: np.ndarray, count: int) -> bool:
-    """Whether every edge is there in reverse already, with the same data."""
-    there, back = pair_keys(pairs, count), pair_keys(pairs[:, ::-1], count)
-    if not np.array_equal(np.sort(there), np.sort(back)):
-        return False
-    first, second = (data[np.lexsort([*data.T, keys])] for keys in (there, back))
-    return np.array_equal(first, second)
+def _to_reverse(pairs: np.ndarray, data: np.ndarray, count: int) -> np.ndarray:
+    """The rows whose reverse an undirected graph adds.
+
+    Where most edges are listed both ways with the same data, only the others need one. Otherwise
+    two such rows are two edges, as are a payment and its return.
+    """
+    rows = np.flatnonzero(pairs[:, 0] != pairs[:, 1])
+    keys, data = pair_keys(np.sort(pairs[rows], axis=1), count), data[rows]
+    if 4 * (len(keys) - len(np.unique(keys))) <= len(keys):
+        return rows
+    # Rows with the same two nodes and data are sorted into a run, with one direction first.
+    is_back = pairs[rows, 0] > pairs[rows, 1]
+    order = np.lexsort([is_back, *data.T, keys])
+    is_new = (np.diff(keys[order]) != 0) | (np.diff(data[order], axis=0) != 0).any(axis=1)
+    runs = np.cumsum(np.append(0, is_new))
+    sizes, backs = np.bincount(runs), np.bincount(runs, is_back[order])
+    matched, place = np.minimum(backs, sizes - backs)[runs], np.arange(len(runs))
+    place -= (np.cumsum(sizes) - sizes)[runs]
+    lacking = order[(place >= matched) & (place < sizes[runs] - matched)]
+    return rows[np.sort(lacking)] if 2 * len(lacking) < len(rows) else rows
 
 
 def with_their_data(graph: Any, edges: Any, directed: bool) -> dict[str, Any]:

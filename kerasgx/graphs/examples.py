@@ -1,6 +1,6 @@
 """Graphs and nodes as users pass them to a model."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from numbers import Integral
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -25,6 +25,8 @@ def as_graphs(data: Any, node_labels: bool) -> list[Graph]:
         data = [data]
     elif node_labels and hasattr(data, "graphs") and len(data) == 1:
         return [Graph.from_spektral(data)]
+    elif isinstance(data, Mapping):
+        raise TypeError("Expected a `gx.Graph`, a SMILES, or a list of them. Received: a dict")
     shared_adjacency = getattr(data, "a", None)
     graphs = []
     for item in data:
@@ -39,6 +41,13 @@ def as_graphs(data: Any, node_labels: bool) -> list[Graph]:
             item = Graph(**spektral_graph(item, shared_adjacency, node_labels))
         graphs.append(item)
     return graphs
+
+
+def is_one_node(graph: Graph, nodes: Any) -> bool:
+    """Whether a user passed one node, and not a collection. An id may itself be a tuple."""
+    if isinstance(nodes, tuple | frozenset):
+        return nodes in (graph.node_ids or ())
+    return isinstance(nodes, str | bytes) or not isinstance(nodes, Iterable)
 
 
 def node_positions(graph: Graph, nodes: Iterable[Hashable]) -> list[int]:

@@ -10,6 +10,17 @@ from kerasgx.graphs.features import Features, check_width, dense, is_mostly_zero
 _PIECE_VALUES = 2**22
 
 
+def _usual_method(features: Features) -> str:
+    """Rows for a bag of words. Beside categories, an amount would be nearly all of each row."""
+    if not is_mostly_zeros(features):
+        return "standard"
+    step = features.size // _PIECE_VALUES + 1
+    sample = abs(features[::step])
+    totals, counts = sample.sum(axis=0), (sample > 0).sum(axis=0)
+    are_amounts = (counts > sample.shape[0] / 2) | (totals > totals.sum() / 4)
+    return "largest" if totals[are_amounts].sum() > totals.sum() / 2 else "rows"
+
+
 @dataclass(frozen=True)
 class FeatureScaling:
     """Scales the features of nodes by one of three methods.
@@ -25,7 +36,7 @@ class FeatureScaling:
 
     @classmethod
     def fitted(cls, features: Features, method: str | None) -> FeatureScaling:
-        """The scaling for these features. `"auto"` takes `"rows"` if they are mostly zeros."""
+        """The scaling for these features. `"auto"` chooses the method that suits them."""
         from sklearn.preprocessing import StandardScaler
 
         if method not in (methods := ["auto", "rows", "standard", "largest", None]):
@@ -33,7 +44,7 @@ class FeatureScaling:
                 f"`normalize` must be one of {methods}. Received: normalize={method!r}"
             )
         if method == "auto":
-            method = "rows" if is_mostly_zeros(features) else "standard"
+            method = _usual_method(features)
         if method == "largest":
             largest = np.ravel(dense(abs(features).max(axis=0)))
             zeros, largest = [0.0] * len(largest), np.where(largest > 0, largest, 1)

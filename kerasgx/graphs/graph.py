@@ -41,7 +41,8 @@ class Graph:
             and `unlabelled` mark a node that has none.
         label: The whole graph's class, labels, number or row of numbers.
         train_mask, validation_mask, test_mask: One boolean, or one weight, a node.
-        directed: False adds the reverse of each edge, unless all are listed both ways already.
+        directed: False adds the reverse of each edge. If most are listed both ways already, with
+            the same data, only the missing reverses are added.
         edge_features: `(E, D)` numbers, or a DataFrame.
         edge_weights: `(E,)` strengths of at least 0.
         feature_names, edge_feature_names: By these a model finds features, and explanations name
@@ -110,6 +111,7 @@ class Graph:
         arguments.check_disjoint(masks)
         if node_ids is not None:
             arguments.check_length("node_ids", (len(node_ids),), count)
+            arguments.check_distinct(node_ids)
         vars(self).update(
             masks,
             features=matrix,
@@ -240,7 +242,7 @@ class Graph:
         """Makes a graph from a matrix whose entry (i, j) is an edge from i to j.
 
         Its entries are the weights, unless all are 1. If one is negative, they are a feature. The
-        other arguments are the constructor's.
+        other arguments are the constructor's. For the matrix of `to_scipy`, pass its transpose.
 
         Example:
             >>> gx.Graph.from_scipy([[0, 1], [0, 0]], [[1], [2]]).edges.tolist()

@@ -11,6 +11,7 @@ from kerasgx.graphs.features import Features
 
 Names = tuple[str, ...]
 _CATEGORY = " = "
+_MOST_CATEGORIES = 2_000
 
 
 class GraphDataWarning(UserWarning):
@@ -39,6 +40,12 @@ def _flags(column: Any) -> Any:
     values, is_marked = column.dropna(), isinstance(column.dtype, pd.CategoricalDtype)
     if not is_marked and len(values) and pd.to_numeric(values, "coerce").notna().all():
         return pd.to_numeric(column)
+    if (count := values.nunique()) > _MOST_CATEGORIES:
+        raise ValueError(
+            f"Column {column.name!r} has {count:,} different values, and a graph's features may "
+            f"have {_MOST_CATEGORIES:,} categories a column. Pass names as `node_ids`, or encode "
+            "the column as a sparse matrix."
+        )
     return pd.get_dummies(column, prefix=str(column.name), prefix_sep=_CATEGORY)
 
 
@@ -53,8 +60,8 @@ def united(lists: Iterable[Names | None]) -> Names | None:
 def by_name(values: Features, names: Sequence[str], wanted: Sequence[str], what: str) -> Features:
     """The `wanted` columns. A category that a graph lacks is one that none of its rows has."""
     positions = {name: position for position, name in enumerate(names)}
-    columns = {_column_of(name) for name in names}
-    if lacking := [x for x in wanted if x not in positions and _column_of(x) not in columns]:
+    columns = {column_of(name) for name in names}
+    if lacking := [x for x in wanted if x not in positions and column_of(x) not in columns]:
         raise ValueError(f"The graph lacks the {what} {lacking[:5]}. It has: {list(names)!r:.300}")
     if unknown := sorted(set(names).difference(wanted)):
         warnings.warn(
@@ -68,6 +75,7 @@ def by_name(values: Features, names: Sequence[str], wanted: Sequence[str], what:
     return values @ choice
 
 
-def _column_of(name: str) -> tuple[str, bool]:
+def column_of(name: str) -> tuple[str, bool]:
+    """The column that a feature comes from, and whether the feature is one of its categories."""
     column, is_category, _ = name.partition(_CATEGORY)
     return column, bool(is_category)

@@ -9,7 +9,7 @@ import numpy as np
 
 from kerasgx.graphs.batching import join_features
 from kerasgx.graphs.edge_scaling import NO_EDGE_DATA, EdgeScaling
-from kerasgx.graphs.examples import Graphs, as_graphs, node_positions
+from kerasgx.graphs.examples import Graphs, as_graphs, is_one_node, node_positions
 from kerasgx.graphs.feature_scaling import FeatureScaling
 from kerasgx.graphs.features import Features, check_width, dense
 from kerasgx.graphs.graph import Graph
@@ -47,8 +47,10 @@ class GraphSchema(Schema):
     """How the columns of training's files became features, if it read any. See `GraphColumns`."""
 
     kind = "graph"
-    focus_name: ClassVar[str] = "node"
-    """What a request calls an example's focus."""
+    # A server that pads graphs would also pad too few features, and nothing could then tell.
+    may_be_joined = False
+    focus_name: ClassVar[str] = ""
+    """What a request calls an example's focus, if an example is less than a whole graph."""
 
     @classmethod
     def fitted(cls, graphs: Sequence[Graph], normalize: str | None) -> Self:
@@ -65,7 +67,7 @@ class GraphSchema(Schema):
 
     def graphs(self, inputs: Graphs) -> list[Graph]:
         """What a user passed, as a list of graphs with the features that training had."""
-        return list(map(self.conformed, as_graphs(inputs, node_labels=self.kind != "graph")))
+        return list(map(self.conformed, as_graphs(inputs, node_labels=bool(self.focus_name))))
 
     def conformed(self, graph: Graph) -> Graph:
         """The graph with the model's features, in their order."""
@@ -189,13 +191,14 @@ class NodeSchema(GraphSchema):
     """The schema of a model that gives an answer for each node of a graph."""
 
     kind = "node"
+    focus_name = "node"
 
     def examples_to_explain(self, inputs: Graphs, node: Any) -> tuple[list[Example], bool]:
         refuse_pair(node)
         graphs = self.graphs(inputs)
         if node is None or len(graphs) != 1:
             raise ValueError("Pass one graph, and `node=` with one of its nodes or a list of them.")
-        single = not isinstance(node, list | range | np.ndarray)
+        single = is_one_node(graphs[0], node)
         positions = node_positions(graphs[0], [node] if single else node)
         return [(graphs[0], position) for position in positions], single
 

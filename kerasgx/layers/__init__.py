@@ -5,7 +5,7 @@ from kerasgx.layers.graph_attention import GraphAttention
 from kerasgx.layers.graph_convolution import GraphConvolution
 from kerasgx.layers.graph_isomorphism import GraphIsomorphism
 from kerasgx.layers.graph_pooling import GraphPooling
-from kerasgx.layers.neighbours import EdgeScores
+from kerasgx.layers.operations.neighbours import EdgeScores
 from kerasgx.layers.seq_self_attention import SeqSelfAttention
 from kerasgx.layers.transformer import Transformer
 

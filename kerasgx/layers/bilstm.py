@@ -6,8 +6,8 @@ from keras import ops
 
 from kerasgx.layers.checks import check_count, check_rate
 from kerasgx.layers.internals import under_xla
-from kerasgx.layers.lstm_scan import lstm_scan
-from kerasgx.layers.neighbours import Tensor
+from kerasgx.layers.operations.lstm_scan import lstm_scan
+from kerasgx.layers.operations.neighbours import Tensor
 
 
 @keras.saving.register_keras_serializable(package="kerasgx")
@@ -41,6 +41,8 @@ class BiLSTM(keras.layers.Bidirectional):
     ) -> None:
         check_count("units", units)
         check_rate("dropout", dropout)
+        if kwargs.get("merge_mode", "concat") != "concat" or "backward_layer" in kwargs:
+            raise ValueError("BiLSTM always concatenates two like directions. Use `Bidirectional`.")
         one_way = keras.layers.LSTM(
             units, return_sequences=return_sequences, dropout=dropout, dtype=kwargs.get("dtype")
         )

@@ -10,7 +10,7 @@ import tensorflow as tf
 from keras import ops
 
 from kerasgx.layers.internals import only_finding_shapes, under_xla
-from kerasgx.layers.neighbours import EdgeList, Tensor
+from kerasgx.layers.operations.neighbours import EdgeList, Tensor
 
 MAX_DENSE_VALUES = 2**28
 

@@ -5,9 +5,9 @@ import tensorflow as tf
 from keras import ops
 
 from kerasgx.layers.checks import check_choice, check_count, check_rate, is_sparse
-from kerasgx.layers.graph_forms import of_targets
 from kerasgx.layers.message_passing import MessagePassing, Shape, project
-from kerasgx.layers.neighbours import EdgeScores, Neighbours, Tensor
+from kerasgx.layers.operations.graph_forms import of_targets
+from kerasgx.layers.operations.neighbours import EdgeScores, Neighbours, Tensor
 
 Projections = dict[str, Tensor]
 

@@ -4,7 +4,7 @@ import keras
 from keras import ops
 
 from kerasgx.layers.message_passing import MessagePassing, Shape, project
-from kerasgx.layers.neighbours import Neighbours, Tensor
+from kerasgx.layers.operations.neighbours import Neighbours, Tensor
 
 
 def normalized_sum(

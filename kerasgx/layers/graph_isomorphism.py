@@ -5,7 +5,7 @@ from keras import ops
 
 from kerasgx.layers.checks import check_choice, check_count
 from kerasgx.layers.message_passing import MessagePassing, Shape
-from kerasgx.layers.neighbours import Tensor
+from kerasgx.layers.operations.neighbours import Tensor
 
 
 @keras.saving.register_keras_serializable(package="kerasgx")

@@ -4,9 +4,9 @@ import keras
 from keras import ops
 
 from kerasgx.layers.checks import check_choice
-from kerasgx.layers.groups import MASKED_SCORE, Axis, Segments, masked_softmax, widen
 from kerasgx.layers.message_passing import Shape
-from kerasgx.layers.neighbours import Tensor
+from kerasgx.layers.operations.groups import MASKED_SCORE, Axis, Segments, masked_softmax, widen
+from kerasgx.layers.operations.neighbours import Tensor
 
 
 @keras.saving.register_keras_serializable(package="kerasgx")

@@ -4,7 +4,7 @@ from keras import ops
 
 from kerasgx.layers.graph_convolution import normalized_sum
 from kerasgx.layers.message_passing import MessagePassing, Shape
-from kerasgx.layers.neighbours import Tensor
+from kerasgx.layers.operations.neighbours import Tensor
 
 
 class IdentityConvolution(MessagePassing):

@@ -1,6 +1,7 @@
 """What all graph layers share: both input forms, masks, dropout, bias and activation."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import keras
@@ -15,12 +16,14 @@ from kerasgx.layers.checks import (
     check_graph,
     check_rate,
 )
-from kerasgx.layers.dropout import dropout
-from kerasgx.layers.graph_forms import Bipartite, as_tensor, listed
-from kerasgx.layers.neighbours import Adjacency, EdgeList, Neighbours, Tensor
-from kerasgx.layers.sparse_features import SparseFeatures
+from kerasgx.layers.operations.dropout import dropout
+from kerasgx.layers.operations.graph_forms import Bipartite, as_tensor, listed
+from kerasgx.layers.operations.neighbours import Adjacency, EdgeList, Neighbours, Tensor
+from kerasgx.layers.operations.sparse_features import SparseFeatures
 
 Shape = tuple[int | None, ...]
+# Keras does not show `compute_mask` the arguments of a call.
+_is_bipartite = ContextVar("is_bipartite", default=False)
 
 
 def project(x: Tensor, kernel: Tensor) -> Tensor:
@@ -113,7 +116,12 @@ class MessagePassing(keras.layers.Layer):
             kwargs |= dict(zip(("edge_features",), args[0][2:], strict=False))
             args = tuple(args[0][:2])
         named = {name: as_tensor(value) for name, value in kwargs.items()}
-        return super().__call__(*map(as_tensor, args), **named)
+        with _is_bipartite.set(named.get("x_target") is not None):
+            return super().__call__(*map(as_tensor, args), **named)
+
+    def compute_mask(self, inputs: Tensor, previous_mask: Tensor | None) -> Tensor | None:
+        """Passes the nodes' mask on, unless it is the sources' and the output is the targets'."""
+        return None if _is_bipartite.get() else previous_mask
 
     def drop(self, x: Tensor, rate: float, training: bool | None) -> Tensor:
         """Applies dropout in training, to dense or sparse features."""

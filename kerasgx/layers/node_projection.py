@@ -1,7 +1,7 @@
 from typing import Any
 
 from kerasgx.layers.message_passing import MessagePassing, Shape, project
-from kerasgx.layers.neighbours import Neighbours, Tensor
+from kerasgx.layers.operations.neighbours import Neighbours, Tensor
 
 
 class NodeProjection(MessagePassing):

@@ -2,7 +2,7 @@ from typing import Any
 
 from kerasgx.layers.graph_convolution import normalized_sum
 from kerasgx.layers.message_passing import MessagePassing
-from kerasgx.layers.neighbours import Neighbours, Tensor
+from kerasgx.layers.operations.neighbours import Neighbours, Tensor
 
 
 class PageRank(MessagePassing):

@@ -2,9 +2,9 @@ from typing import Any
 
 from keras import ops
 
-from kerasgx.layers.groups import widen
 from kerasgx.layers.message_passing import MessagePassing, Shape
-from kerasgx.layers.neighbours import Neighbours, Tensor
+from kerasgx.layers.operations.groups import widen
+from kerasgx.layers.operations.neighbours import Neighbours, Tensor
 
 # Short rows stay nearly as they are, so that the path from an explanation's baseline is not steep.
 _SOFTNESS = 1.0

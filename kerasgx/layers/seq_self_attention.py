@@ -5,10 +5,10 @@ import keras_self_attention
 import tensorflow as tf
 from keras import ops
 
-from kerasgx.layers.additive_scores import additive_scores
 from kerasgx.layers.checks import check_count
-from kerasgx.layers.groups import Axis, masked_softmax
-from kerasgx.layers.neighbours import Tensor
+from kerasgx.layers.operations.additive_scores import additive_scores
+from kerasgx.layers.operations.groups import Axis, masked_softmax
+from kerasgx.layers.operations.neighbours import Tensor
 
 
 @keras.saving.register_keras_serializable(package="kerasgx")

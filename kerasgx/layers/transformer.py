@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from kerasgx.layers.checks import check_choice, check_count
-from kerasgx.layers.neighbours import Tensor
+from kerasgx.layers.operations.neighbours import Tensor
 
 ACTIVATIONS = {
     "gelu": tf.nn.gelu,

@@ -1,6 +1,6 @@
 """Choosing a network for nodes: each candidate is trained briefly, and validation decides."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from kerasgx import progress
 from kerasgx.feeds.nodes import node_weights
 from kerasgx.graphs import Graph
 from kerasgx.graphs.features import is_mostly_zeros
+from kerasgx.models.architectures import PRESETS, options_of
 from kerasgx.training.trials import trial_loss
 
 _FEWEST_TO_JUDGE, _ENOUGH_TO_JUDGE = 15, 50
@@ -37,16 +38,19 @@ _FOR_WORDS = {"input_dropout": 0.8, "dropout": 0.5}
 
 
 def choose_architecture(
-    graphs: Sequence[Graph], build: Callable[[Candidate], Any], takes: Callable[[str], bool]
+    graphs: Sequence[Graph], build: Callable[[Candidate], Any], options: Mapping[str, Any]
 ) -> Candidate:
     """The candidate with the lowest validation loss. No test label is read.
 
     Args:
         build: Makes a candidate's model.
-        takes: Whether the architecture of this name has all the options that the user gave.
+        options: What the user gave. A candidate must have them all, and `epochs` bounds a trial.
     """
     residual = Candidate("residual", _FOR_WORDS if is_mostly_zeros(graphs[0].features) else {})
-    candidates = [one for one in (_SMOOTHING, residual, _FEATURES_ALONE) if takes(one.name)]
+    usual = (_SMOOTHING, residual, _FEATURES_ALONE)
+    candidates = [one for one in usual if options.keys() <= options_of(one.name)]
+    if not candidates and (names := [x for x in PRESETS if options.keys() <= options_of(x)]):
+        raise ValueError(f"With the options {sorted(options)}, name an `architecture` of {names}.")
     labelled = int(np.count_nonzero(node_weights(graphs, "train")))
     # With few labels, holding out the usual tenth would not tell the candidates apart.
     share = float(np.clip(_ENOUGH_TO_JUDGE / max(labelled, 1), *_HELD_OUT_RANGE))
@@ -69,6 +73,7 @@ def choose_architecture(
     def loss(candidate: Candidate) -> float:
         samples = is_sampled and len(data) == 1
         epochs, patience = (_SAMPLED_EPOCHS, 2) if samples else (_EPOCHS, _PATIENCE)
+        epochs = min(epochs, options.get("epochs", epochs))
         fanout = _FANOUT if samples else None
         found = trial_loss(partial(untrained, candidate), data, epochs, patience, fanout, share)
         update(advance=1)

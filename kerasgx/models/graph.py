@@ -16,7 +16,7 @@ from kerasgx.models.architectures import optimizer_for, preset, recipe_for
 from kerasgx.models.model import Model
 from kerasgx.networks.architecture import Architecture
 from kerasgx.networks.graph_readouts import PooledNetwork
-from kerasgx.tasks import Regression, Task
+from kerasgx.tasks import Task
 from kerasgx.tasks.labels import Labels
 
 _ANNEALED_EPOCHS, _ANNEALED_STEPS = 36, 1000
@@ -114,7 +114,7 @@ class GraphModel(Answering, Model):
         labels = [graph.label for graph in graphs] if labels is None else labels
         task, targets = cls.task_and_targets(task, labels, len(graphs))
         defaults = _DEFAULTS | _DEFAULTS_OF.get(architecture, {})
-        steps = len(graphs) / defaults.get("batch_size", TRAINING_BATCH_SIZE)
+        steps = len(graphs) / ((defaults | options).get("batch_size") or TRAINING_BATCH_SIZE)
         defaults["weight_averaging"] = averaging_momentum(steps)
         if (defaults | options).get("anneal"):
             # The last epochs, at a low rate, are the best, so none is skipped.
@@ -122,10 +122,9 @@ class GraphModel(Answering, Model):
             defaults |= {"epochs": epochs, "patience": epochs}
         shape = preset(architecture, defaults, options, edge_values)
         sizes = [graph.num_nodes for graph in graphs]
-        is_regression = isinstance(task, Regression)
-        usual_pooling = "mixed" if architecture == "residual" and not is_regression else "sum"
+        usual_pooling = "mixed" if architecture == "residual" and not task.is_quantity else "sum"
         pooling = pooling or usual_pooling
-        splits_sum = pooling == "mixed" or (pooling == "sum" and is_regression)
+        splits_sum = pooling == "mixed" or (pooling == "sum" and task.is_quantity)
         usual_size = [fmean(sizes), max(pstdev(sizes), 1.0)] if splits_sum else None
         model = cls(task, schema.reaching(shape), asdict(shape), pooling, usual_size)
         return model.prepare(optimizer_for(shape), targets)

@@ -15,7 +15,7 @@ from kerasgx.feeds.links import LinkFeed, link_batch
 from kerasgx.files import PathLike
 from kerasgx.graphs import Graph, links
 from kerasgx.graphs.batching import join_edges
-from kerasgx.graphs.examples import node_positions
+from kerasgx.graphs.examples import is_one_node, node_positions
 from kerasgx.graphs.features import Features, check_width, is_mostly_zeros
 from kerasgx.graphs.link_schema import LinkSchema, node_names, one_graph
 from kerasgx.graphs.links import Pairs, PairsById
@@ -227,7 +227,7 @@ class LinkPredictor(Model):
         """
         check_count("k", k)
         graph, everyone = self.schema.graph(graph), np.arange(one_graph(graph).num_nodes)
-        listed = nodes if isinstance(nodes, list | range | np.ndarray | pd.Series) else [nodes]
+        listed: Any = [nodes] if is_one_node(graph, nodes) else nodes
         asked, is_item = np.array(node_positions(graph, listed), int), self.schema.is_item(graph)
         groups = [(np.ones(len(asked), bool), everyone)]
         if candidates is not None:

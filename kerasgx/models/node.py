@@ -15,7 +15,7 @@ from kerasgx.graphs.feature_scaling import FeatureScaling
 from kerasgx.graphs.features import is_mostly_zeros
 from kerasgx.graphs.schema import NodeSchema
 from kerasgx.models.answering import Answering, Classifier, Regressor
-from kerasgx.models.architectures import optimizer_for, options_of, preset, recipe_for
+from kerasgx.models.architectures import optimizer_for, preset, recipe_for
 from kerasgx.models.auto_architecture import Candidate, choose_architecture
 from kerasgx.models.model import Model
 from kerasgx.networks.architecture import Architecture
@@ -105,7 +105,7 @@ class NodeModel(Answering, Model):
 
         if architecture is not None:
             return build(Candidate(architecture, {}), form)
-        chosen = choose_architecture(graphs, build, lambda name: options.keys() <= options_of(name))
+        chosen = choose_architecture(graphs, build, options)
         return build(chosen, form)
 
     def feed(self, x: Graphs) -> NodeFeed:

@@ -42,6 +42,7 @@ from kerasgx.training.text_table import TextTableFitting
 from kerasgx.training.trainable import Recipe
 
 _OPTIONS_OF_MLP = {"units", "l1", "ordinal"}
+_OPTIONS_OF_ENSEMBLE = {"members", "embedding_size", "pieces"}
 _LEARNING_RATES = {"ensemble": 1e-2, "mlp": 3e-3}
 _ROWS_TO_ADAPT, _TARGETS_TO_ADAPT = 250_000, 25_000_000
 
@@ -73,7 +74,7 @@ class TableModel(Answering, Model):
         text_parts: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
-        sizes = [units] if isinstance(units, int) else list(units)
+        sizes = np.array(units, object, ndmin=1).tolist()
         counts = {"members": members, "embedding_size": embedding_size, "pieces": pieces}
         for name, count in [*counts.items(), *(("units", size) for size in sizes)]:
             check_count(name, count)
@@ -144,7 +145,8 @@ class TableModel(Answering, Model):
                 leave one out `"identifier"` or `"text"`. `"number-comma"`, `"number-point"`,
                 `"date-dmy"`, `"date-mdy"` and `"date-ymd"` also settle its notation.
             architecture: `"ensemble"`, or `"mlp"` for a plain network whose weights can be read.
-                The default is the ensemble, unless you pass `units`, `l1` or `ordinal`.
+                The default is the ensemble, unless you pass `units`, `l1` or `ordinal` and none of
+                the ensemble's own options.
             learning_rate: The learning rate of the AdamW optimizer.
             min_examples: How many rows must have a category for the model to keep it.
             task: By default it is found from the labels.
@@ -174,7 +176,11 @@ class TableModel(Answering, Model):
             raise ValueError(f"`table` must have rows and columns. Received: shape {table.shape}")
         _refuse_labels_among(table, labels)
         task, targets = cls.task_and_targets(task, labels, len(table))
-        architecture = architecture or ("mlp" if _OPTIONS_OF_MLP & set(options) else "ensemble")
+        architecture = _architecture_for(architecture, set(options))
+        if types and schema is not None:
+            raise ValueError(
+                "A `schema` has its own kinds of column. Pass it or `types`, not both."
+            )
         limits = Limits(min_examples, MAX_ONE_HOT if architecture == "mlp" else MAX_CATEGORIES)
         names = _text_names(text, encoder, schema)
         texts, table = texts_in(table, names), table.drop(columns=names)
@@ -218,7 +224,7 @@ class TableModel(Answering, Model):
         """The rows of a table, ready to be cut into batches."""
         if not isinstance(self.encoder, TextColumnsEncoder):
             return TableFeed(self.schema, self.encoder, x)
-        table = as_table(x)
+        table = self.schema.table_of(x)
         texts = self._text_parts.feed(self.encoder.texts, *texts_in(table, self.schema.texts))
         return TextTableFeed(self.schema, self.encoder.columns, table, texts)
 
@@ -280,6 +286,14 @@ def _columns_of(model: TableModel) -> ColumnEncoder:
     """
     encoder = model.encoder
     return encoder.columns if isinstance(encoder, TextColumnsEncoder) else encoder
+
+
+def _architecture_for(named: str | None, options: set[str]) -> str:
+    if not (of_ensemble := sorted(options & _OPTIONS_OF_ENSEMBLE)):
+        return named or ("mlp" if options & _OPTIONS_OF_MLP else "ensemble")
+    if named == "mlp":
+        raise ValueError(f"The options {of_ensemble} are for the ensemble, and not for 'mlp'.")
+    return named or "ensemble"
 
 
 def _text_names(

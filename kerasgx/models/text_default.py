@@ -141,8 +141,8 @@ class DefaultTextModel(TextAttentionModel):
         published = Published(name)
         activation, weights = published.head()
         task = _published_task(published, len(weights[-1]))
-        if isinstance(task, Regression) != issubclass(cls, Regressor):
-            other = "TextRegressor" if isinstance(task, Regression) else "TextClassifier"
+        if task.is_quantity != issubclass(cls, Regressor):
+            other = "TextRegressor" if task.is_quantity else "TextClassifier"
             raise ValueError(f"The task of {published.name!r} is {task.name}. Use `{other}`.")
         reader = ReaderSettings.of(published, published.sizes["max_length"])
         parts, parser = TextParts(0, asdict(reader), activation), get_tokenizer(language)

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from kerasgx.encoders.encoder import Tensors
-from kerasgx.layers.dropout import dropout
+from kerasgx.layers.operations.dropout import dropout
 from kerasgx.networks.network import Network
 
 

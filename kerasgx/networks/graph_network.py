@@ -9,8 +9,8 @@ from keras import ops
 from kerasgx.layers import GraphAttention, GraphConvolution
 from kerasgx.layers.identity_convolution import IdentityConvolution
 from kerasgx.layers.message_passing import MessagePassing
-from kerasgx.layers.neighbours import Tensor
 from kerasgx.layers.node_projection import NodeProjection
+from kerasgx.layers.operations.neighbours import Tensor
 from kerasgx.layers.page_rank import PageRank
 from kerasgx.layers.residual_block import ResidualBlock
 from kerasgx.networks.architecture import Architecture

@@ -8,8 +8,8 @@ import tensorflow as tf
 
 from kerasgx.encoders.graphs import EncodedGraph
 from kerasgx.layers import GraphPooling
-from kerasgx.layers.groups import Segments, widen
 from kerasgx.layers.message_passing import MessagePassing
+from kerasgx.layers.operations.groups import Segments, widen
 from kerasgx.networks.architecture import Architecture
 from kerasgx.networks.graph_network import GraphNetwork
 from kerasgx.networks.network import Network, small_head

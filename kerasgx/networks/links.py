@@ -14,9 +14,9 @@ from kerasgx.graphs.link_schema import LinkSchema
 from kerasgx.layers.checks import check_count, check_rate
 from kerasgx.layers.graph_convolution import normalized_sum
 from kerasgx.layers.internals import under_xla
-from kerasgx.layers.neighbours import EdgeList
 from kerasgx.layers.node_projection import NodeProjection
-from kerasgx.layers.sparse_features import Slices, SparseFeatures
+from kerasgx.layers.operations.neighbours import EdgeList
+from kerasgx.layers.operations.sparse_features import Slices, SparseFeatures
 from kerasgx.networks.network import Network
 
 # A cosine would jump at an explanation's baseline of zeros, so very short vectors stay short.

@@ -10,7 +10,7 @@ from keras import ops
 from kerasgx.encoders.encoder import Tensors
 from kerasgx.layers import BiLSTM, GraphAttention, GraphPooling
 from kerasgx.layers.checks import check_count, check_rate
-from kerasgx.layers.neighbours import EdgeList, EdgeScores
+from kerasgx.layers.operations.neighbours import EdgeList, EdgeScores
 from kerasgx.networks.network import Network, small_head
 
 _RELATION_UNITS = 16

@@ -13,7 +13,7 @@ import pandas as pd
 from kerasgx import interrupts, progress
 from kerasgx.files.outputs import Rows, write_rows
 from kerasgx.graphs.batching import in_batches
-from kerasgx.runs.label_cells import by_spelling, targets_in
+from kerasgx.runs.inputs.label_cells import by_spelling, targets_in
 from kerasgx.runs.questions import Chunk, Links, Questions
 from kerasgx.wording import say, speaking
 
@@ -52,7 +52,7 @@ def write_top(questions: Questions, out: Path | None) -> None:
 
 
 def beside(columns: list[str], added: list[str]) -> list[str]:
-    """A file's columns, and then these under names that it does not have."""
+    """Lists a file's columns and then the added ones, renamed if the file has their names."""
     while not set(added).isdisjoint(columns):
         added = [f"new_{name}" for name in added]
     return [*columns, *added]
@@ -141,7 +141,6 @@ def _with_similar(
 
     if isinstance(training, Links):
         raise ValueError("--similar is for rows with labels. For links, use `gx.with_similar`.")
-    training.model = model
     chunk = whole_file(training)
     targets = _targets(training, chunk.rows.loc[chunk.lines])
     labels = [None if one is None else model.task.word_target(np.asarray(one)) for one in targets]

@@ -7,7 +7,7 @@ import numpy as np
 from kerasgx.auditing.labels import audited, check_auditable
 from kerasgx.files.outputs import write_rows
 from kerasgx.runs.answers import beside, whole_file
-from kerasgx.runs.label_cells import targets_in
+from kerasgx.runs.inputs.label_cells import targets_in
 from kerasgx.runs.questions import Questions
 from kerasgx.training.labelled import Labelled
 
@@ -21,7 +21,7 @@ def write_audit(questions: Questions, out: Path | None, unseen: bool) -> list[st
     names = [sheet.column(name) for name in questions.label_columns]
     chunk, task = whole_file(questions), model.task
     cells = chunk.rows.loc[chunk.lines, names]
-    if model.schema.kind == "node":
+    if questions.has_unlabelled_rows:
         cells = cells[cells.map(str.strip).ne("").any(axis=1)]
     lines, targets = targets_in(sheet, cells, task)
     if not len(lines):

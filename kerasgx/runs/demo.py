@@ -12,9 +12,9 @@ import kerasgx as gx
 from kerasgx.datasets.japanese import load_reviews
 from kerasgx.datasets.tables import load_wine
 from kerasgx.files import staged
-from kerasgx.runs.preparing import prepare_table, prepare_texts
-from kerasgx.runs.preparing_graphs import prepare_nodes
-from kerasgx.runs.reading import Files, Prepared
+from kerasgx.runs.inputs.preparing import prepare_table, prepare_texts
+from kerasgx.runs.inputs.preparing_graphs import prepare_nodes
+from kerasgx.runs.inputs.reading import Files, Prepared
 from kerasgx.runs.training import train
 
 _TEXTS_SHOWN = 4

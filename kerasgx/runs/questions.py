@@ -15,10 +15,10 @@ from kerasgx.files.sheet import PROBLEM, Sheet
 from kerasgx.graphs import Graph
 from kerasgx.graphs.links import Pairs
 from kerasgx.kinds import part
-from kerasgx.runs import graph_files, user_files
-from kerasgx.runs.edge_files import read_edges
 from kerasgx.runs.folder import EDGES, MODEL, NODES, SETTINGS, load_model, read_settings
-from kerasgx.runs.link_files import LinkColumns, saved_graph
+from kerasgx.runs.inputs import graph_files, user_files
+from kerasgx.runs.inputs.edge_files import read_edges
+from kerasgx.runs.inputs.link_files import LinkColumns, saved_graph
 from kerasgx.tables.graph_columns import NodeFeatures
 from kerasgx.tables.schema import TableSchema
 from kerasgx.wording import say
@@ -54,6 +54,8 @@ class Asked:
     """The notations in which this file differs from that of training, by column."""
     smiles: str | None = None
     top: int | None = None
+    model: Any = None
+    """The run's model, if it has been loaded already."""
 
 
 class Questions(ABC):
@@ -65,6 +67,8 @@ class Questions(ABC):
     """How many examples a report shows by default."""
     is_named: ClassVar[bool] = True
     """Whether names that are numbers are still names, if training's file had a header."""
+    has_unlabelled_rows: ClassVar[bool] = False
+    """Whether it is usual for rows to take part without a label."""
 
     def __init__(self, asked: Asked, settings: dict[str, Any]) -> None:
         self._asked, self._settings = asked, settings
@@ -88,7 +92,7 @@ class Questions(ABC):
     @cached_property
     def model(self) -> Any:
         """The run's model, which is loaded only once the files have been found."""
-        return load_model(self._asked.folder, compile=False)
+        return self._asked.model or load_model(self._asked.folder, compile=False)
 
     @property
     def columns(self) -> list[str]:
@@ -163,7 +167,7 @@ class TableRows(Questions):
 class Nodes(Questions):
     """A graph is read whole. By default it has the edges that training had."""
 
-    options, reported = ("edges", "type"), 100
+    options, reported, has_unlabelled_rows = ("edges", "type"), 100, True
 
     def __init__(self, asked: Asked, settings: dict[str, Any]) -> None:
         if "features" not in settings:
@@ -202,6 +206,8 @@ class Nodes(Questions):
 
 class _Graphs(Nodes):
     """Each graph gets one row: its name, and its label if the file has the column."""
+
+    has_unlabelled_rows = False
 
     def __init__(self, asked: Asked, settings: dict[str, Any]) -> None:
         if asked.edges is None:

@@ -10,8 +10,8 @@ import keras
 
 import kerasgx
 from kerasgx import models, progress
-from kerasgx.runs.label_cells import by_spelling
-from kerasgx.runs.reading import Prepared
+from kerasgx.runs.inputs.label_cells import by_spelling
+from kerasgx.runs.inputs.reading import Prepared
 from kerasgx.runs.writing import FromFiles, write_run
 from kerasgx.wording import Phrase
 
@@ -122,7 +122,7 @@ def train(
 
 
 def _title(data: Prepared) -> str:
-    """With the labels' column, as a class such as "1" says nothing without it."""
+    """Names the file and its column of labels, without which a class such as "1" says nothing."""
     label = data.settings.get("label")
     is_named = isinstance(label, str) and data.sheets[0].has_header
     return f"{data.sheets[0].title}: {label}" if is_named else data.sheets[0].title

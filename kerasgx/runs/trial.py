@@ -44,12 +44,12 @@ def run_trial(
     task, (x, y, weights) = model.task, unpacked(train)
     feed = grouped(model.feed(x), groups)
     seen = labelled(task, feed, y, "train", weights, class_weight)
-    if feed.marks("validation"):
+    if feed.marks("validation", y):
         seen = seen.joined(labelled(task, feed, y, "validation", weights, class_weight))
     if test is not None:
         x, y, _ = unpacked(test)
         feed = model.feed(x)
-    elif not feed.marks("test"):
+    elif not feed.marks("test", y):
         raise ValueError(
             "There is nothing to test on. Pass `test`, or a graph with labelled nodes in its "
             "`test_mask`; see `Graph.split`."

@@ -19,7 +19,7 @@ from kerasgx.inputs import Inputs
 from kerasgx.models import Model
 from kerasgx.runs import folder as names
 from kerasgx.runs.answers import beside
-from kerasgx.runs.reading import Origin
+from kerasgx.runs.inputs.reading import Origin
 from kerasgx.runs.report.trained import trained_report
 from kerasgx.runs.trial import Trial, run_trial
 from kerasgx.tasks.labels import ClassWeight, Labels
@@ -115,12 +115,10 @@ def _json(value: Any) -> str:
 
 
 def _write_predictions(path: Path, model: Model, trial: Trial, cells: pd.DataFrame | None) -> None:
-    """As `kerasgx predict` would, after each example's line and the cells of its row."""
+    """Writes what `kerasgx predict` would, after each example's line and the cells of its row."""
     task, examples = model.task, trial.examples
     if cells is None:
-        asked = examples.feed.asking(examples.rows) if model.schema.kind == "link" else {}
-        ends = zip(("source", "target"), zip(*asked.get("pair", ()), strict=True), strict=False)
-        given: dict[str, Any] = dict(ends) or {"row": examples.rows}
+        given = examples.feed.identifying(examples.rows)
         given["label"] = list(map(task.as_cell, task.decode(examples.targets)))
         cells = pd.DataFrame(given).astype(str)
     else:

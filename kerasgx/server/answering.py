@@ -11,7 +11,7 @@ from pydantic import Field
 
 from kerasgx.attribution.integral import FIRST_STEPS
 from kerasgx.attribution.results.explanation import Explanation, in_full, paired_with_targets
-from kerasgx.runs.label_cells import by_spelling
+from kerasgx.runs.inputs.label_cells import by_spelling
 from kerasgx.server.lanes import Job, OptionError
 from kerasgx.server.sources import Source
 from kerasgx.serving.instances import Instance

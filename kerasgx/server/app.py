@@ -22,7 +22,7 @@ import kerasgx
 from kerasgx.server import answering, openapi
 from kerasgx.server.lanes import Capacity, Lane
 from kerasgx.server.sources import Source, log
-from kerasgx.serving.errors import BusyError, NoAnswerError, NotLoadedError, ServingError
+from kerasgx.serving.errors import ServingError, TemporaryError
 from kerasgx.serving.instances.base import FieldError, path_of
 
 _BODY_SECONDS, _BODIES_HELD = 30, 8
@@ -58,8 +58,7 @@ def _failure(error: Exception) -> Response:
     if isinstance(error, _StatusError):
         return _json({"error": str(error)}, error.status)
     if isinstance(error, ServingError):
-        is_temporary = isinstance(error, BusyError | NoAnswerError | NotLoadedError)
-        return _json({"error": str(error)}, 503 if is_temporary else 502)
+        return _json({"error": str(error)}, 503 if isinstance(error, TemporaryError) else 502)
     # The log gets the traceback without the message, which may quote what the user sent.
     frames = "".join(traceback.format_tb(error.__traceback__))
     log.error("A fault in kerasgx: %s\n%s", type(error).__name__, frames)
@@ -125,14 +124,8 @@ def create_app(source: Source, access: Access) -> FastAPI:
         batch_instances=256, batch_bytes=2**16, requests=256, held_bytes=held, threads=2
     )
     few = Capacity(batch_instances=8, batch_bytes=2**12, requests=64, held_bytes=held)
-    # A batch of pairs costs one pass over the graph however many they are, and explaining eight
-    # rows of a table costs less than the call itself.
-    predictions = Lane(
-        partial(answering.predict, source), many, lambda: 4 if source.kind == "link" else 1
-    )
-    explanations = Lane(
-        partial(answering.explain, source), few, lambda: 16 if source.kind == "table" else 1
-    )
+    predictions = Lane(partial(answering.predict, source), many, lambda: source.factors.predict)
+    explanations = Lane(partial(answering.explain, source), few, lambda: source.factors.explain)
 
     async def answer(request: Request, lane: Lane, form: Any, key: str) -> Response:
         try:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kerasgx import progress
+from kerasgx.faults import is_a_refusal
 from kerasgx.serving.errors import BusyError, RefusedError, ServingError
 from kerasgx.serving.instances import FieldError
 from kerasgx.serving.instances.base import Fields
@@ -158,6 +159,8 @@ def _alone(work: Work, job: Job) -> list[Fields]:
     except OptionError:
         raise
     except (ValueError, OverflowError, RefusedError) as error:
+        if type(error) is ValueError and not is_a_refusal(error):
+            raise
         if len(job.instances) == 1:
             path = f".instances[{job.start}]{getattr(error, 'path', '')}"
             raise FieldError(path, getattr(error, "reason", str(error))) from error

@@ -12,10 +12,11 @@ from kerasgx.attribution.integral import FIRST_STEPS
 from kerasgx.attribution.results.explanation import PREDICTED
 from kerasgx.graphs import Graph
 from kerasgx.runs import folder as run_folder
-from kerasgx.runs.link_files import saved_graph
+from kerasgx.runs.inputs.link_files import saved_graph
 from kerasgx.serving.description import served_name
-from kerasgx.serving.errors import BusyError, NoAnswerError, NotLoadedError, ServingError
+from kerasgx.serving.errors import NoAnswerError, ServingError, TemporaryError
 from kerasgx.serving.instances import Instances, instances_for
+from kerasgx.serving.instances.base import BatchFactors
 from kerasgx.serving.transports import Transport, connect
 from kerasgx.serving.versions import Latest, Version
 
@@ -31,15 +32,15 @@ class Served:
     latest: Latest
     graph: Graph | None = None
     """The training graph of a model of links, in which a pair that brings no graph is scored."""
-    kind: str = ""
-    """The kind of input of the last version for which a reader was made."""
+    factors: BatchFactors = field(default_factory=BatchFactors)
+    """The factors of the last reader that was made."""
     _readers: dict[Version, Instances] = field(default_factory=dict)
 
     def reader(self, version: Version) -> Instances:
         """The reader of JSON instances for this version. Only the last one made is kept."""
         if (reader := self._readers.get(version)) is None:
             reader = instances_for(version.schema, version.limits["max_values"], self.graph)
-            self._readers, self.kind = {version: reader}, version.schema.kind
+            self._readers, self.factors = {version: reader}, reader.factors
         return reader
 
     def warm_up(self, explains: bool) -> None:
@@ -82,9 +83,9 @@ class Source:
         """Why requests cannot be answered now, if they cannot."""
 
     @property
-    def kind(self) -> str:
-        """The model's kind of input, if that is known yet. It never asks the backend."""
-        return self._served.kind if self._served else ""
+    def factors(self) -> BatchFactors:
+        """How much larger than usual this model's batches may be. It never asks the backend."""
+        return self._served.factors if self._served else BatchFactors()
 
     @property
     def served(self) -> Served:
@@ -97,7 +98,7 @@ class Source:
         """Loads the model. A backend may come up later, and is then found by `watch`."""
         try:
             self._load()
-        except (BusyError, NoAnswerError, NotLoadedError) as error:
+        except TemporaryError as error:
             self._report(str(error))
 
     def watch(self, stop: threading.Event) -> None:
@@ -135,11 +136,16 @@ class Source:
             return self._stamp
 
     def _load(self) -> None:
-        self._stamp = self._files()
-        with progress.hidden():
-            rows = _BACKEND_BATCH_SIZE if self._backend else _LOCAL_BATCH_SIZE
-            served = Served(Latest(self._backend or self._local(), rows), self._graph())
-            served.warm_up(explains=self._backend is None)
+        # Files that fail to load are not tried again, unless the cause was a backend's pause.
+        earlier, self._stamp = self._stamp, self._files()
+        rows = _BACKEND_BATCH_SIZE if self._backend else _LOCAL_BATCH_SIZE
+        try:
+            with progress.hidden():
+                served = Served(Latest(self._backend or self._local(), rows), self._graph())
+                served.warm_up(explains=self._backend is None)
+        except TemporaryError:
+            self._stamp = earlier
+            raise
         self._served, self.fault = served, None
 
     def _graph(self) -> Graph | None:

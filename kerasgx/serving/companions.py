@@ -87,7 +87,7 @@ def write_readme(
 
 def _spacy_model(schema: Schema) -> str | None:
     """The spaCy model that the gateway must download because kerasgx does not install it."""
-    spec = getattr(getattr(schema, "of_texts", schema), "spec", None)
+    spec = schema.text_schema and schema.text_schema.spec
     is_from_spacy = spec and re.fullmatch(r"[a-z]+_core_[a-z_]+", spec.package or "")
     return spec.package if spec and is_from_spacy else None
 

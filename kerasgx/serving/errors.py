@@ -15,11 +15,15 @@ class ServingError(OSError):
     """
 
 
-class NoAnswerError(ServingError):
+class TemporaryError(ServingError):
+    """The same request may succeed later."""
+
+
+class NoAnswerError(TemporaryError):
     """The server could not be reached, or did not answer in time."""
 
 
-class BusyError(ServingError):
+class BusyError(TemporaryError):
     """The server is running, but its queue is full. The same request may succeed later.
 
     Example:
@@ -28,7 +32,7 @@ class BusyError(ServingError):
     """
 
 
-class NotLoadedError(ServingError):
+class NotLoadedError(TemporaryError):
     """The server does not have the model, or not the version that was asked for."""
 
 

@@ -130,8 +130,7 @@ def plan_for_zoo(model: Model, limits: Limits) -> Plan:
     signatures = part(model.schema.kind, "signatures")(model, limits)
     about = Description(model.schema, model.task, model.calibration.rule()).as_json()
     about["inputs"] = list(signatures["serving_default"].inputs)
-    # A server that pads graphs would also pad too few features, and nothing could then tell.
-    return Plan(about, signatures, limits, not isinstance(model.schema, GraphSchema))
+    return Plan(about, signatures, limits, model.schema.may_be_joined)
 
 
 def sample_for_zoo(model: Model, example: Any) -> tuple[Arrays, Compare]:
@@ -143,9 +142,8 @@ def sample_for_zoo(model: Model, example: Any) -> tuple[Arrays, Compare]:
         sample = _with_columns(sample, columns)
 
     def compare(session: Transport) -> Iterable[tuple[np.ndarray, Any]]:
-        served = Client(session, parser=getattr(schema, "loaded_parser", None)).predict_rows(
-            example
-        )
+        parser = schema.text_schema and schema.text_schema.loaded_parser
+        served = Client(session, parser=parser).predict_rows(example)
         # In a large unit, rounding alone would be more than the tolerance.
         units = model.task.output_units
         return [(served / units, model.predict_rows(example) / units)]

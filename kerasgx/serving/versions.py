@@ -14,7 +14,6 @@ from kerasgx.serving.description import ERROR, EXPORT_ID, ID_ONLY, OF_FEATURES, 
 from kerasgx.serving.errors import RefusedError, ServingError, TooManyRowsError
 from kerasgx.serving.transports import Transport
 from kerasgx.text import Parser
-from kerasgx.text.schema import TextSchema
 
 
 class _ReplacedError(ServingError):
@@ -37,8 +36,8 @@ class Version:
         self.limits: dict[str, int] = values["limits"]
         self._transport, self._batch_size = transport, batch_size
         self._signatures = values.get("signatures", [])
-        if parser is not None and isinstance(self.schema, TextSchema):
-            self.schema.loaded_parser = parser
+        if parser is not None and self.schema.text_schema:
+            self.schema.text_schema.loaded_parser = parser
 
     def predict_rows(self, read: Sequence[Any]) -> np.ndarray:
         """The predictions for these examples, as one `(predictions, outputs)` array."""
@@ -102,7 +101,8 @@ class Latest:
         version = self.version
         try:
             return work(version)
-        except _ReplacedError, RefusedError:
+        # An input that this version refuses may be meant for a newer one.
+        except _ReplacedError, RefusedError, ValueError:
             if self.refresh() is version:
                 raise
         return work(self.version)

@@ -23,6 +23,8 @@ _SAME_FLAGS = (("true", "1", "yes"), ("false", "0", "no"))
 Problems = dict[str, np.ndarray]
 """Masks of the values that a user should know of, each by a remark that completes "3 cells"."""
 UNREADABLE = "read as missing, because training's notation and unit do not fit"
+THOUGH_OTHERS = "though others"
+"""Marks the remarks that depend on other rows, which a server must keep from its callers."""
 _NEW_MISSING = "left empty, as none was in training, so taken for average"
 _FAR_OUTSIDE = "far outside the range of training, so taken for its edge"
 _UNKNOWN = "with a value that training had too seldom or never, so taken for average"
@@ -140,7 +142,7 @@ class NumberColumn(Measure):
         if cells.is_ambiguous.any() and cells.proven_decimal() == other_mark(notation.decimal):
             own, other = DECIMALS[notation.decimal], DECIMALS[other_mark(notation.decimal)]
             remark = (
-                f"read with training's decimal {own}, though others have a decimal {other} "
+                f"read with training's decimal {own}, {THOUGH_OTHERS} have a decimal {other} "
                 f"(`--type {self.name}=number-{other}` changes that)"
             )
             doubts[remark] = cells.is_ambiguous
@@ -189,7 +191,7 @@ class DateColumn(Measure):
         problems = self._problems(seconds, cells.is_blank)
         if cells.is_ambiguous.any() and self.order not in (orders := cells.likely_orders()):
             remark = (
-                f"read in training's order {self.order}, though others are {orders[0]} "
+                f"read in training's order {self.order}, {THOUGH_OTHERS} are {orders[0]} "
                 f"(`--type {self.name}=date-{orders[0]}` changes that)"
             )
             problems[remark] = cells.is_ambiguous

@@ -158,7 +158,7 @@ def raw_columns(schema: GraphSchema) -> GraphColumns | None:
 
     A model of links takes none, because it needs the nodes' ids, which only the server reads.
     """
-    if schema.columns is None or schema.kind == "link":
+    if schema.columns is None or schema.focus_name == "pair":
         return None
     columns = GraphColumns.from_config(schema.columns)
     return columns if columns.replaced else None

@@ -18,7 +18,7 @@ _BLANKS = {
     *("unknown", "?", ".", "..", "-", "--", "–", "—", "ー", "不明", "未定", "未回答", "欠損"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"),
 }
-_BARE = r"^-?[0-9.,]+(e[+-]?[0-9]+)?$"
+_BARE = r"^-?[.,]*[0-9][0-9.,]*(e[+-]?[0-9]+)?$"
 _DRESSED = re.compile(
     r"""'?(?P<open>\()?
     (?:[<>≤≥≦≧~≈約]=?\ ?)?                     # A bound stands for itself.
@@ -116,7 +116,7 @@ class NumberCells:
 
     def __init__(self, cells: pd.Series) -> None:
         self.cells = cells
-        is_bare = cells.str.match(_BARE).to_numpy(bool) & (cells != ".").to_numpy(bool)
+        is_bare = cells.str.match(_BARE).to_numpy(bool)
         codes, distinct = pd.factorize(cells[~is_bare])
         others = distinct.tolist()
         parts = pd.DataFrame(map(_take_apart, others), columns=["digits", "factor", "unit"])

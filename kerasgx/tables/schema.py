@@ -126,6 +126,17 @@ class TableSchema(Schema):
         """The name of each column's input in an export."""
         return safe_names([column.name for column in self.columns], "column")
 
+    def table_of(self, inputs: Table) -> pd.DataFrame:
+        """A user's rows as a table. Without names, they must have training's number of columns."""
+        table = as_table(inputs)
+        known = {*(column.name for column in self.columns), *self.left_out, *self.texts}
+        is_unnamed = isinstance(inputs, np.ndarray | list | tuple) and "0" in table
+        if is_unnamed and known == set(map(str, range(len(known)))) and str(len(known)) in table:
+            raise ValueError(
+                f"This model takes rows of {len(known)} values. Received: {table.shape[1]}"
+            )
+        return table
+
     def _read(self, table: pd.DataFrame, column: Column, listener: Listener | None) -> np.ndarray:
         if column.name not in table and len(table):
             absent = [column.name for column in self.columns if column.name not in table]
@@ -155,7 +166,7 @@ class TableSchema(Schema):
         return pd.DataFrame(columns, range(len(table)), copy=False).set_axis(table.index)
 
     def examples(self, inputs: Table) -> tuple[list[Row], bool]:
-        table = as_table(inputs)
+        table = self.table_of(inputs)
         values = [self._read(table, column, warn_of) for column in self.columns]
         return self.rows_of(values), is_one_row(inputs)
 
@@ -188,7 +199,7 @@ class TableSchema(Schema):
             yield some, {name: array[some] for name, array in arrays.items()}
 
     def divisible(self, inputs: Table) -> pd.DataFrame:
-        return as_table(inputs)
+        return self.table_of(inputs)
 
     def samples(self) -> pd.DataFrame:
         def two_values(column: Any) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 from kerasgx.tasks import labels as given
 from kerasgx.tasks.calibration import HeldOut, Rule, calibrated, calibration_error, fit_rule
 from kerasgx.tasks.labels import ClassWeight, Label, Labels, Threshold
+from kerasgx.tasks.scoring import mean_auc, probability_columns, scores_by_class
 from kerasgx.tasks.tallies import Tally, first, mean_f1
 from kerasgx.tasks.task import MAX_LOG_ODDS, Estimators, Task, Verdict
 from kerasgx.wording import Phrase, say
@@ -68,6 +69,9 @@ class Classification(Task):
 
     def as_matrix(self, targets: np.ndarray) -> np.ndarray:
         return (targets[:, None] == np.arange(len(self.names))).astype(np.float32)
+
+    def totals(self, targets: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(targets, weights, len(self.names)).astype(float)
 
     def strata(self, targets: np.ndarray) -> np.ndarray:
         return targets
@@ -353,33 +357,3 @@ def _best_boosts(
     candidates = [rarity**power for power in np.linspace(0, 1, 41)]
     scores = [macro_f1(boosts) for boosts in candidates]
     return candidates[np.argmax(scores) if max(scores) > scores[0] + _LEAST_GAIN else 0]
-
-
-def probability_columns(names: tuple[Label, ...], predictions: np.ndarray) -> dict[str, list[Any]]:
-    """Gives a field named `probability_<name>` for each class or label."""
-    columns = zip(names, predictions.T.tolist(), strict=True)
-    return {f"probability_{name}": column for name, column in columns}
-
-
-def mean_auc(truth: np.ndarray, predictions: np.ndarray) -> float | None:
-    """The mean area under the ROC curve, over the columns of `truth` that have both 0 and 1."""
-    from sklearn.metrics import roc_auc_score
-
-    varied = np.flatnonzero(np.ptp(truth, axis=0))
-    areas = [roc_auc_score(truth[:, column], predictions[:, column]) for column in varied]
-    return float(np.mean(areas)) if areas else None
-
-
-def scores_by_class(
-    names: tuple[Label, ...], truth: np.ndarray, decided: np.ndarray
-) -> list[dict[str, Any]]:
-    """Each class's precision, recall, F1 and count, from class indices or from columns of flags."""
-    from sklearn.metrics import precision_recall_fscore_support
-
-    columns = precision_recall_fscore_support(
-        truth, decided, average=None, labels=range(len(names)), zero_division=0
-    )
-    return [
-        {"name": name, "precision": precision, "recall": recall, "f1": f1, "count": int(count)}
-        for name, precision, recall, f1, count in zip(names, *columns, strict=True)
-    ]

@@ -4,6 +4,7 @@ An error is divided by the typical error at its prediction, which is a straight 
 So an expensive house gets a wider interval than a cheap one. All values here are standardised.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +14,7 @@ from kerasgx.tasks.calibration import Rule
 
 _COVERAGES = np.arange(50, 100) / 100
 _FLOOR_SHARE = 0.3
-_FEWEST_ERRORS = 5
+_USUAL_COVERAGE = 0.9
 
 
 def unknown(num_targets: int) -> Rule:
@@ -24,12 +25,24 @@ def unknown(num_targets: int) -> Rule:
     }
 
 
+def fewest_errors(coverage: float) -> int:
+    """How many errors a coverage needs. The largest of n covers n / (n + 1) of new ones."""
+    return math.ceil(coverage / (1 - coverage) - 1e-9)
+
+
+def mixed(earlier: Rule, found: Rule, share: float) -> Rule:
+    """Mixes two rules' entries. A target that only one of them has errors for keeps those."""
+    was_known, is_known = (rule["typical_error"][2] > 0 for rule in (earlier, found))
+    shares = np.where(is_known, np.where(was_known, share, 1), 0)
+    return {name: shares * found[name] + (1 - shares) * earlier[name] for name in unknown(0)}
+
+
 def fit(outputs: np.ndarray, targets: np.ndarray) -> Rule:
     """Fits the rule's entries to `(examples, targets)` arrays, with NaN for a missing target."""
     rule = unknown(targets.shape[1])
     for index, (predicted, truth) in enumerate(zip(outputs.T, targets.T, strict=True)):
         known = np.isfinite(truth)
-        if known.sum() >= _FEWEST_ERRORS:
+        if known.sum() >= fewest_errors(_USUAL_COVERAGE):
             errors = np.abs(predicted - truth)[known]
             line = rule["typical_error"][:, index] = _line(predicted[known], errors)
             relative = errors / _typical_error(predicted[known], line, np)

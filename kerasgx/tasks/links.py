@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kerasgx.tasks.calibration import HeldOut, Rule
+from kerasgx.tasks.calibration import HeldOut, Rule, plain_rule
 from kerasgx.tasks.classification import Classification
 from kerasgx.tasks.labels import Label
 from kerasgx.tasks.tallies import Tally, first
@@ -43,7 +43,7 @@ class Linking(Classification):
         from sklearn.linear_model import LogisticRegression
 
         scores, count = np.diff(held_out.parts[0]), np.array(len(held_out.targets), float)
-        rule = {"shares": np.ones(1), "scale": np.ones(2), "shift": np.zeros(2), "held_out": count}
+        rule = plain_rule([1.0], 2) | {"held_out": count}
         if not np.ptp(held_out.targets):
             return rule
         fitted = LogisticRegression(class_weight="balanced").fit(scores, held_out.targets)

@@ -11,8 +11,8 @@ import numpy as np
 
 from kerasgx.tasks import labels as given
 from kerasgx.tasks.calibration import HeldOut, Rule, calibrated, calibration_error, fit_rule
-from kerasgx.tasks.classification import mean_auc, probability_columns, scores_by_class
 from kerasgx.tasks.labels import ClassWeight, Label, Labels, Threshold
+from kerasgx.tasks.scoring import mean_auc, probability_columns, scores_by_class
 from kerasgx.tasks.tallies import Tally, mean_f1
 from kerasgx.tasks.task import MAX_LOG_ODDS, Estimators, Task, Terms, Verdict
 from kerasgx.wording import Phrase, say
@@ -228,7 +228,9 @@ class MultiLabel(Task):
         parts = np.stack([(targets * decided).sum(axis=1), (targets + decided).sum(axis=1)], 1)
         return Tally("micro_f1", parts.astype(float), mean_f1, _word_micro_f1)
 
-    def word_rule(self, rule: Rule) -> Phrase:
+    def word_rule(self, rule: Rule) -> Phrase | None:
+        if not rule["held_out"]:
+            return None
         return t"A label is chosen from the probability at which it did best on validation data."
 
     def misses(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> np.ndarray:
@@ -267,10 +269,14 @@ def _are_flags(labels: Labels, rows: list[Any]) -> bool:
     """Whether these are rows of 0 and 1, a column a label, rather than lists of labels."""
     if not rows or not all(given.is_several(row) and len(row) == len(rows[0]) for row in rows):
         return False
-    if not set(chain.from_iterable(rows)) <= {0, 1}:
+    if (values := set(chain.from_iterable(rows))) == {-1, 1} and len(rows[0]) > 1:
+        raise ValueError("Rows with a column a label must hold 0 and 1. Received: -1 and 1")
+    if not values <= {0, 1}:
         return False
-    # A list of labels names none twice.
-    return len(getattr(labels, "shape", ())) == 2 or any(len(set(row)) < len(row) for row in rows)
+    if len(getattr(labels, "shape", ())) == 2:
+        return True
+    # Rows that are all [0, 1], or have one number each, list the labels 0 and 1.
+    return len(rows[0]) > 1 and any(list(row) != [0, 1] for row in rows)
 
 
 def _label_lists(rows: list[Any]) -> list[list[Label]]:

@@ -52,7 +52,7 @@ class Regression(Task):
     pretrained_shares = (0.8, 0.3)
     # With 500, the coverage of a 90% interval has a standard error of 1.3 points.
     enough_held_out = 500
-    judged_by = "rmse"
+    is_quantity = True
     names_as = "target_names"
     dtype = "float64"
     served_as = "prediction"
@@ -79,9 +79,10 @@ class Regression(Task):
 
     def encode(self, labels: Labels, count: int) -> np.ndarray:
         values, columns = _as_numbers(labels, count), list(getattr(labels, "columns", ()))
+        are_named = len(columns) > 1 and all(isinstance(x, str) for x in (*columns, *self.names))
         if set(columns) == set(self.names):
             values = values[:, [columns.index(name) for name in self.names]]
-        elif values.shape[1] != len(self.names) or set(columns) & set(self.names):
+        elif are_named or values.shape[1] != len(self.names) or set(columns) & set(self.names):
             raise ValueError(
                 f"The model has the targets {list(self.names)}. "
                 f"Received: {columns or f'{values.shape[1]} for each example'}"
@@ -180,6 +181,9 @@ class Regression(Task):
         rule = fit_rule(held_out, loss, _LIKELY_SHIFT * np.eye(len(self.names)))
         return rule | intervals.fit(calibrated(held_out.parts, rule), held_out.targets)
 
+    def mixed(self, earlier: Rule, found: Rule, share: float) -> Rule:
+        return super().mixed(earlier, found, share) | intervals.mixed(earlier, found, share)
+
     def interval(
         self, predictions: Any, rule: Mapping[str, Any], coverage: float = 0.9, backend: Any = np
     ) -> tuple[Any, Any]:
@@ -199,6 +203,11 @@ class Regression(Task):
         if not rule["held_out"]:
             raise ValueError("Intervals come from held-out examples. Fit with validation data.")
         lower, upper = self.interval(predictions, rule, coverage)
+        if round(count := float(rule["held_out"])) < (needed := intervals.fewest_errors(coverage)):
+            raise ValueError(
+                f"A coverage of {coverage:.0%} needs {needed} held-out examples, and this model "
+                f"had {count:.0f}. Fit with more examples."
+            )
         return self.shaped(lower), self.shaped(upper)
 
     def shaped(self, predictions: Any) -> Any:
@@ -236,6 +245,10 @@ class Regression(Task):
             known = [row[key] for row in rows if row[key] is not None]
             figures[key] = float(np.mean(known)) if known else None
         return figures
+
+    def loss_of(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> float:
+        """The squared error in standard deviations, so that no target's unit decides."""
+        return float(np.mean(self._errors(targets, predictions) ** 2))
 
     def details(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> dict[str, Any]:
         columns = (self.values(targets), predictions, *self.interval(predictions, rule))
@@ -397,7 +410,7 @@ class Regression(Task):
         return {"prediction": value, "baseline": None if delta is None else value - delta}
 
     def word(self, name: Label, value: float) -> str:
-        return "missing" if math.isnan(value) else f"{value:,.{self.decimals(name)}f}"
+        return say(t"missing") if math.isnan(value) else f"{value:,.{self.decimals(name)}f}"
 
     def unit(self, name: Label, value: float, delta: float) -> Phrase:
         return t"from a baseline of {self.word(name, value - delta)}"

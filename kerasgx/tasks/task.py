@@ -83,8 +83,8 @@ class Task(ABC):
     """The `usual_shares` for a network that is a pretrained transformer."""
     enough_held_out: ClassVar[int] = 200
     """How many held-out examples calibration needs."""
-    judged_by: ClassVar[str] = "log_loss"
-    """The figure of `score` that is lower for the better of two models."""
+    is_quantity: ClassVar[bool] = False
+    """Whether the predictions are amounts, and not probabilities."""
     is_exclusive: ClassVar[bool] = False
     """Whether the outputs compete, so that the predictions for an example add up to 1."""
 
@@ -106,6 +106,11 @@ class Task(ABC):
     @abstractmethod
     def as_matrix(self, targets: np.ndarray) -> np.ndarray:
         """Gives a column for each output, above 0 where an example has the class or much of it."""
+
+    def totals(self, targets: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """Sums each column of `as_matrix`, with these weights for the examples."""
+        matrix = self.as_matrix(targets)
+        return matrix.sum(axis=0) if weights is None else weights @ matrix
 
     @abstractmethod
     def strata(self, targets: np.ndarray) -> np.ndarray:
@@ -182,16 +187,19 @@ class Task(ABC):
         learned: tuple[np.ndarray, np.ndarray],
     ) -> HeldOut:
         """Gathers examples for `calibrate`. `learned` is the training targets and weights."""
-        matrix = self.as_matrix(learned[0])
-        frequencies = np.average(matrix, axis=0, weights=learned[1])
+        frequencies = self.totals(*learned) / learned[1].sum()
         shares = np.array(self.usual_shares if len(parts) > 1 else [1.0])
         return HeldOut(
-            parts, targets, weights / weights.mean(), shares, frequencies, matrix.sum(axis=0)
+            parts, targets, weights / weights.mean(), shares, frequencies, self.totals(learned[0])
         )
 
     @abstractmethod
     def calibrate(self, held_out: HeldOut) -> Rule:
         """The rule that suits these held-out examples best."""
+
+    def mixed(self, earlier: Rule, found: Rule, share: float) -> Rule:
+        """Mixes an `earlier` rule into the one that was `found`, which gets this share."""
+        return {name: share * found[name] + (1 - share) * earlier[name] for name in found}
 
     def labels(self, predictions: np.ndarray, rule: Rule, threshold: Threshold = None) -> Any:
         """Each example's class or labels by name, if this task has any."""
@@ -238,6 +246,10 @@ class Task(ABC):
     def score(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> dict[str, Any]:
         """The figures that metrics.json gives for a model and for its baseline."""
 
+    def loss_of(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> float:
+        """A figure that is lower for the better of two models."""
+        return float(self.score(targets, predictions, rule)["log_loss"])
+
     @abstractmethod
     def details(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> dict[str, Any]:
         """What metrics.json says about each class, label or target."""
@@ -271,7 +283,7 @@ class Task(ABC):
 
     def guess(self, targets: np.ndarray) -> np.ndarray:
         """The prediction of someone who knows these training targets, and nothing of the input."""
-        return self.as_matrix(targets).mean(axis=0)
+        return self.totals(targets) / len(targets)
 
     @abstractmethod
     def misses(self, targets: np.ndarray, predictions: np.ndarray, rule: Rule) -> np.ndarray:

@@ -6,7 +6,7 @@ import re
 import sys
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import chain, islice
@@ -67,6 +67,8 @@ def as_texts(texts: Iterable[str]) -> list[str]:
     """`texts` as a checked list. One string counts as one text."""
     if getattr(texts, "ndim", 1) > 1:
         raise ValueError("`texts` must be one column of strings. Received: a table")
+    if isinstance(texts, Mapping):
+        raise TypeError("`texts` must be a string or a list of them. Received: a dict")
     checked = [texts] if isinstance(texts, str) else list(texts)
     for position, text in enumerate(checked):
         if not isinstance(text, str):

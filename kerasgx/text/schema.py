@@ -50,6 +50,10 @@ class TextSchema(Schema):
     kind = "text"
 
     @property
+    def text_schema(self) -> TextSchema:
+        return self
+
+    @property
     def parser(self) -> Parser:
         """The parser that training had."""
         if self.loaded_parser is None:

@@ -64,5 +64,5 @@ class Calibration(keras.layers.Layer):
         enough = self.task.enough_held_out
         trust = min(float(earlier["held_out"]), enough) * unchanged if count < enough else 0
         share = count / (count + trust)
-        mixed = {name: share * found[name] + (1 - share) * earlier[name] for name in found}
+        mixed = self.task.mixed(earlier, found, float(share))
         self.assign(mixed | {"held_out": count + trust, "steps": total_steps})

@@ -54,27 +54,28 @@ class Checkpoint(keras.callbacks.Callback):
         """Whether this process writes the file. Of several workers, only the first does."""
         return bool(getattr(self.model.distribute_strategy.extended, "should_checkpoint", True))
 
-    def restore(self, stopper: keras.callbacks.EarlyStopping | None) -> int:
-        """Loads the saved state, and returns how many epochs are done, or 0 to start afresh.
-
-        Raises:
-            ValueError: If the file is not a checkpoint, or is that of another, unfinished job.
-        """
-        self._stopper = stopper
+    def check(self) -> None:
+        """Refuses a file that is not a checkpoint, or is that of another, unfinished job."""
         if not self._path.exists():
-            return 0
+            return
         if not zipfile.is_zipfile(self._path) or "state" not in np.load(self._path):
             raise ValueError(f"{self._path} exists, and is not a checkpoint. Choose another file.")
         with np.load(self._path) as saved:
-            state = json.loads(saved["state"].item())
-            is_same = state.get("job") == self._job
-            if _FINISHED in saved and (not is_same or steps_taken(self.model)):
-                return 0
-            if not is_same:
+            if _FINISHED not in saved and json.loads(saved["state"].item()).get("job") != self._job:
                 raise ValueError(
                     f"{self._path} is from another model, other data or other settings, whose "
                     "training has not finished. Delete it to start afresh, or choose another file."
                 )
+
+    def restore(self, stopper: keras.callbacks.EarlyStopping | None) -> int:
+        """Loads the saved state, and returns how many epochs are done, or 0 to start afresh."""
+        self._stopper = stopper
+        if not self._path.exists():
+            return 0
+        with np.load(self._path) as saved:
+            state = json.loads(saved["state"].item())
+            if state.get("job") != self._job or (_FINISHED in saved and steps_taken(self.model)):
+                return 0
             for index, variable in enumerate(training_variables(self.model)):
                 variable.assign(saved[f"now{index}"])
             if stopper and state["stopper"]:

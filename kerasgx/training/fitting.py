@@ -41,7 +41,7 @@ class Fitting:
         self._solver = None if ngrams is None else NgramSolver(ngrams, model.task, split)
         self._earlier_rule = model.calibration.rule()
         # A model that has learned before may know any example, so none can be held out from it.
-        self._is_new = is_new(model)
+        self._is_new = is_new(model) and (self._solver is None or self._solver.is_first)
         self._is_verbose, self._validations = False, 1
 
     def usual_schedule(self) -> tuple[int, int | None]:
@@ -57,6 +57,8 @@ class Fitting:
     def run(self, schedule: Schedule, checkpoint: PathLike | None, calibrate: bool) -> None:
         """Leaves the model trained and calibrated, with its `history`."""
         keeper = None if checkpoint is None else Checkpoint(checkpoint, self._job())
+        if keeper:
+            keeper.check()
         folds = self.folds() if calibrate and self._is_new else []
         found, steps = self.learn(schedule, keeper, folds, calibrate)
         self._calibrate(found if calibrate else [], steps)

@@ -152,7 +152,7 @@ def split_for_training(
     if validation_data is not None:
         x, labels, weights = unpacked(validation_data)
         feed = model.feed(x)
-    if validation_data is not None or feed.marks("validation"):
+    if validation_data is not None or feed.marks("validation", labels):
         validation = labelled(task, feed, labels, "validation", weights, class_weight)
         return Split(training, validation, held_out=False, calibrates=True)
     share = task.validation_share(len(training)) if validation_split is None else validation_split

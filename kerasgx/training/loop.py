@@ -165,7 +165,7 @@ class Epochs:
         model, count = self._model, len(self._batches)
         expect(self._train, count * schedule.likely_epochs(validate is not None))
         patience = schedule.patience if validate else None
-        callbacks = _with_defaults(model, schedule.callbacks, patience)
+        callbacks = _with_early_stopping(schedule.callbacks, patience)
         stopper = next((c for c in callbacks if isinstance(c, keras.callbacks.EarlyStopping)), None)
         hooks = keras.callbacks.CallbackList(
             [*callbacks, checkpoint] if checkpoint else callbacks,
@@ -176,10 +176,10 @@ class Epochs:
             epochs=schedule.epochs,
             steps=count,
         )
+        user_swaps = any(isinstance(one, keras.callbacks.SwapEMAWeights) for one in callbacks)
+        averages = [*zip(averaged_weights(model.optimizer), model.trainable_weights, strict=False)]
         # After early stopping the averages are those of the last epoch, not of the kept one.
-        for average, weight in zip(
-            averaged_weights(model.optimizer), model.trainable_weights, strict=False
-        ):
+        for average, weight in averages:
             average.assign(weight)
         model.stop_training, steps_before = False, steps_taken(model)
         hooks.on_train_begin()
@@ -194,11 +194,12 @@ class Epochs:
             anneal(epoch, schedule.epochs)
             hooks.on_epoch_begin(epoch)
             figures = self.run_one(hooks)
-            if validate:
-                hooks.on_test_begin()
-                hooks.on_test_end(validated := validate(hooks))
-                figures |= {f"val_{name}": value for name, value in validated.items()}
-            hooks.on_epoch_end(epoch, figures)
+            with _swapped([] if user_swaps else averages):
+                if validate:
+                    hooks.on_test_begin()
+                    hooks.on_test_end(validated := validate(hooks))
+                    figures |= {f"val_{name}": value for name, value in validated.items()}
+                hooks.on_epoch_end(epoch, figures)
             if model.stop_training:
                 break
         model.optimizer.finalize_variable_values(model.trainable_weights)
@@ -211,18 +212,29 @@ class Epochs:
         return taken
 
 
-def _with_defaults(
-    model: Trainable, given: Callbacks, patience: int | None
-) -> list[keras.callbacks.Callback]:
-    """Adds weight averaging and early stopping to the user's callbacks, if those lack them."""
+@contextmanager
+def _swapped(pairs: list[tuple[keras.Variable, keras.Variable]]) -> Iterator[None]:
+    """Exchanges the values of each pair for a while, so that averaged weights are judged and kept.
+
+    Keras's `SwapEMAWeights` does this by sums, which take half of an epoch on a small graph.
+    """
+
+    def swap() -> None:
+        for first, second in pairs:
+            value = first.value.read_value()
+            first.value.assign(second.value.read_value(), read_value=False)
+            second.value.assign(value, read_value=False)
+
+    swap()
+    try:
+        yield
+    finally:
+        swap()
+
+
+def _with_early_stopping(given: Callbacks, patience: int | None) -> list[keras.callbacks.Callback]:
+    """Adds early stopping to the user's callbacks, unless they have their own."""
     callbacks = list(given or [])
-
-    def lacks(kind: type) -> bool:
-        return not any(isinstance(callback, kind) for callback in callbacks)
-
-    if getattr(model.optimizer, "use_ema", False) and lacks(keras.callbacks.SwapEMAWeights):
-        callbacks.insert(0, keras.callbacks.SwapEMAWeights(swap_on_epoch=True))
-    if patience is not None and lacks(keras.callbacks.EarlyStopping):
-        stop = keras.callbacks.EarlyStopping(patience=patience, restore_best_weights=True)
-        callbacks.append(stop)
-    return callbacks
+    if patience is None or any(isinstance(x, keras.callbacks.EarlyStopping) for x in callbacks):
+        return callbacks
+    return [*callbacks, keras.callbacks.EarlyStopping(patience=patience, restore_best_weights=True)]

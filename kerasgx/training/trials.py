@@ -1,6 +1,5 @@
 """Choosing among models by their loss on held-out examples, after a short training."""
 
-import random
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -12,6 +11,7 @@ from kerasgx.feeds.feed import Batching, Fanout
 from kerasgx.training.calibration import judged
 from kerasgx.training.labelled import split_for_training
 from kerasgx.training.loop import Schedule
+from kerasgx.training.seeding import seeded
 
 
 def trial_loss(
@@ -40,14 +40,9 @@ def trial_loss(
             return np.inf
         return float(judged(model.task, held_out)[1].mean())
 
-    # Keras seeds its initializers and dropout from Python's generator.
-    state = random.getstate()
-    random.seed(0)
-    try:
+    with seeded(0):
         if not tf.distribute.has_strategy():
             return run()
         # Another thread is outside the strategy's scope.
         with ThreadPoolExecutor(1) as outside:
             return outside.submit(run).result()
-    finally:
-        random.setstate(state)

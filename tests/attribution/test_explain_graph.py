@@ -2,6 +2,7 @@ import re
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
@@ -128,3 +129,13 @@ def test_a_large_neighbourhood_says_what_is_left_out():
     star = gx.Graph(RNG.normal(size=(500, 5)), [[i, 0] for i in range(1, 500)])
     picture = gx.explain(node_model("gcn"), star, node=0).draw()
     assert re.search(r"Showing 1\d of 500 nodes and 1\d of 499 edges", picture.to_svg())
+
+
+def test_a_node_of_a_molecule_is_drawn_in_its_neighbourhood_and_long_labels_keep_their_end():
+    graph = gx.Graph.from_smiles("CCCCCCCCO").replace(labels=[0] * 8 + [1])
+    model = gx.models.NodeClassifier.from_data(graph, "gcn")
+    [why] = gx.explain(model, graph, node=pd.Index([8]), method="random")
+    assert isinstance(why.draw(), gx.drawing.Picture)
+    labels = ["days since the last contact = 365"] * 9
+    assert "…" in (svg := why.draw(node_labels=labels).to_svg())
+    assert "= 365" in svg

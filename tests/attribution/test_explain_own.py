@@ -11,6 +11,7 @@ from keras import layers, ops
 from numpy.testing import assert_allclose
 
 import kerasgx as gx
+from kerasgx.attribution.any_model.baselines import channels_are_last
 from kerasgx.attribution.subjects.own.spans import located
 
 RNG = np.random.default_rng(0)
@@ -176,3 +177,23 @@ def test_a_series_beside_an_image_is_neither_drawn_nor_blurred_as_one(cnn):
     why = gx.explain(model, [IMAGES[0], x], baseline="blur").parts["steps"]
     assert why.channels == ["channel 0", "channel 1"]
     assert_allclose(why.heat_map, x, atol=1e-5)
+
+
+def test_two_sigmoids_do_not_mirror_each_other():
+    model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(2, "sigmoid")])
+    model.set_weights([np.array([[1, 0], [-1, 0]]), np.zeros(2)])
+    names = {"class_names": ["toxic", "spam"], "feature_names": ["insults", "thanks"]}
+    table = gx.overview(gx.explain(model, np.ones((4, 2)), "toxic", **names))
+    assert table[["class", "name"]].to_numpy().tolist() == [["toxic", "insults"]]
+
+
+def test_many_bands_are_told_from_the_sides_of_an_image():
+    shapes = [(64, 64, 13), (4, 4, 8), (32, 3, 3), (13, 64, 64), (3, 32, 48)]
+    assert [channels_are_last((1, *shape)) for shape in shapes] == [True] * 3 + [False] * 2
+
+
+def test_a_comparison_leaves_occlusion_out_where_it_would_take_too_long():
+    model = keras.Sequential([keras.Input((2001,)), keras.layers.Dense(1)])
+    with pytest.warns(UserWarning, match="Occlusion is left out"):
+        table, _ = gx.compare_explanations(model, np.ones((1, 2001)), randomise=False)
+    assert set(table.index) == {"integrated_gradients", "gradient_x_input", "random"}

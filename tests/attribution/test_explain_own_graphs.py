@@ -101,3 +101,11 @@ def test_attention_is_mapped_and_compared():
     assert_allclose(why.scores, np.mean(expected, axis=0)[0, 1:3], atol=1e-6)
     table, _ = gx.compare_explanations(model, inputs, node=[0, 2], randomise=False)
     assert (len(table), table.isna().any(axis=None)) == (5, False)
+
+
+def test_the_attention_of_parallel_edges_adds_up():
+    inputs = [keras.Input((1,)), keras.Input((2,), dtype="int32"), keras.Input((1,))]
+    layer = gx.layers.GraphAttention(2)
+    model = keras.Model(inputs, layer(inputs[0], edges=inputs[1], edge_features=inputs[2]))
+    graph = [np.ones((2, 1)), np.array([[0, 1], [0, 1]]), np.array([[1.0], [2.0]])]
+    np.testing.assert_allclose(gx.attention_maps(model, graph).layers[0], [[[0, 0], [1, 0]]], 1e-6)

@@ -80,3 +80,20 @@ def test_an_image_is_preprocessed_as_predict_does_it():
     why, ends = gx.explain(model, image, 1), model.predict(np.stack([image, 0 * image]), verbose=0)
     assert (why.heat_map.shape, why.converged) == ((12, 10), True)
     assert why.delta == pytest.approx(ends[0, 1] - ends[1, 1], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("classes", "activation", "loss"), [(3, "sigmoid", "binary_crossentropy"), (1, None, "mse")]
+)
+def test_several_labels_and_a_regression_are_explained_as_such(classes, activation, loss):
+    from keras_hub import models
+
+    model = models.BertTextClassifier(
+        models.BertBackbone(len(PIECES), 1, 1, 4, 4, max_sequence_length=8),
+        classes,
+        models.BertTextClassifierPreprocessor(models.BertTokenizer(PIECES), 8),
+        activation=activation,
+    )
+    model.compile(loss=loss)
+    why = gx.explain(model, "good !", method="occlusion")
+    assert_allclose(why.predictions, model(model.preprocessor(["good !"]))[0], atol=1e-5)

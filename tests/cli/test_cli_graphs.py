@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kerasgx.runs.link_files import LinkOptions, prepare_links
-from kerasgx.runs.preparing_graphs import prepare_molecules, prepare_nodes
-from kerasgx.runs.reading import Files
+from kerasgx.runs.inputs.link_files import LinkOptions, prepare_links
+from kerasgx.runs.inputs.preparing_graphs import prepare_molecules, prepare_nodes
+from kerasgx.runs.inputs.reading import Files
 
 RNG = np.random.default_rng(0)
 RINGS = ["c1ccccc1", "C1CCCC1", "c1ccncc1", "C1CC1", "c1ccoc1", "C1CCNCC1", "C1CCC1", "c1ccsc1"]

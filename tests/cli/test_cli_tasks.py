@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import kerasgx as gx
-from kerasgx.runs.preparing import prepare_table
-from kerasgx.runs.reading import Files
+from kerasgx.runs.inputs.preparing import prepare_table
+from kerasgx.runs.inputs.reading import Files
 from kerasgx.serving.inspection import InSession
 
 RNG = np.random.default_rng(0)

@@ -205,3 +205,13 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ValueError, match=message):
         rows_of(tmp_path / name)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet"])
+def test_a_row_that_pandas_wrote_empty_is_still_a_row(tmp_path, suffix):
+    table, path = pd.DataFrame({"text": ["a", None, "b"]}), tmp_path / f"texts{suffix}"
+    if suffix == ".jsonl":
+        table.to_json(path, orient="records", lines=True)
+    else:
+        getattr(table, f"to_{suffix[1:]}")(path, index=False)
+    assert Sheet(path, ["text"]).read()["text"].tolist() == ["a", "", "b"]

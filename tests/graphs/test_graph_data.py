@@ -7,7 +7,9 @@ import spektral
 from hypothesis import given
 from hypothesis import strategies as st
 
+import kerasgx as gx
 from kerasgx import Graph
+from kerasgx.graphs.feature_scaling import FeatureScaling
 from kerasgx.graphs.molecules import scaffold
 from kerasgx.graphs.named_columns import GraphDataWarning
 from kerasgx.graphs.schema import GraphSchema
@@ -122,3 +124,36 @@ def test_a_molecule_has_named_atoms_and_bonds_however_it_is_spelled():
 def test_what_is_no_molecule_is_refused(smiles):
     with pytest.raises(ValueError, match=r"cannot read|1,000 atoms"):
         Graph.from_smiles(smiles)
+
+
+def test_one_edge_that_is_listed_one_way_does_not_double_the_others():
+    edges, weights = [(0, 1), (1, 0), (1, 2), (2, 1), (2, 3)], [1, 1, 2, 2, 3]
+    graph = gx.Graph(np.ones((4, 1)), edges, edge_weights=weights, directed=False)
+    expected = np.diag([1, 2, 3], 1)
+    np.testing.assert_array_equal(graph.to_scipy().toarray(), expected + expected.T)
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 2)] * 3), min_size=1, max_size=12))
+def test_an_undirected_graph_is_symmetric_and_stays_as_it_is(rows):
+    rows = np.array(rows)
+    graph = gx.Graph(np.ones((3, 1)), rows[:, :2], edge_weights=rows[:, 2], directed=False)
+    matrix = graph.to_scipy().toarray()
+    np.testing.assert_array_equal(matrix, matrix.T)
+    np.testing.assert_array_equal(graph.replace(label=1).to_scipy().toarray(), matrix)
+
+
+def test_repeated_ids_and_a_column_of_names_are_refused():
+    with pytest.raises(ValueError, match="'a' more than once"):
+        gx.Graph(None, [(0, 1)], node_ids=["a", "b", "a"])
+    with pytest.raises(ValueError, match="'name' has 2,001 different values"):
+        gx.Graph(pd.DataFrame({"name": [f"n{i}" for i in range(2001)]}), [])
+
+
+def test_an_amount_beside_many_categories_keeps_its_differences():
+    table = pd.DataFrame(
+        {"income": np.linspace(1e4, 1e5, 70), "city": map("c{}".format, range(70))}
+    )
+    features = gx.Graph(table, []).features
+    scaled = FeatureScaling.fitted(features, "auto")(features)
+    np.testing.assert_allclose(scaled[:, 0], table["income"] / 1e5, rtol=1e-5)
+    assert FeatureScaling.fitted(features[:, 1:], "auto").method == "rows"

@@ -8,6 +8,7 @@ import scipy.sparse
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
+import kerasgx as gx
 from kerasgx.layers import GraphAttention, GraphConvolution, GraphIsomorphism
 
 RNG = np.random.default_rng(0)
@@ -154,3 +155,11 @@ def test_models_of_these_layers_load_whole(tmp_path):
 def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_sources_mask_is_not_passed_on_to_the_targets():
+    sources, targets = np.random.default_rng(0).normal(size=(2, 1, 3, 2))
+    layer, mask = gx.layers.GraphAttention(4), np.array([[True, True, False]])
+    states = layer(sources, np.ones((1, 3, 3)), x_target=targets, mask=mask)
+    pooled = gx.layers.GraphPooling("sum")(states)
+    np.testing.assert_allclose(pooled, np.sum(states, axis=1), atol=1e-6)

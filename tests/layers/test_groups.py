@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from kerasgx.layers.groups import Segments, masked_softmax
+from kerasgx.layers.operations.groups import Segments, masked_softmax
 
 
 @pytest.mark.parametrize("is_sorted", [False, True])

@@ -7,7 +7,9 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
-from kerasgx.layers import BiLSTM, SeqSelfAttention, additive_scores
+import kerasgx as gx
+from kerasgx.layers import BiLSTM, SeqSelfAttention
+from kerasgx.layers.operations import additive_scores
 
 X = tf.constant(np.random.default_rng(0).normal(size=(4, 11, 5)), "float32")
 MASK = np.array([[1] * 11, [1] * 6 + [0] * 5, [0, 0, 1, 1, 0, 1] + [1] * 5, [0] * 11], bool)
@@ -156,3 +158,8 @@ def test_long_sequences_get_the_exact_additive_scores_and_gradients(spread):
     gradients = tape.gradient(scores, tensors, tf.constant(upstream, "float32"))
     for found, exact in zip(gradients, expected, strict=True):
         assert_allclose(found, exact, atol=1e-4 * np.abs(exact).max())
+
+
+def test_a_merge_mode_that_would_be_ignored_is_refused():
+    with pytest.raises(ValueError, match="concatenates"):
+        gx.layers.BiLSTM(4, merge_mode="sum")

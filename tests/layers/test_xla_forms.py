@@ -7,9 +7,9 @@ import scipy.sparse
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
-from kerasgx.layers import xla
-from kerasgx.layers.dropout import dropout
-from kerasgx.layers.sparse_features import Slices, SparseFeatures
+from kerasgx.layers.operations import xla
+from kerasgx.layers.operations.dropout import dropout
+from kerasgx.layers.operations.sparse_features import Slices, SparseFeatures
 
 
 def with_gradients(function, *arguments):

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import kerasgx as gx
+from kerasgx.training.labelled import grouped
 
 RNG = np.random.default_rng(0)
 TABLE, LABELS = pd.DataFrame(RNG.normal(size=(80, 3))), RNG.integers(2, size=80)
@@ -58,3 +59,10 @@ def test_a_file_that_is_no_checkpoint_is_left_alone(tmp_path):
     np.savez(tmp_path / "mine.npz", data=[1])
     with pytest.raises(ValueError, match="is not a checkpoint"):
         train(tmp_path / "mine.npz")
+
+
+def test_with_groups_other_inputs_are_still_another_job():
+    table = pd.DataFrame({"x": np.arange(8.0)})
+    model = gx.models.TableClassifier.from_data(table, [0, 1] * 4)
+    feeds = (grouped(model.feed(x), "aabbccdd") for x in (table, table + 0.5))
+    assert not np.array_equal(*(feed.contents() for feed in feeds))

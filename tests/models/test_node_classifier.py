@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 import kerasgx as gx
 from kerasgx.models import NodeClassifier
+from kerasgx.training.labelled import split_for_training
 
 SMALL = {
     "gat": {},
@@ -213,3 +214,11 @@ def test_a_dense_adjacency_too_large_for_memory_points_to_edge_lists():
         gx.layers.GraphAttention(64, 8, attention="gatv2")(
             np.ones((3000, 2)), np.eye(3000, dtype=bool)
         )
+
+
+def test_the_validation_mask_counts_for_labels_that_are_passed_apart():
+    labels, is_held = [0, 1] * 10, np.arange(20) >= 14
+    graph = gx.Graph(np.eye(20), [], labels[:14] + [None] * 6, validation_mask=is_held)
+    model = gx.models.NodeClassifier.from_data(graph, "mlp")
+    split = split_for_training(model, (graph, labels, None))
+    assert split.validation.rows.tolist() == list(range(14, 20))

@@ -205,3 +205,11 @@ def test_car(real_data):
     assert data.labels.value_counts().tolist() == [1210, 384, 69, 65]
     assert data.table.persons.cat.categories.tolist() == ["2", "4", "more"]
     assert data.test[1].value_counts().tolist() == [242, 77, 14, 13]
+
+
+def test_options_are_taken_from_numpy_and_none_is_passed_over():
+    table, labels = pd.DataFrame({"x": [1.5, 2.5, 3.5, 4.5]}), [0, 0, 1, 1]
+    model = gx.models.TableClassifier.from_data(table, labels, units=np.int64(4), members=2)
+    assert model.network.members == 2
+    with pytest.raises(ValueError, match="for the ensemble"):
+        gx.models.TableClassifier.from_data(table, labels, architecture="mlp", members=2)

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kerasgx.runs.preparing import prepare_table, prepare_texts
-from kerasgx.runs.preparing_graphs import prepare_nodes
-from kerasgx.runs.reading import Files
+from kerasgx.runs.inputs.preparing import prepare_table, prepare_texts
+from kerasgx.runs.inputs.preparing_graphs import prepare_nodes
+from kerasgx.runs.inputs.reading import Files
 
 RNG = np.random.default_rng(0)
 ORDERS = pd.DataFrame(

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from kerasgx.server.lanes import Capacity, Lane
 from kerasgx.serving import BusyError
+from kerasgx.serving.instances import FieldError
 
 CAPACITY = Capacity(batch_instances=4, batch_bytes=100, requests=2, held_bytes=100)
 
@@ -15,9 +16,9 @@ def doubling(batches):
     def work(jobs):
         batches.append([number for job in jobs for number in job.instances])
         if 0 in batches[-1]:
-            raise ValueError("zero")
+            raise FieldError("", "zero")
         if -1 in batches[-1]:
-            raise KeyError("a fault of ours")
+            int("a fault of ours")
         return [[2 * number for number in job.instances] for job in jobs]
 
     return work
@@ -34,7 +35,7 @@ def answers(lane, requests):
 @given(st.lists(st.lists(st.integers(0, 9), min_size=1, max_size=9), max_size=9))
 def test_each_request_gets_its_own_answers_or_its_own_error(requests):
     found = answers(Lane(doubling([]), CAPACITY), [[-1], *requests])
-    assert isinstance(found[0], KeyError)
+    assert type(found[0]) is ValueError
     for request, answer in zip(requests, found[1:], strict=True):
         if 0 in request:
             assert str(answer) == f"instances[{request.index(0)}]: zero"

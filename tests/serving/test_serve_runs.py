@@ -14,9 +14,9 @@ from numpy.testing import assert_allclose
 import kerasgx as gx
 from kerasgx import cli
 from kerasgx.runs.folder import with_columns
-from kerasgx.runs.link_files import LinkOptions, prepare_links
-from kerasgx.runs.preparing_graphs import prepare_nodes
-from kerasgx.runs.reading import Files
+from kerasgx.runs.inputs.link_files import LinkOptions, prepare_links
+from kerasgx.runs.inputs.preparing_graphs import prepare_nodes
+from kerasgx.runs.inputs.reading import Files
 from kerasgx.server import sources
 from kerasgx.server.app import Access, create_app
 from kerasgx.serving import ServingError

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kerasgx.files.sheet import Sheet
-from kerasgx.runs.user_files import find_schema, typed_rows
+from kerasgx.runs.inputs.user_files import find_schema, typed_rows
 from kerasgx.tables.features import Features
 from kerasgx.tables.giveaways import giveaways
 from kerasgx.tables.schema import CellWarning, TableSchema
@@ -224,3 +225,16 @@ def test_any_notation_format_and_chunks_give_the_same_arrays(
     expected = [(*row[:2], row[2] and (row[2] - epoch).total_seconds()) for row in rows]
     assert_allclose(np.vstack([x["numbers"] for x in parts]), np.array(expected, float), 1e-12)
     assert_array_equal(np.vstack([x["categories"] for x in parts])[:, 0], [row[3] for row in rows])
+
+
+def test_an_array_with_a_column_too_many_is_refused():
+    schema, _ = TableSchema.find(pd.DataFrame({"0": [1.5, 2.5], "1": [3.5, 4.5]}))
+    assert schema.examples(np.array([[2, 4]]))[0] == [{"0": 2, "1": 4}]
+    with pytest.raises(ValueError, match="rows of 2 values"):
+        schema.examples(np.array([[7, 2, 4]]))
+
+
+def test_two_dots_are_missing_and_a_decimal_keeps_its_point():
+    schema, _ = TableSchema.find(pd.DataFrame({"x": ["1,5", "2,5", *[".."] * 8]}))
+    rows, _ = schema.examples(pd.DataFrame({"x": ["..", Decimal("1.234")]}))
+    assert rows == [{"x": None}, {"x": 1.234}]

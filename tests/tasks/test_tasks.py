@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn import metrics
 
-from kerasgx.tasks import Classification, MultiLabel, Regression, task_from_config
+import kerasgx as gx
+from kerasgx.tasks import Classification, MultiLabel, Regression, intervals, task_from_config
 from kerasgx.tasks.calibration import calibrated, calibration_error, plain_rule
 from kerasgx.tasks.labels import are_quantities
 
@@ -188,3 +189,33 @@ def test_bad_targets_are_named(labels, message):
 )
 def test_which_numbers_cannot_be_classes(numbers, expected):
     assert are_quantities(numbers.astype(float)) is expected
+
+
+def test_one_hot_lists_of_two_labels_are_flags_and_signs_are_refused():
+    rows = [[1, 0], [0, 1]]
+    assert gx.tasks.MultiLabel.find(rows).encode(rows, 2).tolist() == rows
+    with pytest.raises(ValueError, match="0 and 1"):
+        gx.tasks.MultiLabel.find(np.array([[1, -1], [-1, 1]]))
+
+
+def test_several_targets_are_never_matched_by_position_against_their_names():
+    task = gx.tasks.Regression.find(pd.DataFrame({"price": [1, 2], "days": [3, 5]}))
+    with pytest.raises(ValueError, match="has the targets"):
+        task.encode(pd.DataFrame({"Days": [3], "Price": [1]}), 1)
+
+
+def test_an_interval_promises_no_more_than_its_errors_allow_and_a_gap_does_not_shrink_it():
+    task = gx.tasks.Regression(("a", "b"), (0.0, 0.0), (1.0, 1.0))
+    truth, zeros = np.random.default_rng(0).normal(size=(20, 2)), np.zeros((20, 2))
+    first = intervals.fit(zeros, truth) | {"held_out": np.array(20.0)}
+    task.known_interval(zeros, first, 0.95)
+    with pytest.raises(ValueError, match="needs 24 held-out"):
+        task.known_interval(zeros, first, 0.96)
+    mixed = task.mixed(first, first | intervals.fit(zeros, truth * [1, np.nan]), 0.5)
+    np.testing.assert_allclose(task.interval(zeros, mixed), task.interval(zeros, first))
+
+
+def test_no_target_s_unit_decides_which_model_is_better():
+    task = gx.tasks.Regression(("price", "stars"), (0.0, 0.0), (1e5, 1.0))
+    losses = [task.loss_of(np.zeros((1, 2)), np.array([x]), {}) for x in ([2e3, 0], [1e3, 1])]
+    assert losses[0] < losses[1]

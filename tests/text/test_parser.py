@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kerasgx.text import get_parser, pipelines
-from kerasgx.text.parser import MAX_CHARACTERS
+from kerasgx.text.parser import MAX_CHARACTERS, as_texts
 from kerasgx.text.pieces import split_into_pieces
 
 
@@ -117,3 +117,8 @@ def test_a_long_text_keeps_its_place_among_short_ones():
     texts = ["one two", "word " * 2000 + "end", "three"]
     parsed = get_parser(spacy.blank("en")).parse(texts)
     assert [text.words[-1] for text in parsed] == ["two", "end", "three"]
+
+
+def test_a_dict_is_not_taken_for_its_keys():
+    with pytest.raises(TypeError, match="a dict"):
+        as_texts({"text": "awful"})

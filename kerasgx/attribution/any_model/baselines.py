@@ -16,7 +16,11 @@ _BLUR_WIDTH = 1 / 20
 
 def channels_are_last(shape: Any) -> bool:
     """Whether images of this shape, which starts with the examples, end with their channels."""
-    return shape[-1] in (1, 3, 4) or shape[1] not in (1, 3, 4)
+    _, first, middle, last = shape
+    if last not in (1, 3, 4) and (first == middle) != (middle == last):
+        # A square image has its two equal sides next to each other.
+        return bool(first == middle)
+    return last in (1, 3, 4) or first not in (1, 3, 4)
 
 
 def _blurred(images: tf.Tensor) -> list[tf.Tensor]:

@@ -57,6 +57,8 @@ class ModelCall:
         self.model, self._structure, self._output = weakref.proxy(model), structure, output
         self.activation: str | None = None
         """The operation that the output comes from, once it has been traced."""
+        self.is_paired = False
+        """Whether the output is one sigmoid, which is given as the two classes `1 - p` and `p`."""
         self.name, self.takes_batches = "output", takes_batches
 
     def __call__(self, inputs: Tensors) -> tf.Tensor:
@@ -68,9 +70,8 @@ class ModelCall:
         if output.shape.rank != 2:
             width = output.shape[1:].num_elements()
             output = tf.reshape(output, (tf.shape(output)[0], -1 if width is None else width))
-        if output.shape[1] == 1 and self.activation == "Sigmoid":
-            return tf.concat([1 - output, output], axis=1)
-        return output
+        self.is_paired = output.shape[1] == 1 and self.activation == "Sigmoid"
+        return tf.concat([1 - output, output], axis=1) if self.is_paired else output
 
     def chosen(self, inputs: Tensors) -> tf.Tensor:
         """The output in the shape that the model gives it."""

@@ -60,7 +60,8 @@ class Randomised:
         self._weights = [
             (weight, rng.permutation(weight.numpy().ravel()).reshape(weight.shape))
             for weight in model.weights
-            if keras.backend.is_float_dtype(weight.dtype)
+            # A quantised kernel is of int8. Other integers are seeds and counts.
+            if keras.backend.is_float_dtype(weight.dtype) or weight.dtype == "int8"
         ]
         with keras.StatelessScope(self._weights):
             self._subject = new_subject(model)

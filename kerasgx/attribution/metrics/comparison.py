@@ -1,5 +1,6 @@
 """`gx.compare_explanations`: the measures of trust for all methods, side by side."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from kerasgx.attribution.integral.quadrature import Quadrature
 from kerasgx.attribution.metrics.agreement import Randomised, rationale_agreement
 from kerasgx.attribution.metrics.faithfulness import FRACTIONS, deletion_curve, insertion_curve
 from kerasgx.attribution.results.explanation import warn_of_misses
+from kerasgx.attribution.subjects.methods import TooManyToOccludeError
 from kerasgx.inputs import Inputs
 from kerasgx.schema import node_or_pair
 from kerasgx.wording import say
@@ -92,7 +94,13 @@ def compare_explanations(
     randomised = Randomised(model) if randomise else None
     rows, deletions, insertions = {}, {}, {}
     for method in methods or subject.methods_for(listed):
-        whys = explain_examples(subject, listed, None, method, Quadrature())
+        try:
+            whys = explain_examples(subject, listed, None, method, Quadrature())
+        except TooManyToOccludeError:
+            if methods:
+                raise
+            warnings.warn("Occlusion is left out, as an example is too large for it.", stacklevel=2)
+            continue
         warn_of_misses([why.converged for why in whys])
         deletion = deletions[method] = deletion_curve(model, whys).mean(axis=0)
         insertion = insertions[method] = insertion_curve(model, whys).mean(axis=0)

@@ -63,8 +63,9 @@ def strongest(found: pd.DataFrame, top: int) -> pd.DataFrame:
     commonest = spellings.reset_index("name")["name"].groupby("key").last()
     found = found.assign(name=found["key"].map(commonest), direction="")
     for _, rows in found[found["is_amount"]].groupby("name"):
-        is_high = rows["value"].rank(method="dense") > (rows["value"].nunique() / 2)
-        found.loc[rows.index, "direction"] = np.where(is_high, "high", "low")
+        if (count := rows["value"].nunique()) > 1:
+            is_high = rows["value"].rank(method="dense") > count / 2
+            found.loc[rows.index, "direction"] = np.where(is_high, "high", "low")
     table = found.groupby(["label", "name", "direction"], sort=False).agg(
         total=("score", "sum"),
         examples=("example", "nunique"),

@@ -229,7 +229,7 @@ class GraphExplanation(Explanation):
         return drawing.saved(picture, path)
 
     def _picture(self, caption: drawing.Caption) -> Any:
-        if self.graph.smiles:
+        if self.graph.smiles and self.node is None and self.pair is None:
             return graph_pictures.of_molecule(self, caption)
         return graph_pictures.of_graph(self, caption, None, None)
 

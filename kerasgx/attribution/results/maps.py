@@ -65,9 +65,8 @@ class AttentionMaps:
             )
             which = "mean of heads" if head is None else f"head {head % len(scores)}"
             title = f"Attention: layer {int(layer) % len(self.layers)}, {which}"
-        shown = slice(
-            _position("start", start, max(1, min(matrix.shape))), start + MAX_DRAWN_TOKENS
-        )
+        start = _position("start", start, max(1, min(matrix.shape)))
+        shown = slice(start, start + MAX_DRAWN_TOKENS)
         if (part := matrix[shown, shown]).shape != matrix.shape:
             title += f"\nTokens {start} to {start + max(part.shape) - 1} of {max(matrix.shape):,}"
         rows, columns = (

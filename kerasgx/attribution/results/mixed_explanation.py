@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 
 from kerasgx import drawing
-from kerasgx.attribution.results.explanation import Explanation, Reading
+from kerasgx.attribution.results.explanation import Explanation, Reading, ScoreFields
+
+
+def part_fields(whole: ScoreFields, name: str, scores: np.ndarray) -> ScoreFields:
+    """The arguments of one part. Only the whole adds up, so a part has no check of its own."""
+    unchecked = dict.fromkeys(("delta", "steps", "converged", "source"))
+    return whole | unchecked | {"scores": scores, "part_name": name}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

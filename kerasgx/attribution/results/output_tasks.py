@@ -28,6 +28,20 @@ class Probabilities(Classification):
 
 
 @dataclass(frozen=True)
+class SeparateProbabilities(Probabilities):
+    """The task of a user's model with several sigmoids, of which none mirrors another."""
+
+    is_exclusive = False
+
+    @property
+    def shown_target(self) -> None:
+        return None
+
+    def headings(self, name: Label) -> tuple[Label, None]:
+        return name, None
+
+
+@dataclass(frozen=True)
 class Values(Regression):
     """The task of a user's model whose output is not a probability, such as logits."""
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from kerasgx.attribution.results.explanation import Explanation
-from kerasgx.attribution.results.mixed_explanation import MixedExplanation
+from kerasgx.attribution.results.mixed_explanation import MixedExplanation, part_fields
 from kerasgx.attribution.results.table_explanation import TableExplanation
 from kerasgx.attribution.results.text_explanation import TextExplanation
 from kerasgx.text_tables import RowWithTexts
@@ -37,7 +37,7 @@ class TextTableExplanation(MixedExplanation):
         parts: dict[str, Explanation] = {}
 
         def add(name: str, kind: Any, scores: np.ndarray, *own: Any) -> None:
-            parts[name] = kind(*own, **fields | {"scores": scores}, part_name=name)
+            parts[name] = kind(*own, **part_fields(fields, name, scores))
 
         if plain:
             name = "other columns" if "columns" in read.texts else "columns"

@@ -21,13 +21,14 @@ from kerasgx.attribution.taps import layers_in, recorded_attention, tapped
 from kerasgx.graphs.padding import length_buckets, pad
 from kerasgx.layers.internals import logits_behind
 from kerasgx.schema import refuse_node
-from kerasgx.tasks import Classification, Task
+from kerasgx.tasks import Classification, MultiLabel, Regression, Task
 from kerasgx.text import TextGraph
 from kerasgx.text.parser import as_texts
 from kerasgx.tracing import Traced
 
 _BATCH_SIZE = 16
 _CHUNK = re.compile(r"[^ \t\n\r\f]+")
+_REGRESSION_LOSS = re.compile(r"^mean_.*error|^(mse|mae|huber|log_cosh)", re.IGNORECASE)
 _CJK = "\u3400-\u4dbf\u4e00-\u9fff"
 _WORD = re.compile(rf"[^\W_{_CJK}]+|.", re.DOTALL)
 _SPEC = {
@@ -61,9 +62,15 @@ class HubSubject(Subject):
 
     @property
     def task(self) -> Task:
-        """The model's classes, which go by number unless the user has set its `class_names`."""
-        numbers = range(max(2, self._model.num_classes))
-        return Classification(tuple(getattr(self._model, "class_names", None) or numbers))
+        """What the activation and the loss call for. Outputs go by number or by `class_names`."""
+        model, count = self._model, self._model.num_classes
+        loss = getattr(model.loss, "name", None) or getattr(model.loss, "__name__", model.loss)
+        names = getattr(model, "class_names", None)
+        if isinstance(loss, str) and _REGRESSION_LOSS.search(loss):
+            return Regression(tuple(names or range(count)), (0.0,) * count, (1.0,) * count)
+        if count > 1 and getattr(model, "activation", None) is keras.activations.sigmoid:
+            return MultiLabel(tuple(names or range(count)))
+        return Classification(tuple(names or range(max(2, count))))
 
     def _logits(self, gates: tf.Tensor | None, fixed: Tensors) -> tf.Tensor:
         def fade(call: Any, ids: tf.Tensor, **options: Any) -> tf.Tensor:
@@ -82,7 +89,9 @@ class HubSubject(Subject):
         with tapped({} if gates is None else {self._model.backbone.token_embedding: fade}):
             output = self._model({name: given[name] for name in self._model.input}, training=False)
         logits = logits_behind(output)
-        return tf.pad(logits, [(0, 0), (1, 0)]) if logits.shape[1] == 1 else logits
+        return (
+            tf.pad(logits, [(0, 0), (1, 0)]) if logits.shape[1] < len(self.task.names) else logits
+        )
 
     def _attention_layers(self, fixed: Tensors) -> list[tf.Tensor]:
         with recorded_attention(layers_in(self._model, keras.layers.MultiHeadAttention)) as calls:

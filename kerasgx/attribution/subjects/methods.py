@@ -20,6 +20,10 @@ GATE_METHODS = (*GRADIENT_METHODS, "occlusion", "random")
 MAX_OCCLUDED = 2_000
 
 
+class TooManyToOccludeError(ValueError):
+    """An example has more than `MAX_OCCLUDED` gates."""
+
+
 @dataclass(frozen=True)
 class Request:
     """What to explain, and how."""
@@ -51,7 +55,7 @@ class Request:
 def _occlusion(gated: Gated, target: np.ndarray, whole: np.ndarray) -> np.ndarray:
     """How far the explained quantity falls when one gate alone is closed."""
     if (most := gated.counts.max()) > MAX_OCCLUDED:
-        raise ValueError(
+        raise TooManyToOccludeError(
             f"Occlusion runs the model once for each token or edge, and takes at most "
             f"{MAX_OCCLUDED:,} an example. Received: {most:,}. Use integrated gradients."
         )

@@ -87,7 +87,7 @@ def showcase(
 
 
 def _other_cells(why: Explanation, row: pd.Series) -> dict[str, str]:
-    """Those that the explanation does not show already."""
+    """The cells of a row that its explanation does not show already."""
     example = why.example
     shown = set(map(plain, example)) if isinstance(example, dict) else set()
     others = [

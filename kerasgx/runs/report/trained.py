@@ -21,6 +21,8 @@ from kerasgx.wording import Phrase, say, speaking
 _SHOWN, _SURVEYED = (200, 5_000), (500, 20_000)
 # A graph takes a picture for each method, and several integrals.
 _GRAPHS_SHOWN, _GRAPHS_SURVEYED = 30, 100
+# A budget is checked after so many examples, or fewer if each depends on much of a large graph.
+_AT_ONCE, _FEWEST, _MOST_SCORES_AT_ONCE = 10, 2, 100_000
 _COMPARED_SCORES = 2_000
 # Through a transformer, a score takes a hundred times as long.
 _SHARE_WITH_ENCODER = 0.2
@@ -94,15 +96,19 @@ def _within(
     explained: dict[int, Account],
 ) -> list[int]:
     """Explains the first test examples of `order` that a budget allows, and returns those."""
-    taken, scores, examples = list[int](), 0, trial.examples
-    for some in in_batches(order[: budget[0]], round(10 * _share(model))):
-        if new := [position for position in some.tolist() if position not in explained]:
-            found = explain_in_full(
-                model, examples.feed, examples.rows[new], model.task.shown_target
-            )
+    taken, scores, feed, rows = list[int](), 0, trial.examples.feed, trial.examples.rows
+
+    def count_scores(positions: np.ndarray) -> int:
+        if new := [position for position in positions.tolist() if position not in explained]:
+            found = explain_in_full(model, feed, rows[new], model.task.shown_target)
             explained.update(zip(new, found, strict=True))
+        return sum(len(why.scores) for position in positions for why in explained[position])
+
+    affordable = _FEWEST * _MOST_SCORES_AT_ONCE // max(count_scores(order[:_FEWEST]), 1)
+    at_once = max(_FEWEST, min(affordable, round(_AT_ONCE * _share(model))))
+    for some in in_batches(order[: budget[0]], at_once):
         taken += some.tolist()
-        scores += sum(len(why.scores) for position in some for why in explained[position])
+        scores += count_scores(some)
         are_graphs = isinstance(explained[taken[0]][0], attribution.GraphExplanation)
         if scores >= _share(model) * budget[1] or (are_graphs and len(taken) >= most_graphs):
             break

@@ -14,7 +14,7 @@ _POOR_SHARE, _POORLY_CALIBRATED, _POOR_COVERAGE = 0.5, 0.1, 0.8
 def in_words(
     verdict: Mapping[str, Any], ours: Tally, theirs: Tally, baseline: Phrase
 ) -> list[Phrase]:
-    """`verdict` is that entry of metrics.json."""
+    """Words the `verdict` of metrics.json."""
     value, other, low, high = map(ours.written, (ours.value, theirs.value, *verdict["interval"]))
     outcomes = {
         "better": t"It beats a simpler model ({baseline}: {other}) by more than chance.",
@@ -29,7 +29,7 @@ def in_words(
 
 
 def worries(metrics: Mapping[str, Any], explanations: Sequence[Explanation]) -> Iterator[Phrase]:
-    """Those that the test's own figures give."""
+    """Yields the worries that follow from the test's own figures."""
     count = metrics["test_size"]
     if metrics["verdict"]["against_guessing"] != "better":
         yield t"The model is not clearly better than always giving the same answer."
@@ -39,8 +39,10 @@ def worries(metrics: Mapping[str, Any], explanations: Sequence[Explanation]) -> 
     for key in ("recall", "precision"):
         # A class that is never predicted has no precision, and is among the missed already.
         poor = [row for row in tested if row[key] < _POOR_SHARE and (key == "recall" or row[key])]
+        # Of links, the classes are only the two halves of a made-up test.
+        poor = [] if "references" in metrics else poor
         poor.sort(key=lambda row: row[key])
-        for row in poor[:_NAMES_SHOWN] if "references" not in metrics else ():
+        for row in poor[:_NAMES_SHOWN]:
             name, share = row["name"], row[key]
             if key == "recall":
                 yield t"It finds only {share:.0%} of “{name}” ({row['count']:,} examples)."

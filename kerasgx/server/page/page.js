@@ -27,7 +27,7 @@ function build({ kind, instance, sample }) {
     const input = area(instance.description ?? "Text", sample, kind === "text" ? 4 : 2);
     return () => input.value;
   }
-  if (!kind.endsWith("table")) {
+  if (!instance.required) {
     const lines = Object.entries(sample).map(([key, value]) => `  "${key}": ${JSON.stringify(value)}`);
     const input = area("Instance, as JSON", `{\n${lines.join(",\n")}\n}`, 10, "json");
     return () => JSON.parse(input.value);

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -50,6 +50,13 @@ class Instance:
     """The position of the one node whose prediction is wanted."""
 
 
+class BatchFactors(NamedTuple):
+    """How many times the usual number of instances a batch may hold, as they cost so little."""
+
+    predict: int = 1
+    explain: int = 1
+
+
 class Instances(ABC):
     """Reads the `instances` of a request. Each is read without regard to the others."""
 
@@ -58,6 +65,11 @@ class Instances(ABC):
 
     def __init__(self, schema: Any, max_values: int, graph: Graph | None) -> None:
         self.schema, self.max_values, self.graph = schema, max_values, graph
+
+    @property
+    def factors(self) -> BatchFactors:
+        """How much larger than usual a batch of these instances may be."""
+        return BatchFactors()
 
     @abstractmethod
     def read(self, values: Sequence[Any], to_explain: bool) -> list[Instance]:

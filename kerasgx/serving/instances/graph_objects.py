@@ -11,9 +11,10 @@ from pydantic import Field
 
 from kerasgx.files.cells import as_cell, as_id
 from kerasgx.graphs import Graph
+from kerasgx.graphs.named_columns import column_of
 from kerasgx.graphs.schema import GraphSchema
 from kerasgx.serving.instances.base import FieldError, blaming, path_of
-from kerasgx.serving.instances.rows import cells_of, read_columns, sample_row
+from kerasgx.serving.instances.rows import cells_of, read_columns, respelled, sample_row
 from kerasgx.tables.graph_columns import GraphColumns, NodeFeatures, edge_data
 
 _ENDS = ("source", "target")
@@ -113,7 +114,7 @@ class GraphReader:
         return ids
 
     def _nodes(self, rows: Sequence[Any], notes: list[str]) -> dict[str, Any]:
-        ids = self._ids(cells_of(self.id_name, rows, listed=True))
+        ids = self._ids(cells_of(self.id_name, respelled(rows, [self.id_name]), listed=True))
         if self.columns is None:
             return {"features": _named(rows, self._schema.feature_names), "node_ids": ids}
         encoding = self.columns.nodes
@@ -143,10 +144,17 @@ class GraphReader:
 
     def _edge_data(self, given: GraphObject, notes: list[str]) -> dict[str, Any]:
         scaling, rows = self._schema.edge_scaling, given.edges or []
+        has_columns = any(isinstance(row, dict) and len(row) > len(_ENDS) for row in rows)
         if given.edge_features or given.edge_weights:
+            if has_columns:
+                raise ValueError(
+                    "Give the edges' data in their objects or as arrays, and not both."
+                )
             features = _matrix(given.edge_features) if given.edge_features else None
             return {"edge_features": features, "edge_weights": given.edge_weights}
         if not (rows and scaling.num_values):
+            if has_columns:
+                notes.append("The model was trained without edge data, and passes over it.")
             return {}
         if self.columns is not None:
             table = _typed(self.columns.edges, rows, "edges", notes)
@@ -187,8 +195,10 @@ def _named(rows: Sequence[Any], names: Sequence[str] | None) -> pd.DataFrame:
     """The columns behind a model's named features. "color = red" comes from the column `color`."""
     if not names:
         raise FieldError("", "This model's features have no names. Send them as rows of numbers.")
-    columns = dict.fromkeys(name.partition(" = ")[0] for name in names)
-    return pd.DataFrame({name: cells_of(name, rows, listed=True) for name in columns})
+    is_category = dict(map(column_of, names))
+    rows = respelled(rows, is_category)
+    table = pd.DataFrame({name: cells_of(name, rows, listed=True) for name in is_category})
+    return table.astype({name: "category" for name in table if is_category[name]})
 
 
 def _typed(

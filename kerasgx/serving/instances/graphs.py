@@ -8,9 +8,17 @@ from typing import Any
 import numpy as np
 
 from kerasgx.graphs import Graph
+from kerasgx.graphs.edge_scaling import WEIGHT
 from kerasgx.graphs.examples import node_positions
 from kerasgx.graphs.features import check_width
-from kerasgx.serving.instances.base import FieldError, Fields, Instance, Instances, blaming
+from kerasgx.serving.instances.base import (
+    BatchFactors,
+    FieldError,
+    Fields,
+    Instance,
+    Instances,
+    blaming,
+)
 from kerasgx.serving.instances.graph_objects import GraphObject, GraphReader
 from kerasgx.serving.instances.rows import unwrapped
 from kerasgx.serving.versions import Version
@@ -28,10 +36,16 @@ class GraphInstances(Instances):
     def _reader(self) -> GraphReader:
         return GraphReader(self.schema, self.max_values)
 
-    @property
+    @cached_property
     def _takes_smiles(self) -> bool:
-        is_of_graphs = self.schema.kind == "graph" and self.schema.columns is None
-        return is_of_graphs and _OF_MOLECULES.issubset(self.schema.feature_names or ())
+        """Whether the model answers for whole molecules, and a SMILES gives all that it reads."""
+        schema, names = self.schema, set(self.schema.feature_names or ())
+        if schema.focus_name or schema.columns is not None or not names >= _OF_MOLECULES:
+            return False
+        from kerasgx.graphs.molecules import ATOM_FEATURES, BOND_FEATURES
+
+        of_bonds = set(schema.edge_scaling.names or ()) <= set(BOND_FEATURES)
+        return of_bonds and names <= set(ATOM_FEATURES) and not schema.edge_scaling.weighted
 
     def read(self, values: Sequence[Any], to_explain: bool) -> list[Instance]:
         return [self._read(value, to_explain) for value in values]
@@ -54,10 +68,27 @@ class GraphInstances(Instances):
 
     def _graph(self, given: GraphObject, needs_nodes: bool = True) -> tuple[Graph, list[str]]:
         graph, notes = self._reader.read(given, needs_nodes)
+        notes += self._passed_over(graph)
         graph = self.schema.conformed(graph)
         with blaming(".features"):
             check_width(self.schema.features_of(graph), self.schema.scaling.num_features)
         return graph, notes
+
+    def _passed_over(self, graph: Graph) -> list[str]:
+        """Notes on what the model will not read, of which a caller in Python would be warned."""
+        of_edges, notes = self.schema.edge_scaling, []
+        has_weights = of_edges.weighted or WEIGHT in (of_edges.names or ())
+        if graph.edge_weights is not None and not has_weights:
+            notes.append("The model was trained without `edge_weights`, and passes over them.")
+        if graph.edge_features is not None and not of_edges.num_features:
+            notes.append("The model was trained without `edge_features`, and passes over them.")
+        for given, known in (
+            (graph.feature_names, self.schema.feature_names),
+            (graph.edge_feature_names, of_edges.names),
+        ):
+            if known and (unknown := sorted(set(given or ()).difference(known))):
+                notes.append(f"The model does not know {unknown[:5]}, and passes over them.")
+        return notes
 
     def _position(self, graph: Graph, value: Any, path: str, side: int | None = None) -> int:
         name = self._reader.node_name(value, path, side)
@@ -111,10 +142,17 @@ class LinkInstances(GraphInstances):
 
     plural = "pairs of nodes"
 
+    @property
+    def factors(self) -> BatchFactors:
+        """A batch of pairs costs one pass over the graph, however many they are."""
+        return BatchFactors(predict=4)
+
     def _read(self, value: Any, to_explain: bool) -> Instance:
         ends = self._reader.columns.ends if self._reader.columns else ()
         if ends and isinstance(value, dict) and all(name in value for name in ends):
-            value = {"pair": [value[name] for name in ends]}
+            # The row's other columns are passed over, but not a graph that comes with it.
+            graph_fields = (GraphObject.model_fields.keys() & value.keys()) - {*ends, "node"}
+            value = {key: value[key] for key in graph_fields} | {"pair": [value[x] for x in ends]}
         given = self._object(value, "node")
         if given.pair is None:
             raise FieldError(".pair", "This field is absent. It names the two nodes.")

@@ -1,14 +1,22 @@
 """Instances that are texts, or rows of a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kerasgx.files.cells import as_cell, plain, without_midnight
-from kerasgx.serving.instances.base import FieldError, Instance, Instances, blaming, path_of
+from kerasgx.serving.instances.base import (
+    BatchFactors,
+    FieldError,
+    Instance,
+    Instances,
+    blaming,
+    path_of,
+)
 from kerasgx.tables.columns import (
+    THOUGH_OTHERS,
     UNREADABLE,
     CategoryColumn,
     Column,
@@ -60,6 +68,17 @@ class TextInstances(Instances):
         return _TEXT
 
 
+def respelled(rows: Sequence[Any], names: Iterable[str]) -> list[Any]:
+    """The rows with keys that differ from these names only in case, width or spacing renamed."""
+    wanted = set(names)
+    by_plain = {plain(name): name for name in wanted}
+
+    def renamed(row: dict[str, Any]) -> dict[str, Any]:
+        return {by_plain.get(plain(key), key): row[key] for key in row if key not in wanted} | row
+
+    return [x if not isinstance(x, dict) or wanted <= x.keys() else renamed(x) for x in rows]
+
+
 def cells_of(name: str, rows: Sequence[Any], listed: bool = False) -> list[Any]:
     """Each row's value for a column. With `listed`, an error's path has the row's position."""
     cells = []
@@ -67,13 +86,12 @@ def cells_of(name: str, rows: Sequence[Any], listed: bool = False) -> list[Any]:
         where = [position] if listed else []
         if not isinstance(row, dict):
             raise FieldError(path_of(where), "This must be an object, with a field a column.")
-        key = name if name in row else next((x for x in row if plain(x) == plain(name)), None)
-        if key is None:
+        if name not in row:
             reason = "This column is absent. For a missing value, send null."
             raise FieldError(path_of([*where, name]), reason)
-        if isinstance(row[key], dict | list):
+        if isinstance(row[name], dict | list):
             raise FieldError(path_of([*where, name]), "This must be a string, a number or null.")
-        cells.append(row[key])
+        cells.append(row[name])
     return cells
 
 
@@ -99,13 +117,14 @@ def read_columns(
 ) -> tuple[list[np.ndarray], list[list[str]]]:
     """Each column's values as the model sees them, and each row's notes."""
     columns, notes = [], [list[str]() for _ in rows]
+    rows = respelled(rows, (column.name for column in schema.columns))
     for column in schema.columns:
         cells = cells_of(column.name, rows, listed)
         with blaming(path_of([column.name])):
             values, problems = _read_column(column, cells)
         for remark, mask in problems.items():
             # A doubt that other rows raise would make one caller's answer tell of another's.
-            for row in np.flatnonzero(mask).tolist() if "though others" not in remark else ():
+            for row in np.flatnonzero(mask).tolist() if THOUGH_OTHERS not in remark else ():
                 if remark == UNREADABLE:
                     where = path_of([row, column.name] if listed else [column.name])
                     raise FieldError(where, f"This must be {_kind_in_words(column)}, or null.")
@@ -152,8 +171,14 @@ class RowInstances(Instances):
 
     plural = "rows as a file has them"
 
+    @property
+    def factors(self) -> BatchFactors:
+        """Without texts, explaining eight rows costs less than the call itself."""
+        return BatchFactors(explain=1 if self.schema.texts else 16)
+
     def read(self, values: Sequence[Any], to_explain: bool) -> list[Instance]:
         columns, notes = read_columns(self.schema, values)
+        values = respelled(values, self.schema.texts)
         rows = self.schema.rows_of(columns) or [{} for _ in values]
         for name in self.schema.texts:
             for row, row_notes, cell in zip(rows, notes, cells_of(name, values), strict=True):

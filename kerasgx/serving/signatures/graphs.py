@@ -32,10 +32,11 @@ from kerasgx.serving.signatures.guards import (
 
 _PER_ROW, _PER_ITEM = (None,), (None, None)
 _FOCUS: dict[str, Inputs] = {
-    "graph": {},
+    "": {},
     "node": {"node": Input(_PER_ROW, "int32", "The position of the node that is asked about.")},
-    "link": {"pair": Input((None, 2), "int32", "The positions of the two nodes of a pair.")},
+    "pair": {"pair": Input((None, 2), "int32", "The positions of the two nodes of a pair.")},
 }
+"""The input that names what is asked about, by a schema's `focus_name`."""
 _PAIRS = {
     "pairs": Input((None, None, 2), "int32", "The pairs to score, as positions of nodes, padded."),
     "num_pairs": Input(_PER_ROW, "int32", "How many of the pairs are real."),
@@ -116,9 +117,9 @@ def graph_signatures(model: Any, limits: Limits) -> dict[str, Signature]:
         edges, nodes = attention_flow(model, _fields(model, request))
         return {"edge_scores": edges, "node_scores": nodes}
 
-    plain = Signature(inputs | (_PAIRS if schema.kind == "link" else {}), predict)
+    plain = Signature(inputs | (_PAIRS if schema.focus_name == "pair" else {}), predict)
     plain = replace(plain, screen=partial(_screen, schema))
-    focused = replace(plain, inputs=inputs | _FOCUS[schema.kind])
+    focused = replace(plain, inputs=inputs | _FOCUS[schema.focus_name])
     signatures = {
         "serving_default": plain,
         "explain": explaining(replace(focused, function=explain), len(model.task.names), limits),
@@ -143,7 +144,7 @@ def _fields(model: Any, request: Request) -> Request:
         data = tf.where(listed[..., None], scaling.scaled(tf.concat(parts, -1), ops), 0.0)
     else:
         listed = _firsts(listed, receivers, sources, size)
-    if schema.kind == "link" or (schema.self_loops and not scaling.num_values):
+    if schema.focus_name == "pair" or (schema.self_loops and not scaling.num_values):
         listed &= sources != targets
     factors = tf.cast(listed, "float32") * (data[..., -1] if scaling.weighted else 1)
     degrees = tf.math.unsorted_segment_sum(factors, receivers, count * size)

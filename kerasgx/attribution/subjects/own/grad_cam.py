@@ -12,10 +12,11 @@ from kerasgx.attribution.results.explanation import PREDICTED
 from kerasgx.attribution.taps import layers_in, tapped
 from kerasgx.layers.internals import logits_behind
 
+_CONVOLUTIONS = (keras.layers.Conv2D, keras.layers.SeparableConv2D, keras.layers.DepthwiseConv2D)
+
 
 def has_feature_maps(model: keras.Model) -> bool:
-    kinds = (keras.layers.Conv2D, keras.layers.SeparableConv2D, keras.layers.DepthwiseConv2D)
-    return bool(layers_in(model, kinds))
+    return bool(layers_in(model, _CONVOLUTIONS))
 
 
 def grad_cam(
@@ -27,7 +28,7 @@ def grad_cam(
         layer: By default the last that gives a feature map of more than one place.
         size: The height and width to which the map is stretched. Its total stays the same.
     """
-    is_last = keras.config.image_data_format() == "channels_last"
+    is_last = all(x.data_format == "channels_last" for x in layers_in(call.model, _CONVOLUTIONS))
     maps: list[tf.Tensor] = []
 
     def watch(own_call: Any, *args: Any, **kwargs: Any) -> Any:

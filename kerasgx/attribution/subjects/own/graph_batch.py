@@ -223,7 +223,7 @@ class GraphBatch(Batch):
         for source in scored:
             name, array = self.inputs.names[source], self.inputs.arrays[source]
             width = int(np.prod(array.shape[2:] if self.takes_batches else array.shape[1:]))
-            given = self.names.features(self.inputs, source)
+            given = self.names.features(self.inputs, source, scored)
             if given is None and len(scored) == 1:
                 return None
             names += given or ([name] if width == 1 else [f"{name}[{i}]" for i in range(width)])

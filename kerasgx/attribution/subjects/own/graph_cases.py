@@ -78,7 +78,8 @@ class _Finder:
         self._seen, self._call = seen, call
         self._may_cut = may_cut and "per_node" in seen.roles
         self._index = EdgeIndex(seen.edges(0), seen.num_nodes)
-        self._everyone = np.arange(seen.num_nodes)
+        # All cases share these, or their memory would grow with their number times the graph.
+        self._everyone, self._members = np.arange(seen.num_nodes), seen.real_nodes(0)
 
     def of_row(self, row: int, focus: int | None = None) -> Case:
         members, edges = self._seen.real_nodes(row), self._seen.edges(row)
@@ -87,7 +88,7 @@ class _Finder:
         )
 
     def of_node(self, node: int, focus: int) -> Case:
-        hops, members = self._seen.hops, self._seen.real_nodes(0)
+        hops, members = self._seen.hops, self._members
         nodes, edges, _ = self._index.receptive_field(np.array([node]), hops)
         # One more hop keeps the degrees of the nodes at the rim.
         around = self._index.receptive_field(np.array([node]), hops + 1)[0]
@@ -114,6 +115,8 @@ class _Finder:
         return [x[row : row + 1] if is_batch else x[None] for x in self._seen.inputs]
 
     def _among(self, nodes: np.ndarray) -> np.ndarray:
+        if nodes is self._everyone:
+            return self._index.edges
         edges = self._index.edges[self._index.rows_into(nodes)]
         return edges[np.isin(edges[:, 0], nodes)]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kerasgx.attribution.any_model.model_call import ModelCall
 from kerasgx.attribution.any_model.model_inputs import ModelInputs
-from kerasgx.attribution.results.output_tasks import Probabilities, Values
+from kerasgx.attribution.results.output_tasks import Probabilities, SeparateProbabilities, Values
 from kerasgx.drawing import check_count
 from kerasgx.tasks import Task
 from kerasgx.tasks.labels import plain_value
@@ -34,10 +34,12 @@ class Names:
             check_count("class_names", len(names), count, "outputs")
             if len(set(names)) < count:
                 raise ValueError("`class_names` must all differ, because `target` goes by them.")
+        if call.activation == "Sigmoid" and not call.is_paired:
+            return SeparateProbabilities(names)
         return Probabilities(names) if call.activation in ("Softmax", "Sigmoid") else Values(names)
 
-    def features(self, inputs: ModelInputs, source: int) -> list[str] | None:
-        """The names along an input's last axis, if it has any."""
+    def features(self, inputs: ModelInputs, source: int, scored: list[int]) -> list[str] | None:
+        """The names along an input's last axis. A list is for the first scored one that it fits."""
         given: Any = inputs.columns if self.feature_names is None else self.feature_names
         if given is None:
             return None
@@ -48,7 +50,7 @@ class Names:
                 )
             given = given.get(inputs.names[source])
         else:
-            fits = [i for i, x in enumerate(inputs.arrays) if x.shape[1:][-1:] == (len(given),)]
+            fits = [i for i in scored if inputs.arrays[i].shape[1:][-1:] == (len(given),)]
             given = given if source in fits[:1] or not fits else None
         if given is None:
             return None

@@ -15,7 +15,7 @@ from kerasgx.attribution.any_model.job import Job
 from kerasgx.attribution.any_model.layer_gating import LayerGating
 from kerasgx.attribution.results.explanation import Explanation, ScoreFields
 from kerasgx.attribution.results.image_explanation import ImageExplanation
-from kerasgx.attribution.results.mixed_explanation import MixedExplanation
+from kerasgx.attribution.results.mixed_explanation import MixedExplanation, part_fields
 from kerasgx.attribution.results.series_explanation import SeriesExplanation
 from kerasgx.attribution.results.table_explanation import TableExplanation
 from kerasgx.attribution.results.text_explanation import TextExplanation
@@ -57,7 +57,8 @@ def parts_of(job: Job, names: Names) -> list[list[Part]]:
     words, by_input = gating.words(inputs.arrays), []
     for source in gating.scored:
         name, arrays = inputs.labels[source], inputs.arrays[source]
-        features, are_ids = names.features(inputs, source), source in gating.found.looked_up
+        features = names.features(inputs, source, gating.scored)
+        are_ids = source in gating.found.looked_up
         if source in words:
             parts = [_text(name, *pair) for pair in zip(arrays, words[source][0], strict=True)]
         elif source in gating.found.sequences and arrays[:1].size > 1 and features is None:
@@ -95,11 +96,7 @@ def assembled(parts: list[Part], fields: ScoreFields) -> Explanation:
     if len(makers) == 1:
         [(make, _)] = makers.values()
         return make(**fields)
-    shared = fields | {"delta": None, "steps": None, "converged": None, "source": None}
-    made = {
-        name: make(**shared | {"scores": scores, "part_name": name})
-        for name, (make, scores) in makers.items()
-    }
+    made = {name: make(**part_fields(fields, name, x)) for name, (make, x) in makers.items()}
     return MixedExplanation(made, **fields)
 
 

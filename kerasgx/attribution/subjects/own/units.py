@@ -4,7 +4,7 @@ import numpy as np
 
 from kerasgx.attribution.any_model.job import Job
 from kerasgx.attribution.integral.gates import Gated
-from kerasgx.attribution.integral.path_integral import Integral
+from kerasgx.attribution.integral.path_integral import LARGEST_OUTPUT, Integral
 from kerasgx.attribution.integral.paths import CHUNK_VALUES, Arrays
 from kerasgx.attribution.integral.quadrature import Rule
 from kerasgx.graphs.batching import in_batches
@@ -42,7 +42,11 @@ class UnitFunction:
         for units, scores in zip(fixed, result.attributions, strict=True):
             slots = units.reshape(count, -1) + 1 + (width + 1) * np.arange(count)[:, None]
             totals += np.bincount(slots.ravel(), scores.ravel(), totals.size).reshape(totals.shape)
-        return result._replace(attributions=[totals[:, 1:]])
+        # Gates that belong to no unit were found not to matter at the path's end, but may midway.
+        gaps = np.abs(totals[:, 1:].sum(axis=1) - result.delta)
+        allowed = float(rule.tolerance) * np.abs(result.delta) + LARGEST_OUTPUT.absolute_tolerance
+        converged = result.converged & ((totals[:, 0] == 0) | (gaps <= allowed))
+        return result._replace(attributions=[totals[:, 1:]], converged=converged)
 
 
 def by_units(job: Job, units: Arrays, positions: np.ndarray) -> Gated:

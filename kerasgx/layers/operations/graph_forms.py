@@ -6,7 +6,7 @@ import scipy.sparse
 import tensorflow as tf
 from keras import ops
 
-from kerasgx.layers.neighbours import EdgeScores, Tensor
+from kerasgx.layers.operations.neighbours import EdgeScores, Tensor
 
 
 def as_tensor(matrix: Any) -> Any:

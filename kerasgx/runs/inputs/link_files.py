@@ -11,11 +11,11 @@ import pandas as pd
 from kerasgx.files.cells import plain
 from kerasgx.files.sheet import Sheet
 from kerasgx.graphs import Graph, links
-from kerasgx.runs import graph_files, holdout, user_files
-from kerasgx.runs.edge_files import ITEMS, USERS, EdgeRows, read_links
 from kerasgx.runs.folder import EDGES, NODES
-from kerasgx.runs.graph_files import EdgeColumns
-from kerasgx.runs.reading import Files, Prepared
+from kerasgx.runs.inputs import graph_files, holdout, user_files
+from kerasgx.runs.inputs.edge_files import ITEMS, USERS, EdgeRows, read_links
+from kerasgx.runs.inputs.graph_files import EdgeColumns
+from kerasgx.runs.inputs.reading import Files, Prepared
 from kerasgx.tables.graph_columns import NodeFeatures
 from kerasgx.tables.schema import TableSchema
 from kerasgx.tasks.links import Linking

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from kerasgx.runs import user_files
-from kerasgx.runs.reading import Examples, Files, Prepared, Reading
+from kerasgx.runs.inputs import user_files
+from kerasgx.runs.inputs.reading import Examples, Files, Prepared, Reading
 from kerasgx.tables.giveaways import giveaways
 from kerasgx.tables.kinds import TEXT
 from kerasgx.tables.rows import row_keys

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import tensorflow as tf
 from keras import ops
 
-from kerasgx.layers.groups import MASKED_SCORE, Axis, Segments, masked_softmax, widen
 from kerasgx.layers.internals import under_xla
-from kerasgx.layers.xla import Tensor, weighted_sum
+from kerasgx.layers.operations.groups import MASKED_SCORE, Axis, Segments, masked_softmax, widen
+from kerasgx.layers.operations.xla import Tensor, weighted_sum
 
 
 class EdgeScores(NamedTuple):

@@ -5,7 +5,7 @@ import tensorflow as tf
 from keras import ops
 
 from kerasgx.layers.internals import under_xla
-from kerasgx.layers.neighbours import Tensor
+from kerasgx.layers.operations.neighbours import Tensor
 
 
 def draw_key(seed: keras.random.SeedGenerator) -> Tensor:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.layers.neighbours import Tensor
+from kerasgx.layers.operations.neighbours import Tensor
 
 # A gradient that has faded to this share of its start, the square of float32's precision, is 0.
 _NEGLIGIBLE = float(np.finfo("float32").eps) ** 2

@@ -11,8 +11,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from kerasgx.layers.dropout import draw_key, drop_by_position
-from kerasgx.layers.neighbours import Tensor
+from kerasgx.layers.operations.dropout import draw_key, drop_by_position
+from kerasgx.layers.operations.neighbours import Tensor
 
 _WIDTH = 8
 

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from kerasgx.layers.internals import under_xla
-from kerasgx.layers.neighbours import Tensor
+from kerasgx.layers.operations.neighbours import Tensor
 
 _PIECE_VALUES = 2**18
 _MAX_TERMS = 64

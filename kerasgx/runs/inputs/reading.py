@@ -10,8 +10,8 @@ import pandas as pd
 
 from kerasgx.files.cells import plain
 from kerasgx.files.sheet import Sheet
-from kerasgx.runs import holdout, user_files
-from kerasgx.runs.label_cells import LabelCells, find_label_cells, without_stray_header
+from kerasgx.runs.inputs import holdout, user_files
+from kerasgx.runs.inputs.label_cells import LabelCells, find_label_cells, without_stray_header
 from kerasgx.tables.schema import TableSchema
 from kerasgx.tasks import Task
 
@@ -30,7 +30,7 @@ class Files:
     encoding: str | None = None
     seed: int = 0
     sheet: str | None = None
-    """Of the training file, if it is a workbook."""
+    """The sheet of the training file, if it is a workbook."""
     types: Mapping[str, str] = field(default_factory=dict)
     """The kinds that the user chose, by column."""
     group: str | None = None
@@ -53,14 +53,14 @@ class Origin(NamedTuple):
 
     sheet: Sheet
     lines: pd.Index
-    """Of each row of the test's inputs."""
+    """The line of each row of the test's inputs."""
     labels: Sequence[str]
     """The columns of the labels, as training's file names them."""
     only: Sequence[str] | None = None
     """The columns that are about a whole example, if not all are."""
 
     def label_columns(self) -> list[str]:
-        """The same as this file names them."""
+        """The columns of the labels, as this file names them."""
         return [self.sheet.column(name) for name in self.labels]
 
     def cells(self, rows: np.ndarray) -> pd.DataFrame:
@@ -204,7 +204,7 @@ class Reading:
     def split(
         self, known: Examples, test: Examples | None, keys: Callable[[Any], np.ndarray]
     ) -> tuple[Task, Examples, Examples]:
-        """By the test file, or else a fifth. Nothing with the key of a test row is trained on."""
+        """Tests on the test file, or else on a fifth. No copy of a test row is trained on."""
         if test is None:
             train, test, repeated = self._set_aside(known, keys)
         elif test.labels.empty:

@@ -10,11 +10,11 @@ from kerasgx.files.cells import plain
 from kerasgx.files.sheet import Sheet
 from kerasgx.graphs import Graph
 from kerasgx.graphs.batching import graph_keys
-from kerasgx.runs import graph_files
-from kerasgx.runs.edge_files import EdgeRows, read_edges
 from kerasgx.runs.folder import EDGES
-from kerasgx.runs.graph_files import EdgeColumns
-from kerasgx.runs.reading import Examples, Files, Origin, Prepared, Reading
+from kerasgx.runs.inputs import graph_files
+from kerasgx.runs.inputs.edge_files import EdgeRows, read_edges
+from kerasgx.runs.inputs.graph_files import EdgeColumns
+from kerasgx.runs.inputs.reading import Examples, Files, Origin, Prepared, Reading
 from kerasgx.splits import hashed
 from kerasgx.tables.giveaways import giveaways
 from kerasgx.tables.graph_columns import NodeFeatures

@@ -11,8 +11,8 @@ from kerasgx.files.cells import as_id, plain
 from kerasgx.files.sheet import Sheet
 from kerasgx.graphs import Graph
 from kerasgx.graphs.features import Features as Matrix
-from kerasgx.runs import user_files
-from kerasgx.runs.edge_files import EdgeRows
+from kerasgx.runs.inputs import user_files
+from kerasgx.runs.inputs.edge_files import EdgeRows
 from kerasgx.tables.columns import NumberColumn
 from kerasgx.tables.graph_columns import NodeFeatures, edge_data
 from kerasgx.tables.schema import TableSchema
@@ -65,11 +65,11 @@ class EdgeColumns:
 
     @property
     def columns(self) -> list[str]:
-        """Those that are read."""
+        """The names of the columns that are read."""
         return [column.name for column in self.features.schema.columns]
 
     def summary(self) -> str:
-        """How they are read, as a table."""
+        """How the columns are read, as a table."""
         table = self.features.schema.summary()
         weight = f"\n{self.weight!r} is their weight." if self.weight else ""
         return f"Of the edges:\n{table}{weight}" if table else ""
@@ -114,7 +114,7 @@ def node_rows(sheet: Sheet, rows: pd.DataFrame, column: str) -> pd.DataFrame:
 
 
 def member_rows(sheet: Sheet, rows: pd.DataFrame, column: str, owner: str) -> pd.DataFrame:
-    """The same for a file of many graphs, in which the column `owner` names each node's graph."""
+    """The `node_rows` of a file of many graphs, whose column `owner` names each node's graph."""
     rows = rows.assign(**{name: rows[name].map(as_id) for name in (column, owner)})
     rows = sheet.without(rows, rows[owner] == "", "no graph")
     shared = rows[column].duplicated() & ~rows.duplicated([column, owner]) & (rows[column] != "")

@@ -7,7 +7,7 @@ import tensorflow as tf
 from keras import ops
 
 from kerasgx.layers.internals import under_xla
-from kerasgx.layers.xla import Tensor
+from kerasgx.layers.operations.xla import Tensor
 
 # Scores are normalised in float32 or wider, so this fits under any dtype policy.
 MASKED_SCORE = -1e30
