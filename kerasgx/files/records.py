@@ -14,6 +14,7 @@ from pyarrow import parquet
 
 from kerasgx.files.cells import AMBIGUOUS_NUMBER, as_cell
 from kerasgx.files.decoding import find_encodings, lines_of
+from kerasgx.wording import Phrase
 
 _LINES_IN_A_CELL = 2_000
 _PARQUET_ROWS = 10_000
@@ -24,7 +25,7 @@ class Record(NamedTuple):
 
     line: int
     cells: list[str]
-    problem: str = ""
+    problem: Phrase | None = None
     """Why the row cannot be used."""
     uncomputed: Sequence[int] = ()
     """The positions of formulas for which the workbook stores no value."""
@@ -73,7 +74,7 @@ def json_lines(lines: Callable[[], Iterable[str]]) -> Iterator[Record]:
     yield Record(0, keys)
     for number, row in _objects(lines()):
         if row is None:
-            yield Record(number, [], "not a JSON object")
+            yield Record(number, [], t"not a JSON object")
         else:
             yield Record(number, [as_cell(row.get(key)) for key in keys])
 
@@ -123,4 +124,5 @@ def folder_of_classes(path: Path, encoding: str | None) -> Iterator[Record]:
             text = "".join(lines_of(path / name, encoding or find_encodings(path / name)[0]))
         except UnicodeError, IndexError:
             text = "\0"
-        yield Record(number, [shown, text, label], f"{shown} is not text" if "\0" in text else "")
+        problem = t"{shown} is not text" if "\0" in text else None
+        yield Record(number, [shown, text, label], problem)

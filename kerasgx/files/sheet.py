@@ -10,6 +10,7 @@ from kerasgx.files.cells import plain
 from kerasgx.files.header import Header, find_header, trimmed
 from kerasgx.files.notes import Notes
 from kerasgx.files.sources import Source, View
+from kerasgx.wording import Phrase, in_english, say
 
 _ROWS_AT_ONCE = 20_000
 _ENCODINGS_SHOWN = 5
@@ -46,6 +47,7 @@ class Sheet:
         if expected_encoding and self.view.encoding == expected_encoding:
             self._others = []
         self._notes, self._uncomputed = Notes(), dict[int, int]()
+        self._problems: dict[str, Phrase] = {}
         self.has_header, self.columns = self._header.cells is not None, self._header.names
         self.wanted = [self.column(name) for name in wanted]
 
@@ -116,15 +118,18 @@ class Sheet:
         if rows:
             yield pd.DataFrame(rows, lines, [*self.columns, PROBLEM], "str")
 
-    def _fitted(self, cells: list[str], problem: str) -> list[str]:
+    def _fitted(self, cells: list[str], problem: Phrase | None) -> list[str]:
         width = len(self.columns)
         if len(cells) > width:
             # With one column, a delimiter can only be part of the text.
-            problem = problem if width == 1 else f"more than {width} cells; is a quote missing?"
+            problem = problem if width == 1 else t"more than {width} cells; is a quote missing?"
             cells = [*cells[: width - 1], (self.view.delimiter or " ").join(cells[width - 1 :])]
         elif self.has_header and cells == self.columns:
-            problem = "the header again"
-        return [*cells, *[""] * (width - len(cells)), problem]
+            problem = t"the header again"
+        key = ""
+        if problem is not None:
+            self._problems[key := in_english(problem)] = problem
+        return [*cells, *[""] * (width - len(cells)), key]
 
     def require_values(self, columns: Iterable[str]) -> None:
         """Refuses these columns if a row that was read has a formula there with no value."""
@@ -146,19 +151,19 @@ class Sheet:
         """The rows of a chunk that have no `PROBLEM`. The others are noted."""
         problems = chunk[PROBLEM][chunk[PROBLEM] != ""]
         for problem, rows in problems.groupby(problems):
-            self.note(f"not used: {problem}", rows.index)
+            self.note(t"not used: {self._problems[problem]}", rows.index)
         return chunk.drop(index=problems.index, columns=PROBLEM)
 
-    def without(self, rows: pd.DataFrame, unusable: pd.Series[bool], why: str) -> pd.DataFrame:
+    def without(self, rows: pd.DataFrame, unusable: pd.Series[bool], why: Phrase) -> pd.DataFrame:
         """The rows less those that a mask marks, which are noted."""
-        self.note(f"not used: {why}", rows.index[unusable])
+        self.note(t"not used: {why}", rows.index[unusable])
         return rows[~unusable] if unusable.any() else rows
 
-    def note(self, remark: str, lines: Iterable[int]) -> None:
+    def note(self, remark: Phrase, lines: Iterable[int]) -> None:
         """Keeps a remark about whole rows."""
         self._notes.on_rows(remark, lines)
 
-    def note_cells(self, column: str, remark: str, cells: pd.Series) -> None:
+    def note_cells(self, column: str, remark: Phrase, cells: pd.Series) -> None:
         """Keeps a remark about some cells of a column."""
         self._notes.on_cells(column, remark, cells)
 
@@ -174,17 +179,19 @@ class Sheet:
 
     def notes(self) -> list[str]:
         """A sentence for each doubt about the file, each kind of noted row, and each column."""
-        sentences = self._notes.sentences("file" if self.source.local.is_dir() else "line")
+        sentences = self._notes.sentences(are_files=self.source.local.is_dir())
         if self._others and self.view.worksheet:
-            sentences.insert(0, f"read sheet {self.view.worksheet!r}, not {_choice(self._others)}")
+            others = _choice(self._others)
+            sentences.insert(0, say(t"read sheet {self.view.worksheet!r}, not {others}"))
         elif self._others and not str(self.view.encoding).startswith(("utf_16", "utf_32")):
-            doubt = f"If its text looks wrong, try {_choice(self._others)}"
-            sentences.insert(0, f"read as {self.view.encoding}. {doubt}")
+            encoding, others = self.view.encoding, _choice(self._others)
+            sentences.insert(0, say(t"read as {encoding}. If its text looks wrong, try {others}"))
         return [f"{self.title}: {sentence}" for sentence in sentences]
 
 
 def _choice(views: list[View]) -> str:
     """The option that chooses among views, and its values."""
+    either = say(t" or ")
     if views[0].worksheet is not None:
-        return f"--sheet {' or '.join(repr(view.worksheet) for view in views)}"
-    return f"--encoding {' or '.join(str(view.encoding) for view in views[:_ENCODINGS_SHOWN])}"
+        return f"--sheet {either.join(repr(view.worksheet) for view in views)}"
+    return f"--encoding {either.join(str(view.encoding) for view in views[:_ENCODINGS_SHOWN])}"

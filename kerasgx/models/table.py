@@ -40,6 +40,7 @@ from kerasgx.training.fitting import Fitting
 from kerasgx.training.labelled import Split
 from kerasgx.training.text_table import TextTableFitting
 from kerasgx.training.trainable import Recipe
+from kerasgx.wording import say
 
 _OPTIONS_OF_MLP = {"units", "l1", "ordinal"}
 _OPTIONS_OF_ENSEMBLE = {"members", "embedding_size", "pieces"}
@@ -187,11 +188,8 @@ class TableModel(Answering, Model):
         if schema is None:
             types = {str(name): kind for name, kind in (types or {}).items()}
             schema, table = cls.schema_class.find(table, types, limits)
-            for note in [
-                *_left_out(schema, types),
-                *schema.doubts,
-                *giveaways(table, task, targets),
-            ]:
+            doubts = map(say, [*schema.doubts, *giveaways(table, task, targets)])
+            for note in [*_left_out(schema, types), *doubts]:
                 warnings.warn(note, stacklevel=2)
         else:
             schema = TableSchema(schema.columns, schema.left_out).learned(table, limits)

@@ -3,6 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,7 +14,7 @@ from kerasgx import models, progress
 from kerasgx.runs.inputs.label_cells import by_spelling
 from kerasgx.runs.inputs.reading import Prepared
 from kerasgx.runs.writing import FromFiles, write_run
-from kerasgx.wording import Phrase
+from kerasgx.wording import Phrase, say
 
 _PRESETS: dict[str, tuple[Any, Any]] = {
     "text": (models.TextClassifier, models.TextRegressor),
@@ -98,8 +99,7 @@ def train(
             update(total=1, completed=1, description="Trained")
     with progress.bar("Testing and explaining", 1) as update:
         noted = {sheet.title: sheet.noted_lines() for sheet in data.sheets}
-        made = f"A {type(model).__name__}, with seed {seed}."
-        details = [made, *_encoder_note(model), *data.notes()]
+        details = partial(_details, model, data, seed)
         metrics = write_run(
             out,
             model,
@@ -140,9 +140,12 @@ def _unused_rows(noted: Mapping[str, Mapping[str, list[int]]]) -> list[Phrase]:
     ]
 
 
-def _encoder_note(model: models.Model) -> list[str]:
-    name = model.encoder_name
-    return [f"It started from the pretrained encoder {name}."] if name else []
+def _details(model: models.Model, data: Prepared, seed: int) -> list[str]:
+    """What a report says of how the model was made and the files were read."""
+    made = [t"A {type(model).__name__}, with seed {seed}."]
+    if model.encoder_name:
+        made.append(t"It started from the pretrained encoder {model.encoder_name}.")
+    return [*map(say, made), *data.notes()]
 
 
 def _fingerprint(job: Any, paths: Sequence[Path]) -> str:

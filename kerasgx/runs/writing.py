@@ -1,7 +1,7 @@
 """Testing a trained model, and writing its run folder."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,7 +32,8 @@ class FromFiles(NamedTuple):
 
     origin: Origin | None = None
     """Where the test examples stand."""
-    details: Sequence[str] = ()
+    details: Callable[[], Sequence[str]] = tuple
+    """Words how the files were read, once the report's language is known."""
     worries: Sequence[Phrase] = ()
 
 
@@ -88,7 +89,10 @@ def write_run(
     if source.origin is not None:
         cells = source.origin.cells(trial.examples.rows)
         features = cells.drop(columns=source.origin.label_columns(), errors="ignore")
-    heading = Heading(title, notes, source.details, model.schema.summary())
+
+    def heading() -> Heading:
+        return Heading(title, notes, source.details(), model.schema.summary())
+
     page = trained_report(model, trial, history, heading, features, language, source.worries)
     run = {"format_version": names.FORMAT_VERSION, "kind": model.schema.kind, **(settings or {})}
     run["test_predictions"] = names.PREDICTIONS

@@ -13,6 +13,7 @@ import pandas as pd
 from kerasgx.files.cells import as_cell, as_id, plain, without_midnight
 from kerasgx.tables.dates import DAY, DateCells, as_seconds, calendar_part
 from kerasgx.tables.numbers import PERCENT, Notation, NumberCells, other_mark
+from kerasgx.wording import Phrase, say
 
 MISSING = ""
 _EPOCH = datetime.datetime(1970, 1, 1)
@@ -20,14 +21,13 @@ _EPOCH = datetime.datetime(1970, 1, 1)
 _DAYS_FOR_PART = {"month": 400, "day": 60, "weekday": 14, "hour": 1}
 _SAME_FLAGS = (("true", "1", "yes"), ("false", "0", "no"))
 
-Problems = dict[str, np.ndarray]
+Problems = dict[Phrase, np.ndarray]
 """Masks of the values that a user should know of, each by a remark that completes "3 cells"."""
-UNREADABLE = "read as missing, because training's notation and unit do not fit"
-THOUGH_OTHERS = "though others"
-"""Marks the remarks that depend on other rows, which a server must keep from its callers."""
-_NEW_MISSING = "left empty, as none was in training, so taken for average"
-_FAR_OUTSIDE = "far outside the range of training, so taken for its edge"
-_UNKNOWN = "with a value that training had too seldom or never, so taken for average"
+UNREADABLE = t"read as missing, because training's notation and unit do not fit"
+_THOUGH_OTHERS = t"though others"
+_NEW_MISSING = t"left empty, as none was in training, so taken for average"
+_FAR_OUTSIDE = t"far outside the range of training, so taken for its edge"
+_UNKNOWN = t"with a value that training had too seldom or never, so taken for average"
 
 
 class Limits(NamedTuple):
@@ -140,14 +140,15 @@ class NumberColumn(Measure):
     def _doubts(self, cells: NumberCells) -> Problems:
         doubts, notation = {}, self.notation
         if cells.is_ambiguous.any() and cells.proven_decimal() == other_mark(notation.decimal):
-            own, other = DECIMALS[notation.decimal], DECIMALS[other_mark(notation.decimal)]
+            usual, other = notation.decimal, other_mark(notation.decimal)
             remark = (
-                f"read with training's decimal {own}, {THOUGH_OTHERS} have a decimal {other} "
-                f"(`--type {self.name}=number-{other}` changes that)"
+                t"read with training's {decimal_in_words(usual)}, {_THOUGH_OTHERS} have a "
+                t"{decimal_in_words(other)} (`--type {self.name}=number-{DECIMALS[other]}` changes "
+                t"that)"
             )
             doubts[remark] = cells.is_ambiguous
         if not notation.unit:
-            remark = f"with a percent sign, unlike training's, so 5% is {5 * notation.percent:g}"
+            remark = t"with a percent sign, unlike training's, so 5% is {5 * notation.percent:g}"
             doubts[remark] = cells.units == PERCENT
         return doubts
 
@@ -156,13 +157,23 @@ class NumberColumn(Measure):
 
     def describe(self) -> str:
         unit = self.notation.unit
-        parts = ["decimal comma"] if self.notation.decimal == "," else []
+        parts = [decimal_in_words(",")] if self.notation.decimal == "," else []
         if unit:
-            parts.append("5% is 0.05" if unit == PERCENT else f"in {unit}")
-        return ", ".join(parts)
+            parts.append(t"5% is 0.05" if unit == PERCENT else t"in {unit}")
+        return ", ".join(map(say, parts))
 
 
 DECIMALS = {".": "point", ",": "comma"}
+
+
+def decimal_in_words(mark: str) -> Phrase:
+    """A decimal mark as a reader sees it."""
+    return t"decimal comma" if mark == "," else t"decimal point"
+
+
+def depends_on_other_rows(remark: Phrase) -> bool:
+    """Whether a remark tells of other rows, which a server must keep from its callers."""
+    return _THOUGH_OTHERS in remark.values
 
 
 @dataclass(frozen=True)
@@ -191,8 +202,8 @@ class DateColumn(Measure):
         problems = self._problems(seconds, cells.is_blank)
         if cells.is_ambiguous.any() and self.order not in (orders := cells.likely_orders()):
             remark = (
-                f"read in training's order {self.order}, {THOUGH_OTHERS} are {orders[0]} "
-                f"(`--type {self.name}=date-{orders[0]}` changes that)"
+                t"read in training's order {self.order}, {_THOUGH_OTHERS} are {orders[0]} "
+                t"(`--type {self.name}=date-{orders[0]}` changes that)"
             )
             problems[remark] = cells.is_ambiguous
         return seconds, problems
@@ -212,7 +223,8 @@ class DateColumn(Measure):
 
     def describe(self) -> str:
         order = f"{self.order}; " if self.order else ""
-        return order + ", ".join(["trend", *self.parts])
+        words = {"month": t"month", "day": t"day", "weekday": t"weekday", "hour": t"hour"}
+        return order + ", ".join(map(say, [t"trend", *(words[part] for part in self.parts)]))
 
 
 def ambiguous_dates(name: str, cells: DateCells) -> str:
@@ -243,7 +255,7 @@ class TimeColumn(Measure):
         return pd.Series(np.round(values * 1e6).astype("timedelta64[us]"))
 
     def describe(self) -> str:
-        return "hours:minutes"
+        return say(t"hours:minutes")
 
 
 def category_key(name: str) -> str:
@@ -299,8 +311,8 @@ class CategoryColumn(Column):
         return pd.Series(values, dtype=object)
 
     def describe(self) -> str:
-        rare = f", and {self.num_rare:,} too rare to keep" if self.num_rare else ""
-        return f"{len(self.categories):,} values{' in order' if self.ordered else ''}{rare}"
+        rare = t", and {self.num_rare:,} too rare to keep" if self.num_rare else ""
+        return say(t"{len(self.categories):,} values{t' in order' if self.ordered else ''}{rare}")
 
 
 _KINDS = {kind.kind: kind for kind in (NumberColumn, DateColumn, TimeColumn, CategoryColumn)}

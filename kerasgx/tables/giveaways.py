@@ -4,16 +4,17 @@ import numpy as np
 import pandas as pd
 
 from kerasgx.tasks import Task
+from kerasgx.wording import Phrase
 
 _FEWEST_ROWS, _MOST_VALUES = 50, 2_000_000
 _EXPLAINED = 0.95
 
 
-def giveaways(table: pd.DataFrame, task: Task, targets: np.ndarray) -> list[str]:
+def giveaways(table: pd.DataFrame, task: Task, targets: np.ndarray) -> list[Phrase]:
     """A warning for each column of a typed table that gives the label away by itself."""
     return [
-        f"Column {name!r} alone gives the label away. If it is not known before the label is, "
-        "leave it out (--ignore), or the test will flatter the model."
+        t"Column {name!r} alone gives the label away. If it is not known before the label is, "
+        t"leave it out (--ignore), or the test will flatter the model."
         for name in giveaway_columns(table, task, targets)
     ]
 

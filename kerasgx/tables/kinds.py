@@ -21,6 +21,7 @@ from kerasgx.tables.columns import (
 )
 from kerasgx.tables.dates import ORDERS, DateCells
 from kerasgx.tables.numbers import Notation, NumberCells, other_mark
+from kerasgx.wording import Phrase
 
 IDENTIFIER, TEXT, EMPTY = "identifier", "text", "empty"
 NOTATIONS = {f"number-{word}": mark for mark, word in DECIMALS.items()} | {
@@ -47,7 +48,13 @@ class Findings:
     columns: list[Column] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """The kind of each column that is not learned from."""
-    doubts: list[str] = field(default_factory=list)
+    doubts: list[Phrase] = field(default_factory=list)
+
+
+def kind_in_words(kind: str) -> Phrase:
+    """A kind of column as a reader sees it."""
+    words = {"number": t"number", "date": t"date", "time": t"time", "category": t"category"}
+    return (words | {TEXT: t"text", IDENTIFIER: t"identifier"})[kind]
 
 
 def checked_kind(name: str, kind: str) -> str:
@@ -95,7 +102,7 @@ class _Finder:
     def __init__(self, name: str, values: pd.Series, kind: str | None) -> None:
         self.name, self._values, self._kind = name, values, kind
         self.proven_decimal: str | None = None
-        self.doubts: list[str] = []
+        self.doubts: list[Phrase] = []
         self._ambiguous: NumberCells | None = None
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
         self._words = " ".join(re.split(r"[\s_.:-]+", words.casefold())).strip()
@@ -137,9 +144,10 @@ class _Finder:
         if not _are_codes(sample) and (kind := _kind_of_measure(numbers)):
             return kind
         if len(units := _several_units(numbers)) > 1:
+            listed = " and ".join(units)
             self.doubts.append(
-                f"Column {self.name!r} mixes the units {' and '.join(units)}, so it is not read as "
-                "numbers. Convert them to one."
+                t"Column {self.name!r} mixes the units {listed}, so it is not read as "
+                t"numbers. Convert them to one."
             )
         if not _are_mostly_single(cells):
             return "category"
@@ -168,11 +176,12 @@ class _Finder:
             return replace(column, notation=replace(column.notation, decimal=usual))
         decimal, position = cells.likely_decimal(usual), cells.is_ambiguous.argmax()
         other = other_mark(decimal)
+        types = {self.name: f"number-{DECIMALS[other]}"}
         self.doubts.append(
-            f"Column {self.name!r} could be read in two ways. {cells.cells.iloc[position]!r} is "
-            f"taken for {cells.values[decimal][position]:g}. If it is "
-            f"{cells.values[other][position]:g}, pass `--type {self.name}=number-{DECIMALS[other]}`"
-            f", or in Python types={{{self.name!r}: 'number-{DECIMALS[other]}'}}."
+            t"Column {self.name!r} could be read in two ways. {cells.cells.iloc[position]!r} is "
+            t"taken for {cells.values[decimal][position]:g}. If it is "
+            t"{cells.values[other][position]:g}, pass `--type {self.name}=number-{DECIMALS[other]}`"
+            t", or in Python types={types}."
         )
         return replace(column, notation=Notation.of(cells, decimal))
 

@@ -24,8 +24,9 @@ from kerasgx.tables.columns import (
     Problems,
     column_from_config,
 )
-from kerasgx.tables.kinds import find_kinds
+from kerasgx.tables.kinds import TEXT, find_kinds, kind_in_words
 from kerasgx.tables.rows import Table, as_table, is_one_row
+from kerasgx.wording import Phrase, say
 
 Row = dict[str, float | str | datetime.datetime | datetime.timedelta | None]
 """A number, a date, a time, a category's name or None, by column."""
@@ -74,10 +75,14 @@ def warn_of(column: Column, values: pd.Series, problems: Problems) -> None:
     for remark, mask in problems.items():
         if mask.any():
             shown = sorted({as_cell(value)[:30] for value in values[mask].iloc[:100]} - {""})
-            remarks.append(f"{remark}: {shown[:5]}" if shown else remark)
+            remarks.append(f"{say(remark)}: {shown[:5]}" if shown else say(remark))
     if remarks:
         message = f"Column {column.name!r} has cells {'; and cells '.join(remarks)}"
         warnings.warn(message, CellWarning, stacklevel=6)
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - cell_len(text))
 
 
 class TableSchema(Schema):
@@ -97,7 +102,7 @@ class TableSchema(Schema):
 
     def __init__(self, columns: Sequence[Column], left_out: Mapping[str, str] | None = None):
         self.columns, self.left_out = tuple(columns), dict(left_out or {})
-        self.doubts: list[str] = []
+        self.doubts: list[Phrase] = []
 
     @classmethod
     def find(
@@ -217,20 +222,22 @@ class TableSchema(Schema):
 
     def summary(self, texts: Sequence[str] = ()) -> str:
         """A table of how each column is read. `texts` names those that are yet to become texts."""
-        rows = [(one.name, one.kind, one.describe()) for one in self.columns]
+
+        def named(kind: str) -> str:
+            return say(kind_in_words(kind))
+
+        rows = [(one.name, named(one.kind), one.describe()) for one in self.columns]
         if len(rows) > _COLUMNS_SHOWN:
-            special = [row for row in rows if row[1:] != ("number", "")][:_COLUMNS_SHOWN]
-            kinds = {kind for name, kind, how in rows if (name, kind, how) not in special}
-            rows = [*special, (f"{len(rows) - len(special):,} others", "/".join(sorted(kinds)), "")]
-        rows += [(name, "text", "word by word") for name in self.texts or texts]
-        rows += [(name, kind, "not used") for name, kind in self.left_out.items()]
+            special = [x for x in rows if x[1:] != (named("number"), "")][:_COLUMNS_SHOWN]
+            kinds = "/".join(sorted({row[1] for row in rows if row not in special}))
+            rows = [*special, (say(t"{len(rows) - len(special):,} others"), kinds, "")]
+        rows += [(x, named(TEXT), say(t"word by word")) for x in self.texts or texts]
+        rows += [(x, named(kind), say(t"not used")) for x, kind in self.left_out.items()]
         if not rows:
             return ""
-        rows.insert(0, ("Column", "Kind", "Read as"))
+        rows.insert(0, (say(t"Column"), say(t"Kind"), say(t"Read as")))
         width = max(cell_len(name) for name, _, _ in rows)
-        lines = (
-            f"{name}{' ' * (width - cell_len(name))}  {kind:10}  {how}" for name, kind, how in rows
-        )
+        lines = (f"{_padded(name, width)}  {_padded(kind, 10)}  {how}" for name, kind, how in rows)
         return "\n".join(line.rstrip() for line in lines)
 
     def __repr__(self) -> str:

@@ -25,9 +25,10 @@ def unknown(num_targets: int) -> Rule:
     }
 
 
-def fewest_errors(coverage: float) -> int:
+def fewest_errors(coverage: float = _USUAL_COVERAGE) -> int:
     """How many errors a coverage needs. The largest of n covers n / (n + 1) of new ones."""
-    return math.ceil(coverage / (1 - coverage) - 1e-9)
+    share = max(coverage, _USUAL_COVERAGE)
+    return math.ceil(share / (1 - share) - 1e-9)
 
 
 def mixed(earlier: Rule, found: Rule, share: float) -> Rule:
@@ -42,7 +43,7 @@ def fit(outputs: np.ndarray, targets: np.ndarray) -> Rule:
     rule = unknown(targets.shape[1])
     for index, (predicted, truth) in enumerate(zip(outputs.T, targets.T, strict=True)):
         known = np.isfinite(truth)
-        if known.sum() >= fewest_errors(_USUAL_COVERAGE):
+        if known.sum() >= fewest_errors():
             errors = np.abs(predicted - truth)[known]
             line = rule["typical_error"][:, index] = _line(predicted[known], errors)
             relative = errors / _typical_error(predicted[known], line, np)

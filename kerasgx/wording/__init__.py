@@ -54,6 +54,12 @@ def fill(pattern: str, *values: object) -> str:
     return translations(_language.get()).get(pattern, pattern).format(*worded)
 
 
+def in_english(phrase: Phrase) -> str:
+    """A phrase in English, whatever the current language, for use as a key."""
+    with speaking("en"):
+        return say(phrase)
+
+
 def say(phrase: Phrase) -> str:
     """A phrase in the current language. One of its values may be a phrase too."""
     values = [

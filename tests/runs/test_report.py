@@ -69,12 +69,13 @@ def test_a_manager_reads_churn_rightly_in_the_language_of_the_data(tmp_path, ope
     labels = np.where(months + rng.normal(0, 12, 600) < 25, "解約", "継続")
     table = pd.DataFrame({"顧客": [f"C{i:04}" for i in range(600)], "月数": months, "結果": labels})
     monkeypatch.chdir(tmp_path)
-    table.to_csv("a.csv", index=False)
+    table.astype(str).mask(table.eq(months[0]), "半年").to_csv("a.csv", index=False)
     line = "train table a.csv --label 結果 --ignore 顧客 --architecture mlp --epochs 30 --out run"
     assert cli.run(line.split()) == 0
     page = opened(tmp_path / "run/report.html")
     assert page.get_attribute("html", "lang") == "ja"
     assert "95% 信頼区間" in page.inner_text("#verdict")
+    assert "数値でないため、欠損としました。例: '半年'" in page.text_content("#reading")
     assert page.inner_text(".trend h3") == "月数 が小さいほど「解約」寄り"
 
     answers = pd.read_csv("run/test_predictions.csv")

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from kerasgx.tables.dates import as_seconds, calendar_part
 from kerasgx.tables.schema import CellWarning, TableSchema
+from kerasgx.wording import say
 
 
 def learned(*arguments, **hints):
@@ -82,7 +83,7 @@ def test_a_number_does_not_depend_on_its_neighbours():
 def test_a_number_with_two_readings_names_the_option(cells, usual, first, option):
     schema = schema_of(cells, usual_decimal=usual)
     assert read(schema, cells)[0] == first
-    assert f"--type x={option}" in schema.doubts[0]
+    assert f"--type x={option}" in say(schema.doubts[0])
     overruled = schema_of(cells, option, usual_decimal=usual)
     assert read(overruled, cells)[0] in (pytest.approx(first * 1000), pytest.approx(first / 1000))
     assert not overruled.doubts

@@ -17,6 +17,7 @@ from kerasgx.tables.features import Features
 from kerasgx.tables.giveaways import giveaways
 from kerasgx.tables.schema import CellWarning, TableSchema
 from kerasgx.tasks import Classification, Regression
+from kerasgx.wording import say
 
 RNG = np.random.default_rng(0)
 DISTINCT = RNG.choice(10**6, 200, replace=False)
@@ -78,7 +79,7 @@ def test_a_typed_value_is_the_category_that_its_text_is():
 
 def test_mixed_units_are_named_and_not_added_up():
     schema = learned(pd.DataFrame({"x": [f"{x} {'kg' if int(x) % 2 else 'g'}" for x in AMOUNTS]}))
-    assert (schema.columns[0].kind, "mixes the units g and kg" in schema.doubts[0]) == (
+    assert (schema.columns[0].kind, "mixes the units g and kg" in say(schema.doubts[0])) == (
         "category",
         True,
     )
@@ -144,7 +145,7 @@ def test_a_column_that_gives_the_label_away_is_named():
     )
     for task in (Classification.find(labels), Regression.find(labels)):
         found = giveaways(table, task, task.encode(labels, 200))
-        assert [sentence.split("'")[1] for sentence in found] == ["refund", "status"]
+        assert [say(sentence).split("'")[1] for sentence in found] == ["refund", "status"]
 
 
 def swapped(text):

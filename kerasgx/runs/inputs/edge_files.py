@@ -66,7 +66,7 @@ def read_edges(sheet: Sheet, ids: pd.Series) -> EdgeRows:
             rows = rows.iloc[layout.start :]
         pairs = np.stack([_positions(known, rows.iloc[:, side]) for side in layout.ends], axis=1)
         found = (pairs >= 0).all(axis=1)
-        sheet.note("not used: an id that no node has", rows.index[~found])
+        sheet.note(t"not used: an id that no node has", rows.index[~found])
         parts.append(pairs[found])
         cells.append(layout.cells(rows[found]))
     if not sum(map(len, parts)):
@@ -102,7 +102,7 @@ def read_links(sheet: Sheet) -> tuple[pd.DataFrame, pd.DataFrame]:
         .map(as_id)
         .set_axis([layout.names[i] for i in layout.ends], axis=1)
     )
-    ids = sheet.without(ids, (ids == "").any(axis=1), "an id is missing")
+    ids = sheet.without(ids, (ids == "").any(axis=1), t"an id is missing")
     if ids.empty:
         raise ValueError(f"No row of {sheet.name} has two ids.")
     return ids, layout.cells(rows.loc[ids.index])

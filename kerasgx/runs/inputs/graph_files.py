@@ -79,7 +79,7 @@ class EdgeColumns:
         if not self.columns:
             is_repeat = pd.DataFrame(edges.pairs).duplicated().to_numpy()
             remark = (
-                "counted once, as an earlier row has the same edge and no column tells them apart"
+                t"counted once, as an earlier row has the same edge and no column tells them apart"
             )
             sheet.note(remark, edges.cells.index[is_repeat])
             return {"edges": edges.pairs}
@@ -109,14 +109,14 @@ class EdgeColumns:
 def node_rows(sheet: Sheet, rows: pd.DataFrame, column: str) -> pd.DataFrame:
     """The first row of each id."""
     rows = rows.assign(**{column: rows[column].map(as_id)})
-    rows = sheet.without(rows, rows[column] == "", "no id")
-    return sheet.without(rows, rows[column].duplicated(), "an id that an earlier row has")
+    rows = sheet.without(rows, rows[column] == "", t"no id")
+    return sheet.without(rows, rows[column].duplicated(), t"an id that an earlier row has")
 
 
 def member_rows(sheet: Sheet, rows: pd.DataFrame, column: str, owner: str) -> pd.DataFrame:
     """The `node_rows` of a file of many graphs, whose column `owner` names each node's graph."""
     rows = rows.assign(**{name: rows[name].map(as_id) for name in (column, owner)})
-    rows = sheet.without(rows, rows[owner] == "", "no graph")
+    rows = sheet.without(rows, rows[owner] == "", t"no graph")
     shared = rows[column].duplicated() & ~rows.duplicated([column, owner]) & (rows[column] != "")
     if shared.any():
         raise ValueError(
@@ -161,9 +161,9 @@ def molecule_rows(sheet: Sheet, cells: pd.Series, must_have_some: bool = False) 
         except ValueError:
             return None
 
-    cells = sheet.without(cells, cells.str.strip() == "", "no SMILES")
+    cells = sheet.without(cells, cells.str.strip() == "", t"no SMILES")
     graphs = pd.Series(list(map(read, cells.tolist())), cells.index, object)
     if must_have_some and graphs.count() <= len(graphs) / 2:
         odd = "" if cells.empty else f" It has {cells[graphs.isna()].iloc[0][:40]!r}."
         raise ValueError(f"Column {cells.name!r} of {sheet.name} must hold SMILES.{odd}")
-    return sheet.without(graphs, graphs.isna(), "a SMILES that RDKit cannot read")
+    return sheet.without(graphs, graphs.isna(), t"a SMILES that RDKit cannot read")

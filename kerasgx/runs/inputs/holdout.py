@@ -11,6 +11,7 @@ from kerasgx.splits import hashed, hold_out_by_key, hold_out_groups, joined_keys
 from kerasgx.tables.columns import Measure, category_key
 from kerasgx.tables.kinds import IDENTIFIER
 from kerasgx.tables.schema import TableSchema
+from kerasgx.wording import Phrase
 
 _TEST_SHARE = 0.2
 
@@ -44,7 +45,7 @@ def at_random(
     return hold_out_groups(strata, _TEST_SHARE, hashed(joined_keys(keys, groups.to_numpy()), seed))
 
 
-def latest(times: pd.Series) -> tuple[np.ndarray, str]:
+def latest(times: pd.Series, things: Phrase = t"rows") -> tuple[np.ndarray, Phrase]:
     """Marks about the last fifth, with rows of one time on one side; and says so."""
     counts = times.value_counts().sort_index(ascending=False)
     if len(counts) < 2:
@@ -52,4 +53,5 @@ def latest(times: pd.Series) -> tuple[np.ndarray, str]:
     misses = (counts.cumsum().iloc[:-1] - _TEST_SHARE * len(times)).abs()
     start = misses.idxmin()
     held, shown = (times >= start).to_numpy(), without_midnight(as_cell(start))
-    return held, f"The test is on the {held.sum():,} rows whose {times.name!r} is {shown} or later."
+    count, name = held.sum(), times.name
+    return held, t"The test is on the {count:,} {things} whose {name!r} is {shown} or later."

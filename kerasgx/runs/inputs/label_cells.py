@@ -13,11 +13,12 @@ import pandas as pd
 
 from kerasgx.files.cells import as_labels, find_labels, is_no_label, plain
 from kerasgx.files.sheet import Sheet
-from kerasgx.tables.columns import DECIMALS
+from kerasgx.tables.columns import DECIMALS, decimal_in_words
 from kerasgx.tables.kinds import NOTATIONS
 from kerasgx.tables.numbers import Notation, NumberCells, other_mark
 from kerasgx.tasks import TASKS, Classification, MultiLabel, Regression, Task
 from kerasgx.tasks import labels as given
+from kerasgx.wording import Phrase
 
 MAX_CLASSES = 1_000
 _MOSTLY = 0.9
@@ -46,21 +47,21 @@ class LabelCells(ABC):
         """The task for training labels that were read."""
 
     @abstractmethod
-    def announce(self) -> str:
+    def announce(self) -> Phrase:
         """The task in words."""
 
 
 class _Classes(LabelCells):
     def read(self, sheet: Sheet, cells: pd.DataFrame) -> pd.Series:
         labels = as_labels(cells.iloc[:, 0], self.names)
-        labels = sheet.without(labels, labels.isna() & _lacks_label(cells.iloc[:, 0]), "no label")
-        return sheet.without(labels, labels.isna(), "a label that training does not have")
+        labels = sheet.without(labels, labels.isna() & _lacks_label(cells.iloc[:, 0]), t"no label")
+        return sheet.without(labels, labels.isna(), t"a label that training does not have")
 
     def task(self, labels: Sequence[Any], unseen: Sequence[Any] = ()) -> Task:
         return self.kind.find(labels, unseen)
 
-    def announce(self) -> str:
-        return f"classification, with {len(self.names):,} classes"
+    def announce(self) -> Phrase:
+        return t"classification, with {len(self.names):,} classes"
 
 
 class _LabelLists(LabelCells):
@@ -69,12 +70,12 @@ class _LabelLists(LabelCells):
     def read(self, sheet: Sheet, cells: pd.DataFrame) -> pd.Series:
         if cells.shape[1] > 1:
             flags = _as_flags(cells)
-            flags = sheet.without(flags, flags.isna().any(axis=1), "a label is not yes or no")
+            flags = sheet.without(flags, flags.isna().any(axis=1), t"a label is not yes or no")
             names = np.array(self.names, object)
             return pd.Series([tuple(names[row]) for row in flags.to_numpy(bool)], flags.index)
         column = cells.iloc[:, 0]
         column = sheet.without(
-            column, _lacks_label(column) & (column.str.strip() != ""), "no label"
+            column, _lacks_label(column) & (column.str.strip() != ""), t"no label"
         )
         lists = column.map(given.split_cell)
         parts = pd.Series(sorted(set(chain(*lists))), dtype=object)
@@ -82,18 +83,19 @@ class _LabelLists(LabelCells):
         found = lists.map(lambda row: {known[part] for part in row if pd.notna(known[part])})
         has_new = lists.map(lambda row: any(pd.isna(known[part]) for part in row)).astype(bool)
         sheet.note(
-            "with a label that training does not have, which is left out", lists.index[has_new]
+            t"with a label that training does not have, which is left out", lists.index[has_new]
         )
         sheet.note(
-            "with an empty cell, taken to have none of the labels", lists.index[lists.map(len) == 0]
+            t"with an empty cell, taken to have none of the labels",
+            lists.index[lists.map(len) == 0],
         )
         return found.map(lambda labels: tuple(sorted(labels)))
 
     def task(self, labels: Sequence[Any], unseen: Sequence[Any] = ()) -> Task:
         return self.kind(tuple(self.names))
 
-    def announce(self) -> str:
-        return f"multi-label classification, with {len(self.names):,} labels"
+    def announce(self) -> Phrase:
+        return t"multi-label classification, with {len(self.names):,} labels"
 
 
 @dataclass(frozen=True)
@@ -103,10 +105,10 @@ class _Numbers(LabelCells):
 
     def read(self, sheet: Sheet, cells: pd.DataFrame) -> pd.Series:
         numbers, is_odd = _as_numbers(cells, self.notations or _notations(sheet, cells))
-        sheet.note("not used: its target is not a number", cells.index[is_odd.any(axis=1)])
+        sheet.note(t"not used: its target is not a number", cells.index[is_odd.any(axis=1)])
         numbers = numbers[~is_odd.any(axis=1)]
-        numbers = sheet.without(numbers, numbers.isna().all(axis=1), "no target")
-        sheet.note("with some of the targets missing", numbers.index[numbers.isna().any(axis=1)])
+        numbers = sheet.without(numbers, numbers.isna().all(axis=1), t"no target")
+        sheet.note(t"with some of the targets missing", numbers.index[numbers.isna().any(axis=1)])
         if cells.shape[1] == 1:
             return numbers.iloc[:, 0]
         return pd.Series(list(numbers.itertuples(index=False, name=None)), numbers.index, object)
@@ -114,8 +116,8 @@ class _Numbers(LabelCells):
     def task(self, labels: Sequence[Any], unseen: Sequence[Any] = ()) -> Task:
         return self.kind.find(labels, names=self.names)
 
-    def announce(self) -> str:
-        return f"regression of {', '.join(map(repr, self.names))}"
+    def announce(self) -> Phrase:
+        return t"regression of {', '.join(map(repr, self.names))}"
 
 
 _READERS: dict[str, type[LabelCells]] = {"class": _Classes, "list": _LabelLists, "number": _Numbers}
@@ -154,7 +156,7 @@ def without_stray_header(sheet: Sheet, rows: pd.DataFrame, column: str) -> pd.Da
     is_number = NumberCells(rows[column].iloc[:1]).is_number.all()
     known = set(chain.from_iterable(map(given.split_cell, others.unique())))
     is_header = bool(first) and not is_number and known.isdisjoint(first)
-    return sheet.without(rows, (rows.index == rows.index[0]) & is_header, "it looks like a header")
+    return sheet.without(rows, (rows.index == rows.index[0]) & is_header, t"it looks like a header")
 
 
 def find_label_cells(
@@ -212,8 +214,8 @@ def _notations(
         if types is not None and not (asked or numbers.proven_decimal()):
             other = DECIMALS[other_mark(decimal)]
             remark = (
-                f"that could be read in two ways, read with a decimal {DECIMALS[decimal]} "
-                f"(`--type {name}=number-{other}` changes that)"
+                t"that could be read in two ways, read with a {decimal_in_words(decimal)} "
+                t"(`--type {name}=number-{other}` changes that)"
             )
             sheet.note_cells(name, remark, column[numbers.is_ambiguous])
         notations.append(Notation.of(numbers, decimal))

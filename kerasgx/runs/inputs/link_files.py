@@ -19,6 +19,7 @@ from kerasgx.runs.inputs.reading import Files, Prepared
 from kerasgx.tables.graph_columns import NodeFeatures
 from kerasgx.tables.schema import TableSchema
 from kerasgx.tasks.links import Linking
+from kerasgx.wording import Phrase
 
 _TEST_SHARE, _FEWEST_LINKS = 0.2, 10
 _FILLED, _LONGER = 0.95, 1.25
@@ -48,10 +49,10 @@ class LinkColumns:
         known = pd.Index(pd.unique(names.to_numpy().T.ravel()) if nodes is None else nodes.index)
         pairs = np.stack([known.get_indexer(own) for _, own in names.items()], axis=1)
         for is_odd, why in (
-            ((pairs < 0).any(axis=1), "an id that no node has"),
-            ((pairs[:, 0] == pairs[:, 1]) & (pairs[:, 0] >= 0), "it links a node to itself"),
+            ((pairs < 0).any(axis=1), t"an id that no node has"),
+            ((pairs[:, 0] == pairs[:, 1]) & (pairs[:, 0] >= 0), t"it links a node to itself"),
         ):
-            sheet.note(f"not used: {why}", ids.index[is_odd])
+            sheet.note(t"not used: {why}", ids.index[is_odd])
         is_link = (pairs >= 0).all(axis=1) & (pairs[:, 0] != pairs[:, 1])
         if not is_link.any():
             raise ValueError(f"No row of {sheet.name} joins two of the nodes.")
@@ -143,9 +144,9 @@ def prepare_links(files: Files, options: LinkOptions) -> Prepared:
         keys = links.link_keys(edges.pairs, graph)
         # A link counts from its first row.
         firsts = times.groupby(keys).min().dropna()
-        held, said = holdout.latest(firsts)
+        held, said = holdout.latest(firsts, t"links")
         test = edges.pairs[np.isin(keys, firsts.index[held])]
-        remarks.append(said.replace(" rows ", " links ", 1))
+        remarks.append(said)
     else:
         test = known[links.drawn_by_name(known, graph, _TEST_SHARE, files.seed + 1)]
     names = np.array(graph.node_ids, object)
@@ -180,13 +181,13 @@ def _listed_links(
     is_known = (pairs >= 0).all(axis=1)
     if is_item is not None:
         is_known &= is_item[pairs].sum(axis=1) == 1
-    sheet.note("not used: an id that training does not have", names.index[~is_known])
+    sheet.note(t"not used: an id that training does not have", names.index[~is_known])
     if not is_known.any():
         raise ValueError(f"No row of {sheet.name} joins two of the nodes of training.")
     return pairs[is_known]
 
 
-def _kinds(ids: pd.DataFrame, options: LinkOptions) -> tuple[bool, list[str], str]:
+def _kinds(ids: pd.DataFrame, options: LinkOptions) -> tuple[bool, list[str], Phrase]:
     """Whether the columns hold users and items, a prefix for the ids of each, and a remark."""
     (first, firsts), (second, seconds) = ids.items()
     overlap = bool(firsts.isin(seconds).any())
@@ -195,14 +196,17 @@ def _kinds(ids: pd.DataFrame, options: LinkOptions) -> tuple[bool, list[str], st
         is_named = USERS.search(plain(first)) and ITEMS.search(plain(second))
         two_kinds = bool(not overlap or is_named or _count_apart(firsts, seconds))
     if not two_kinds:
-        how = "one kind of node. If they are users and items, pass --two-kinds."
-        return False, ["", ""], f"Columns {first!r} and {second!r} hold the ids of {how}"
+        remark = (
+            t"Columns {first!r} and {second!r} hold the ids of one kind of node. If they are users "
+            t"and items, pass --two-kinds."
+        )
+        return False, ["", ""], remark
     if overlap and options.nodes:
         raise ValueError(
             f"{firsts[firsts.isin(seconds)].iloc[0]!r} is the id of a user and of an item, "
             "which --nodes cannot tell apart. Give them different ids, or pass --one-kind."
         )
-    remark = f"Column {first!r} holds users, and {second!r} items. --one-kind overrules that."
+    remark = t"Column {first!r} holds users, and {second!r} items. --one-kind overrules that."
     return True, ["user ", "item "] if overlap else ["", ""], remark
 
 

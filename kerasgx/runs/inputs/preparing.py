@@ -39,7 +39,7 @@ def prepare_table(files: Files, ignore: Sequence[str] = (), text: Sequence[str] 
     if unread := [
         name for name, kind in schema.left_out.items() if kind == TEXT and name not in files.types
     ]:
-        reading.remarks.append(f"To learn from the words of {unread[0]!r}, pass it to --text.")
+        reading.remarks.append(t"To learn from the words of {unread[0]!r}, pass it to --text.")
     # The cells of a large file take more memory than all the rest.
     del reading.rows
     if table.columns.empty:

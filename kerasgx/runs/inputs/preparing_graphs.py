@@ -63,7 +63,7 @@ def prepare_nodes(
     if files.test:
         sheet, listed, labels = reading.test_rows([key])
         listed = graph_files.node_rows(sheet, listed, key)
-        listed = sheet.without(listed, ~listed[key].isin(ids), "an id that no node has")
+        listed = sheet.without(listed, ~listed[key].isin(ids), t"an id that no node has")
         test = Examples.of(sheet, listed[key], labels)
     task, train, test = reading.split(known, test, hashed)
     targets = task.encode(train.labels.tolist(), len(train.labels))
@@ -139,7 +139,7 @@ def prepare_graphs(
     if files.test:
         sheet, listed, labels = reading.test_rows([owner])
         listed = graph_files.node_rows(sheet, listed, owner)
-        listed = sheet.without(listed, ~listed[owner].isin(firsts[owner]), "a graph with no nodes")
+        listed = sheet.without(listed, ~listed[owner].isin(firsts[owner]), t"a graph with no nodes")
         test = Examples.of(
             sheet, listed[owner].map(dict(zip(firsts[owner], graphs, strict=True))), labels
         )
@@ -181,7 +181,7 @@ def prepare_molecules(files: Files, smiles: str, by_scaffold: bool = False) -> P
             raise ValueError("--scaffold chooses the test rows. Give no --group, --time or --test.")
         reading.group_by("scaffold", graphs.map(lambda graph: scaffold(graph.smiles)))
         reading.remarks.append(
-            "No molecule of the test has the scaffold of one that is trained on."
+            t"No molecule of the test has the scaffold of one that is trained on."
         )
     if files.test:
         sheet, rows, labels = reading.test_rows([column])

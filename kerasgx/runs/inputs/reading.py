@@ -14,6 +14,7 @@ from kerasgx.runs.inputs import holdout, user_files
 from kerasgx.runs.inputs.label_cells import LabelCells, find_label_cells, without_stray_header
 from kerasgx.tables.schema import TableSchema
 from kerasgx.tasks import Task
+from kerasgx.wording import Phrase, say
 
 _ROWS_AT_ONCE = 50_000
 
@@ -83,7 +84,7 @@ class Prepared:
     settings: dict[str, Any]
     """What `predict` must know of the columns, for run.json."""
     sheets: list[Sheet]
-    remarks: list[str]
+    remarks: list[Phrase]
     options: dict[str, Any] = field(default_factory=dict)
     """More arguments of `from_data`."""
     files: dict[str, str] = field(default_factory=dict)
@@ -100,7 +101,7 @@ class Prepared:
 
     def notes(self) -> list[str]:
         """All that the user should know of how the files were read."""
-        return self.remarks + [note for sheet in self.sheets for note in sheet.notes()]
+        return [*map(say, self.remarks), *(x for sheet in self.sheets for x in sheet.notes())]
 
 
 class Examples(NamedTuple):
@@ -144,7 +145,7 @@ class Reading:
         self._groups = holdout.read_groups(rows[self._group]) if self._group else None
         self._times = holdout.read_times(sheet, rows[time], self._types) if time else None
         self._test_groups: set[str] = set()
-        self.remarks: list[str] = []
+        self.remarks: list[Phrase] = []
         self.cells: LabelCells
         self.origin: Origin
 
@@ -169,8 +170,8 @@ class Reading:
     def find_labels(self, rows: pd.DataFrame) -> pd.Series:
         """Settles the task by these rows, and returns the labels of those that have one."""
         self.cells = find_label_cells(self.sheet, rows[self.targets], self.files.task, self._types)
-        hint = "" if self.files.task else " --task overrules that."
-        self.remarks.insert(0, f"The task is {self.cells.announce()}.{hint}")
+        hint = "" if self.files.task else t" --task overrules that."
+        self.remarks.insert(0, t"The task is {self.cells.announce()}.{hint}")
         return self.cells.read(self.sheet, rows[self.targets])
 
     def find_schema(self, rows: pd.DataFrame) -> tuple[TableSchema, pd.DataFrame]:
@@ -214,22 +215,22 @@ class Reading:
         else:
             train, both = known, keys(pd.concat([known.inputs, test.inputs]))
             repeated = np.isin(both[: len(known.labels)], both[len(known.labels) :])
-        where = "the test file" if self.files.test else "the test"
-        train = self._without(train, repeated, f"it is in {where} too")
+        where = t"the test file" if self.files.test else t"the test"
+        train = self._without(train, repeated, t"it is in {where} too")
         if self._groups is not None:
             shared = self._groups[train.labels.index].isin(self._test_groups).to_numpy()
-            train = self._without(train, shared, f"its {self._group!r} is in {where} too")
+            train = self._without(train, shared, t"its {self._group!r} is in {where} too")
         task = self.cells.task(train.labels.tolist(), test.labels.tolist())
         self.origin = Origin(test.sheet, test.labels.index, self.targets)
         if task.is_exclusive:
             lone = ~known.labels.duplicated(keep=False)
-            self.sheet.note("with a label that no other row has", known.labels.index[lone])
+            self.sheet.note(t"with a label that no other row has", known.labels.index[lone])
         return task, train, test
 
-    def _without(self, examples: Examples, mask: np.ndarray, why: str) -> Examples:
+    def _without(self, examples: Examples, mask: np.ndarray, why: Phrase) -> Examples:
         if mask.all():
-            raise ValueError(f"Every row of {self.sheet.name} is left out, because {why}.")
-        self.sheet.note(f"not used: {why}", examples.labels.index[mask])
+            raise ValueError(f"Every row of {self.sheet.name} is left out, because {say(why)}.")
+        self.sheet.note(t"not used: {why}", examples.labels.index[mask])
         return examples.select(~mask) if mask.any() else examples
 
     def _set_aside(
@@ -238,7 +239,7 @@ class Reading:
         """The rows to train on, those to test on, and which of the former are copies of those."""
         if self._times is not None:
             undated = ~known.labels.index.isin(self._times.index)
-            known = self._without(known, undated, f"it has no {self._times.name!r}")
+            known = self._without(known, undated, t"it has no {self._times.name!r}")
         own, lines = keys(known.inputs), known.labels.index
         groups = None if self._groups is None else self._groups[lines]
         if self._times is not None:

@@ -8,7 +8,7 @@ import pandas as pd
 from kerasgx.files.cells import plain
 from kerasgx.files.sheet import Sheet
 from kerasgx.tables.columns import UNREADABLE, Column, DateColumn, Limits, NumberColumn, Problems
-from kerasgx.tables.kinds import NOTATIONS
+from kerasgx.tables.kinds import NOTATIONS, kind_in_words
 from kerasgx.tables.numbers import Notation
 from kerasgx.tables.schema import MAX_CATEGORIES, TableSchema, refuse_unreadable
 from kerasgx.text.parser import MAX_CHARACTERS
@@ -18,7 +18,7 @@ def short_rows(sheet: Sheet, rows: pd.DataFrame, columns: Sequence[str]) -> pd.D
     """The rows none of whose texts is too long."""
     for column in columns:
         too_long = rows[column].str.len() > MAX_CHARACTERS
-        rows = sheet.without(rows, too_long, f"more than {MAX_CHARACTERS:,} characters")
+        rows = sheet.without(rows, too_long, t"more than {MAX_CHARACTERS:,} characters")
     return rows
 
 
@@ -27,8 +27,8 @@ def text_rows(sheet: Sheet, rows: pd.DataFrame, column: str, keep_empty: bool) -
     rows = short_rows(sheet, rows, [column])
     empty = rows[column].str.strip() == ""
     if not keep_empty:
-        return sheet.without(rows, empty, "no text")
-    sheet.note("with no text", rows.index[empty])
+        return sheet.without(rows, empty, t"no text")
+    sheet.note(t"with no text", rows.index[empty])
     return rows
 
 
@@ -43,7 +43,7 @@ def find_schema(
 
     def note(column: Column, cells: pd.Series, problems: Problems) -> None:
         if UNREADABLE in problems:
-            remark = f"read as missing, being no {column.kind} like the others"
+            remark = t"read as missing, being no {kind_in_words(column.kind)} like the others"
             sheet.note_cells(column.name, remark, cells[problems[UNREADABLE]])
 
     hints = {"usual_decimal": sheet.usual_decimal, "in_file": True}

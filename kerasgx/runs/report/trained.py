@@ -1,6 +1,6 @@
 """The report on a trained model and its test."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -32,7 +32,7 @@ def trained_report(
     model: Model,
     trial: Trial,
     history: Any,
-    heading: report.Heading,
+    heading: Callable[[], report.Heading],
     cells: pd.DataFrame | None,
     language: str | None,
     more_worries: Sequence[Phrase] = (),
@@ -74,7 +74,7 @@ def trained_report(
             _comparison(model, trial, shown, accounts),
         )
         return report.page(
-            heading,
+            heading(),
             task.terms,
             sections.colour_key(task, task.shown_target),
             showcase(model, accounts, list(examples.targets[shown]), titles, others),

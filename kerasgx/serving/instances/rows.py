@@ -16,18 +16,19 @@ from kerasgx.serving.instances.base import (
     path_of,
 )
 from kerasgx.tables.columns import (
-    THOUGH_OTHERS,
     UNREADABLE,
     CategoryColumn,
     Column,
     DateColumn,
     NumberColumn,
     Problems,
+    depends_on_other_rows,
 )
 from kerasgx.tables.numbers import PERCENT
 from kerasgx.tables.schema import TableSchema
 from kerasgx.text.languages import ONLY_ENGLISH, is_mostly_not_latin
 from kerasgx.text.schema import TextSchema
+from kerasgx.wording import say
 
 MAX_CHARACTERS = 30_000
 """The longest text that is accepted. Parsing a longer one would keep other callers waiting."""
@@ -124,11 +125,11 @@ def read_columns(
             values, problems = _read_column(column, cells)
         for remark, mask in problems.items():
             # A doubt that other rows raise would make one caller's answer tell of another's.
-            for row in np.flatnonzero(mask).tolist() if THOUGH_OTHERS not in remark else ():
-                if remark == UNREADABLE:
+            for row in () if depends_on_other_rows(remark) else np.flatnonzero(mask).tolist():
+                if remark is UNREADABLE:
                     where = path_of([row, column.name] if listed else [column.name])
                     raise FieldError(where, f"This must be {_kind_in_words(column)}, or null.")
-                notes[row].append(f"{column.name}: {remark}")
+                notes[row].append(f"{column.name}: {say(remark)}")
         columns.append(values)
     return columns, notes
 
