@@ -23,6 +23,8 @@ from benchmarks.server import serving
 USUAL = {"text": 250, "table": 10_000, "molecule": 400, "node": 3_000, "link": 3_000}
 # One in so many nodes or links is explained, and of other examples one in ten.
 ONE_IN = {"node": 100, "link": 1_000}
+# After three epochs the choice would be chance, and could fall on the network that ignores edges.
+TRAINED_WITH = {"node": ("--architecture", "residual")}
 MOST_A_REQUEST = {"predict": 1_000, "explain": 100}
 
 
@@ -116,7 +118,7 @@ def posted(port, route, instances):
 def main(kind):
     sizes, table = (1, USUAL[kind], 10 * USUAL[kind]), defaultdict(dict)
     with tempfile.TemporaryDirectory() as folder:
-        with_edges = ["--edges", "edges.csv"] * (kind == "node")
+        with_edges = ["--edges", "edges.csv"] if kind == "node" else []
         # The smaller sizes are then asked of the largest model, which knows all their names.
         for size in sizes[::-1]:
             rows, edges = rows_of(kind, sizes[-1])
@@ -128,9 +130,8 @@ def main(kind):
             kerasgx, asked, own = partial(command, folder), ["rows.csv", *with_edges], {}
             if size > 1:
                 out = "run" if size == sizes[-1] else "other"
-                own["Command: train"] = kerasgx(
-                    "train", kind, *asked, "--epochs", "3", "--out", out
-                )
+                options = ["--epochs", "3", "--out", out, *TRAINED_WITH.get(kind, ())]
+                own["Command: train"] = kerasgx("train", kind, *asked, *options)
                 own["Command: export"] = kerasgx("export", out, "export" if out == "run" else "x")
             if size > 1 and kind != "link":
                 own["Command: audit"] = kerasgx("audit", "run", *asked)
