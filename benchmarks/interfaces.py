@@ -20,9 +20,9 @@ import requests
 from benchmarks.harness import memory_mb, reset_peak_memory, run, show, timed
 from benchmarks.server import serving
 
-USUAL = {"text": 250, "table": 10_000, "molecule": 400, "node": 3_000, "link": 3_000}
-# One in so many nodes or links is explained, and of other examples one in ten.
-ONE_IN = {"node": 100, "link": 1_000}
+USUAL = {"text": 100, "table": 10_000, "molecule": 400, "node": 3_000, "link": 3_000}
+# One in so many examples is explained, and of rows and molecules one in ten.
+ONE_IN = {"text": 50, "node": 100, "link": 1_000}
 # After three epochs the choice would be chance, and could fall on the network that ignores edges.
 TRAINED_WITH = {"node": ("--architecture", "residual")}
 MOST_A_REQUEST = {"predict": 1_000, "explain": 100}
@@ -33,7 +33,7 @@ def rows_of(kind, size):
     rng, data = np.random.default_rng(0), Path(os.environ["KERASGX_DATA"])
     if kind == "text":
         table = pd.read_csv(data / "banking77/train.csv").rename(columns={"category": "label"})
-        table = table[table.label.isin(table.label.value_counts().index[:20])]
+        table = table[table.label.isin(table.label.value_counts().index[:7])]
         return table.sample(size, random_state=0), None
     if kind == "molecule":
         table = pd.read_csv(data / "moleculenet/Lipophilicity.csv", nrows=size)

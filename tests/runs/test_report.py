@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 import kerasgx as gx
 from kerasgx import cli
 from kerasgx.drawing import report
+from kerasgx.runs.report.trained import _comparison
 from kerasgx.tasks.task import Terms
 
 HOSTILE = "</script><script>alert(1)</script><img src=x onerror=alert(2)><!--"
@@ -104,3 +105,13 @@ def test_a_poor_model_of_77_classes_is_called_so_and_fits_a_phone(tmp_path, open
     expect(page.locator("#mix-ups tr")).to_have_count(11)
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     assert page.locator("#search").bounding_box()["y"] < 12 * 700
+
+
+def test_the_report_s_comparison_is_that_of_the_predicted_classes():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(12, 3))).add_prefix("x")
+    model = gx.models.TableClassifier.from_data(table, [0, 1] * 6, architecture="mlp")
+    unpredicted = gx.explain(model, table, (1 - model.predict_labels(table)).tolist())
+    figures = _comparison(model, [[why] for why in unpredicted]).figures["integrated_gradients"]
+    whys = gx.explain(model, table)
+    curves = gx.attribution.deletion_curve, gx.attribution.insertion_curve
+    assert figures == pytest.approx([curve(model, whys, [0.2]).mean() for curve in curves])

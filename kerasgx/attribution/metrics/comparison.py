@@ -1,7 +1,7 @@
 """`gx.compare_explanations`: the measures of trust for all methods, side by side."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ from kerasgx.attribution.explaining import Nodes, Pair, explain_examples, read_e
 from kerasgx.attribution.integral.quadrature import Quadrature
 from kerasgx.attribution.metrics.agreement import Randomised, rationale_agreement
 from kerasgx.attribution.metrics.faithfulness import FRACTIONS, deletion_curve, insertion_curve
-from kerasgx.attribution.results.explanation import warn_of_misses
+from kerasgx.attribution.results.explanation import Explanation, warn_of_misses
 from kerasgx.attribution.subjects.methods import TooManyToOccludeError
 from kerasgx.inputs import Inputs
 from kerasgx.schema import node_or_pair
@@ -91,17 +91,28 @@ def compare_explanations(
     listed, _ = read_examples(subject, examples, node_or_pair(node, pair), options)
     if not listed:
         raise ValueError("`examples` must hold at least one example. Received: none")
-    randomised = Randomised(model) if randomise else None
-    rows, deletions, insertions = {}, {}, {}
+    by_method = {}
     for method in methods or subject.methods_for(listed):
         try:
-            whys = explain_examples(subject, listed, None, method, Quadrature())
+            by_method[method] = explain_examples(subject, listed, None, method, Quadrature())
         except TooManyToOccludeError:
             if methods:
                 raise
             warnings.warn("Occlusion is left out, as an example is too large for it.", stacklevel=2)
-            continue
-        warn_of_misses([why.converged for why in whys])
+        else:
+            warn_of_misses([why.converged for why in by_method[method]])
+    return compared(model, by_method, rationales, Randomised(model) if randomise else None)
+
+
+def compared(
+    model: keras.Model,
+    by_method: Mapping[str, Sequence[Explanation]],
+    rationales: Sequence[Sequence[bool]] | None = None,
+    randomised: Randomised | None = None,
+) -> Comparison:
+    """Measures explanations that each method has given of the same examples and targets."""
+    rows, deletions, insertions = {}, {}, {}
+    for method, whys in by_method.items():
         deletion = deletions[method] = deletion_curve(model, whys).mean(axis=0)
         insertion = insertions[method] = insertion_curve(model, whys).mean(axis=0)
         row = rows[method] = {
@@ -117,7 +128,7 @@ def compare_explanations(
             row["randomised_correlation"] = pd.Series(randomised.correlations(whys)).mean()
     table = pd.DataFrame(rows).T.rename_axis("method")
     plot = drawing.faithfulness_curves(
-        np.array(FRACTIONS), deletions, insertions, say(subject.task_for(listed).measured)
+        np.array(FRACTIONS), deletions, insertions, say(whys[0].task.measured)
     )
     return Comparison(
         table.sort_values("comprehensiveness", ascending=False), plot, float(deletion[0])

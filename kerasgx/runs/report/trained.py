@@ -1,13 +1,17 @@
 """The report on a trained model and its test."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import chain, zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from kerasgx import attribution
+from kerasgx.attribution.explaining import examples_behind, explain_examples, subject_of
+from kerasgx.attribution.integral.quadrature import Quadrature
+from kerasgx.attribution.metrics.comparison import compared
 from kerasgx.auditing import findings
 from kerasgx.drawing import report
 from kerasgx.graphs.batching import in_batches
@@ -17,10 +21,20 @@ from kerasgx.runs.report.showcase import Account, affordable_methods, explain_in
 from kerasgx.runs.trial import Trial
 from kerasgx.wording import Phrase, say, speaking
 
-# The most examples, and the most scores among them: to show, and to base the overview on.
-_SHOWN, _SURVEYED = (200, 5_000), (500, 20_000)
-# A graph takes a picture for each method, and several integrals.
-_GRAPHS_SHOWN, _GRAPHS_SURVEYED = 30, 100
+
+class _Budget(NamedTuple):
+    """The most that a report explains for one purpose."""
+
+    examples: int
+    scores: int
+    graphs: int
+    """A graph takes a picture for each method, and several integrals."""
+    tolerance: float
+
+
+_SHOWN = _Budget(examples=200, scores=5_000, graphs=30, tolerance=0.01)
+# The overview has only means, for which half the steps of a transformer's integral are enough.
+_SURVEYED = _Budget(examples=500, scores=20_000, graphs=100, tolerance=0.05)
 # A budget is checked after so many examples, or fewer if each depends on much of a large graph.
 _AT_ONCE, _FEWEST, _MOST_SCORES_AT_ONCE = 10, 2, 100_000
 _COMPARED_SCORES = 2_000
@@ -40,10 +54,10 @@ def trained_report(
     """`cells` has each test example's row of its file, by line, without the labels."""
     task, examples, rule = model.task, trial.examples, model.calibration.rule()
     explained: dict[int, Account] = {}
-    shown = _within(model, trial, _in_turn(model, trial), _SHOWN, _GRAPHS_SHOWN, explained)
+    shown = _within(model, trial, _in_turn(model, trial), _SHOWN, explained)
     # Those hold more mistakes than the test does, so the overview has a sample of its own.
     sample = np.random.default_rng(0).permutation(len(examples))
-    surveyed = _within(model, trial, sample, _SURVEYED, _GRAPHS_SURVEYED, explained)
+    surveyed = _within(model, trial, sample, _SURVEYED, explained)
     accounts = [explained[position] for position in shown]
     whys = [why for position in surveyed for why in explained[position]]
     answers = examples.targets, trial.predictions
@@ -71,7 +85,7 @@ def trained_report(
             sections.fit_figures(task, *answers),
             sections.sliders(task, *answers, rule),
             sections.learning_figures(history),
-            _comparison(model, trial, shown, accounts),
+            _comparison(model, accounts),
         )
         return report.page(
             heading(),
@@ -91,8 +105,7 @@ def _within(
     model: Model,
     trial: Trial,
     order: np.ndarray,
-    budget: tuple[int, int],
-    most_graphs: int,
+    budget: _Budget,
     explained: dict[int, Account],
 ) -> list[int]:
     """Explains the first test examples of `order` that a budget allows, and returns those."""
@@ -100,36 +113,42 @@ def _within(
 
     def count_scores(positions: np.ndarray) -> int:
         if new := [position for position in positions.tolist() if position not in explained]:
-            found = explain_in_full(model, feed, rows[new], model.task.shown_target)
+            found = explain_in_full(
+                model, feed, rows[new], model.task.shown_target, tolerance=budget.tolerance
+            )
             explained.update(zip(new, found, strict=True))
         return sum(len(why.scores) for position in positions for why in explained[position])
 
     affordable = _FEWEST * _MOST_SCORES_AT_ONCE // max(count_scores(order[:_FEWEST]), 1)
     at_once = max(_FEWEST, min(affordable, round(_AT_ONCE * _share(model))))
-    for some in in_batches(order[: budget[0]], at_once):
+    for some in in_batches(order[: budget.examples], at_once):
         taken += some.tolist()
         scores += count_scores(some)
         are_graphs = isinstance(explained[taken[0]][0], attribution.GraphExplanation)
-        if scores >= _share(model) * budget[1] or (are_graphs and len(taken) >= most_graphs):
+        if scores >= _share(model) * budget.scores or (are_graphs and len(taken) >= budget.graphs):
             break
     return taken
 
 
-def _comparison(
-    model: Model, trial: Trial, shown: list[int], accounts: list[Account]
-) -> report.Comparison:
+def _comparison(model: Model, accounts: list[Account]) -> report.Comparison:
     totals = np.cumsum([len(account[0].scores) for account in accounts])
-    rows = trial.examples.rows[
-        shown[: np.searchsorted(totals, _share(model) * _COMPARED_SCORES) + 1]
+    count = np.searchsorted(totals, _share(model) * _COMPARED_SCORES) + 1
+    whys, subject = [first for first, *_ in accounts[:count]], subject_of(model)
+    by_method = {
+        method: explain_examples(subject, examples_behind(whys), None, method, Quadrature())
+        for method in affordable_methods(model, accounts)
+        if method != "integrated_gradients"
+    }
+    # The integrals are done already. Of two classes, the other's scores have the opposite sign.
+    integrated = [
+        why if why.label == other.label else replace(why, label=other.label, scores=-why.scores)
+        for why, other in zip(whys, by_method["random"], strict=True)
     ]
-    asked, methods = trial.examples.feed.asking(rows), affordable_methods(model, accounts)
-    found = attribution.compare_explanations(
-        model, asked.pop("inputs"), **asked, methods=methods, randomise=False
-    )
+    found = compared(model, {"integrated_gradients": integrated} | by_method)
     # The table shows what the plot does, and not by how much that fell.
     left = found.start - found.table[["comprehensiveness", "sufficiency"]]
     figures = {method: (deleted, kept) for method, deleted, kept in left.itertuples()}
-    return report.Comparison(figures, found.start, found.plot, len(rows), model.task.measured)
+    return report.Comparison(figures, found.start, found.plot, len(whys), model.task.measured)
 
 
 def _in_turn(model: Model, trial: Trial) -> np.ndarray:
@@ -139,7 +158,7 @@ def _in_turn(model: Model, trial: Trial) -> np.ndarray:
     for stratum in np.unique(strata):
         # The first rows of a sorted file would all be alike.
         rows = np.random.default_rng(0).permutation(np.flatnonzero(strata == stratum))
-        rows = rows[: 5 * _SHOWN[0]]
+        rows = rows[: 5 * _SHOWN.examples]
         verdicts = (model.task.verdict(trial.predictions[i], rule, targets[i]) for i in rows)
         is_mistake = np.array([verdict.is_mistake for verdict in verdicts])
         groups += [rows[~is_mistake], rows[is_mistake]]
