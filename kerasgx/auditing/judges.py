@@ -120,13 +120,13 @@ def of_graphs(model: Model, known: Seen, examples: Any) -> list[Candidate]:
 
 def with_network(model: Model, known: Seen, examples: Labelled) -> list[Candidate]:
     """The baseline, and the same network trained anew without some of the labels."""
-    found = cache(partial(_outputs_of_network, model, examples))
+    found = cache(partial(_outputs_of_network, model, examples, known.keys))
     network = Candidate(t"the network", lambda _, asked: found()[asked])
     return [*of_baselines(model, known, examples), network]
 
 
 @seeded(0)
-def _outputs_of_network(model: Any, examples: Labelled) -> np.ndarray:
+def _outputs_of_network(model: Any, examples: Labelled, keys: np.ndarray) -> np.ndarray:
     """Raw outputs for each example, from a copy of the model that did not learn its label.
 
     One training finds the number of steps, on examples that it only validates by. The folds of the
@@ -134,7 +134,7 @@ def _outputs_of_network(model: Any, examples: Labelled) -> np.ndarray:
     """
     copy = type(model).from_config(model.get_config())
     copy.prepare(optimizer_for(model.architecture), examples.targets)
-    strata, keys = model.task.strata(examples.targets), examples.feed.keys()[examples.rows]
+    strata = model.task.strata(examples.targets)
     held = hold_out_by_key(strata, _VALIDATED, keys)
     split = Split(examples.select(~held), examples.select(held), held_out=True, calibrates=True)
     numbers = np.maximum(fold_numbers(strata[~held], keys[~held], _FOLDS_OF_NETWORK), 0)

@@ -151,17 +151,21 @@ class Sheet:
         """The rows of a chunk that have no `PROBLEM`. The others are noted."""
         problems = chunk[PROBLEM][chunk[PROBLEM] != ""]
         for problem, rows in problems.groupby(problems):
-            self.note(t"not used: {self._problems[problem]}", rows.index)
+            self.note_unused(self._problems[problem], rows.index)
         return chunk.drop(index=problems.index, columns=PROBLEM)
 
     def without(self, rows: pd.DataFrame, unusable: pd.Series[bool], why: Phrase) -> pd.DataFrame:
         """The rows less those that a mask marks, which are noted."""
-        self.note(t"not used: {why}", rows.index[unusable])
+        self.note_unused(why, rows.index[unusable])
         return rows[~unusable] if unusable.any() else rows
 
     def note(self, remark: Phrase, lines: Iterable[int]) -> None:
         """Keeps a remark about whole rows."""
         self._notes.on_rows(remark, lines)
+
+    def note_unused(self, why: Phrase, lines: Iterable[int]) -> None:
+        """Keeps the reason for which these rows are not used."""
+        self.note(t"not used: {why}", lines)
 
     def note_cells(self, column: str, remark: Phrase, cells: pd.Series) -> None:
         """Keeps a remark about some cells of a column."""

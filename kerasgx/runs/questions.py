@@ -285,7 +285,7 @@ class Links(Questions):
         names, known = self._columns.node_ids(needed.map(as_id)), pd.Index(self.graph.node_ids)
         places = np.stack([known.get_indexer(own) for _, own in names.items()], axis=1)
         is_known = (places >= 0).all(axis=1)
-        self.sheet.note(t"not used: an id that no node has", needed.index[~is_known])
+        self.sheet.note_unused(t"an id that no node has", needed.index[~is_known])
         return Chunk(rows, needed.index[is_known].to_numpy(), Pairs(self.graph, places[is_known]))
 
     def top_rows(self, chunk: Chunk) -> list[list[str]]:

@@ -66,7 +66,7 @@ def read_edges(sheet: Sheet, ids: pd.Series) -> EdgeRows:
             rows = rows.iloc[layout.start :]
         pairs = np.stack([_positions(known, rows.iloc[:, side]) for side in layout.ends], axis=1)
         found = (pairs >= 0).all(axis=1)
-        sheet.note(t"not used: an id that no node has", rows.index[~found])
+        sheet.note_unused(t"an id that no node has", rows.index[~found])
         parts.append(pairs[found])
         cells.append(layout.cells(rows[found]))
     if not sum(map(len, parts)):

@@ -105,7 +105,7 @@ class _Numbers(LabelCells):
 
     def read(self, sheet: Sheet, cells: pd.DataFrame) -> pd.Series:
         numbers, is_odd = _as_numbers(cells, self.notations or _notations(sheet, cells))
-        sheet.note(t"not used: its target is not a number", cells.index[is_odd.any(axis=1)])
+        sheet.note_unused(t"its target is not a number", cells.index[is_odd.any(axis=1)])
         numbers = numbers[~is_odd.any(axis=1)]
         numbers = sheet.without(numbers, numbers.isna().all(axis=1), t"no target")
         sheet.note(t"with some of the targets missing", numbers.index[numbers.isna().any(axis=1)])

@@ -52,7 +52,7 @@ class LinkColumns:
             ((pairs < 0).any(axis=1), t"an id that no node has"),
             ((pairs[:, 0] == pairs[:, 1]) & (pairs[:, 0] >= 0), t"it links a node to itself"),
         ):
-            sheet.note(t"not used: {why}", ids.index[is_odd])
+            sheet.note_unused(why, ids.index[is_odd])
         is_link = (pairs >= 0).all(axis=1) & (pairs[:, 0] != pairs[:, 1])
         if not is_link.any():
             raise ValueError(f"No row of {sheet.name} joins two of the nodes.")
@@ -181,7 +181,7 @@ def _listed_links(
     is_known = (pairs >= 0).all(axis=1)
     if is_item is not None:
         is_known &= is_item[pairs].sum(axis=1) == 1
-    sheet.note(t"not used: an id that training does not have", names.index[~is_known])
+    sheet.note_unused(t"an id that training does not have", names.index[~is_known])
     if not is_known.any():
         raise ValueError(f"No row of {sheet.name} joins two of the nodes of training.")
     return pairs[is_known]

@@ -230,7 +230,7 @@ class Reading:
     def _without(self, examples: Examples, mask: np.ndarray, why: Phrase) -> Examples:
         if mask.all():
             raise ValueError(f"Every row of {self.sheet.name} is left out, because {say(why)}.")
-        self.sheet.note(t"not used: {why}", examples.labels.index[mask])
+        self.sheet.note_unused(why, examples.labels.index[mask])
         return examples.select(~mask) if mask.any() else examples
 
     def _set_aside(
